@@ -1,0 +1,9 @@
+package wire
+
+// An Error is the body of every answer that is not a success, in the form that XRPC uses.
+type Error struct {
+	Name    string `json:"error"` // one of those that openapi.yaml lists
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,1041 @@
+openapi: 3.0.3
+info:
+  title: hookd
+  version: "1"
+  description: |
+    Verified AT Protocol events, delivered as signed webhooks.
+
+    Each operation under `/v1`, except the backup, is also served at `/xrpc/dev.hookd.<operationId>`,
+    and `dev.hookd.<operationId>` is the `lxm` that a service-auth JWT needs for either route.
+    A body is read as JSON whatever its `Content-Type`, up to 2 MiB. Unknown fields are refused by name.
+    Someone else's subscription or key is 404. docs/api.md lists the limits and the guests' quotas.
+servers:
+  - url: /
+security:
+  - bearer: []
+tags:
+  - {name: subscriptions, description: "Which events go to which URL, and how that is going."}
+  - {name: keys, description: Long-lived credentials.}
+  - {name: service, description: The service as a whole.}
+  - {name: xrpc, description: "The same methods for atproto clients. Success is always 200."}
+
+paths:
+  /v1/subscriptions:
+    post:
+      operationId: createSubscription
+      tags: [subscriptions]
+      summary: Create a subscription
+      description: >-
+        It gets every matching event that hookd reads after this answer, which shows the secret. A guest's endpoint is challenged first.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionInput"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+      callbacks:
+        webhook: {$ref: "#/components/callbacks/Webhook"}
+    get:
+      operationId: listSubscriptions
+      tags: [subscriptions]
+      summary: List subscriptions
+      description: >-
+        Oldest first. The admin sees everyone's.
+      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/SubscriptionList"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      operationId: getSubscription
+      tags: [subscriptions]
+      summary: Show a subscription
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateSubscription
+      tags: [subscriptions]
+      summary: Change a subscription
+      description: >-
+        A JSON merge patch. Absent fields stay, objects merge, `filters` is replaced whole, and null clears an optional field.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionPatch"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putSubscription
+      tags: [subscriptions]
+      summary: Create or replace a subscription by name
+      description: >-
+        Safe to repeat. Absent fields return to their defaults, but the state is kept, and so is the secret unless one is given. The secret is shown only on creation.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        "201": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSubscription
+      tags: [subscriptions]
+      summary: Delete a subscription and its queue
+      responses:
+        "204": {description: Done.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/test:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: testSubscription
+      tags: [subscriptions]
+      summary: Send a ping now
+      description: >-
+        The attempt is returned whether or not the receiver accepted it. A guest's endpoint must be confirmed first (409).
+      responses:
+        "200": {$ref: "#/components/responses/Attempt"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/pause:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: pauseSubscription
+      tags: [subscriptions]
+      summary: Stop delivering
+      description: >-
+        Events queue meanwhile. A subscription that is not active keeps its state.
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/resume:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: resumeSubscription
+      tags: [subscriptions]
+      summary: Deliver again, and retry at once
+      description: >-
+        A guest's subscription that is not active is challenged again.
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/rotate-secret:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: rotateSecret
+      tags: [subscriptions]
+      summary: Replace the signing secret
+      description: >-
+        The answer shows the new secret. Both sign during the grace period.
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Rotation"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/replay:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: replay
+      tags: [subscriptions]
+      summary: Send kept events again
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Replay"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Requeued"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/events:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      operationId: listEvents
+      tags: [subscriptions]
+      summary: List kept events
+      description: >-
+        Newest first.
+      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/EventList"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/attempts:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      operationId: listAttempts
+      tags: [subscriptions]
+      summary: List recent requests to the receiver
+      description: >-
+        Newest first.
+      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/AttemptList"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/dead-letters:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    get:
+      operationId: listDeadLetters
+      tags: [subscriptions]
+      summary: List events that the receiver would not take
+      description: >-
+        Oldest first.
+      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/DeadLetterList"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/dead-letters/redrive:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: redrive
+      tags: [subscriptions]
+      summary: Queue the dead letters again
+      responses:
+        "200": {$ref: "#/components/responses/Requeued"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/keys:
+    post:
+      operationId: createKey
+      tags: [keys]
+      summary: Make an API key
+      description: >-
+        Takes a service-auth JWT or the admin token, never another key. The key acts as whoever made it, and is shown only now.
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/KeyInput"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Key"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listKeys
+      tags: [keys]
+      summary: List API keys
+      description: >-
+        Oldest first. The admin sees everyone's.
+      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/KeyList"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/keys/{id}:
+    parameters: [{$ref: "#/components/parameters/KeyId"}]
+    delete:
+      operationId: deleteKey
+      tags: [keys]
+      summary: Revoke an API key
+      responses:
+        "204": {description: Done.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/status:
+    get:
+      operationId: getStatus
+      tags: [service]
+      summary: Show upstreams, lag, rates and rejections
+      description: >-
+        Only the admin sees labelers that the caller's own subscriptions do not use.
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/backup:
+    get:
+      operationId: getBackup
+      tags: [service]
+      summary: Download a consistent copy of the database
+      description: For the admin only. The copy holds signing secrets and header values.
+      responses:
+        "200":
+          description: A bbolt file.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [service]
+      summary: 200 while the process and its store work, whatever the upstream does
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+        "503": {$ref: "#/components/responses/Error"}
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [service]
+      summary: 200 when the upstream is connected too
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Health"}
+        "503": {$ref: "#/components/responses/Error"}
+  /openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      tags: [service]
+      summary: This file
+      security: []
+      responses:
+        "200":
+          description: An OpenAPI document.
+          content: {application/yaml: {schema: {type: object}}}
+  /.well-known/did.json:
+    get:
+      operationId: getDIDDocument
+      tags: [service]
+      summary: The service's DID document, whose `id` is the `aud` of a service-auth JWT
+      security: []
+      responses:
+        "200":
+          description: A DID document with one service, `#hookd`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DIDDocument"}}}
+  /:
+    get:
+      operationId: getDashboard
+      tags: [service]
+      summary: The dashboard
+      security: []
+      responses:
+        "200":
+          description: A page.
+          content: {text/html: {}}
+  /assets/{file}:
+    get:
+      operationId: getAsset
+      tags: [service]
+      summary: A script, style or image of the dashboard
+      security: []
+      parameters: [{name: file, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: The file.
+          content: {"*/*": {}}
+        "404": {description: No such file.}
+
+  /xrpc/dev.hookd.createSubscription:
+    post:
+      operationId: dev.hookd.createSubscription
+      tags: [xrpc]
+      summary: Create a subscription
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.listSubscriptions:
+    get:
+      operationId: dev.hookd.listSubscriptions
+      tags: [xrpc]
+      summary: List subscriptions
+      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/SubscriptionList"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.getSubscription:
+    get:
+      operationId: dev.hookd.getSubscription
+      tags: [xrpc]
+      summary: Show a subscription
+      parameters: [{$ref: "#/components/parameters/QueryId"}]
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.updateSubscription:
+    post:
+      operationId: dev.hookd.updateSubscription
+      tags: [xrpc]
+      summary: Change a subscription
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcPatch"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.putSubscription:
+    post:
+      operationId: dev.hookd.putSubscription
+      tags: [xrpc]
+      summary: Create or replace a subscription by name
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcPut"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.deleteSubscription:
+    post:
+      operationId: dev.hookd.deleteSubscription
+      tags: [xrpc]
+      summary: Delete a subscription and its queue
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcId"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.testSubscription:
+    post:
+      operationId: dev.hookd.testSubscription
+      tags: [xrpc]
+      summary: Send a ping now
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcId"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Attempt"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.pauseSubscription:
+    post:
+      operationId: dev.hookd.pauseSubscription
+      tags: [xrpc]
+      summary: Stop delivering
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcId"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.resumeSubscription:
+    post:
+      operationId: dev.hookd.resumeSubscription
+      tags: [xrpc]
+      summary: Deliver again, and retry at once
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcId"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.rotateSecret:
+    post:
+      operationId: dev.hookd.rotateSecret
+      tags: [xrpc]
+      summary: Replace the signing secret
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcRotation"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.replay:
+    post:
+      operationId: dev.hookd.replay
+      tags: [xrpc]
+      summary: Send kept events again
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcReplay"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Requeued"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.listEvents:
+    get:
+      operationId: dev.hookd.listEvents
+      tags: [xrpc]
+      summary: List kept events
+      parameters: [{$ref: "#/components/parameters/QueryId"}, {$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/EventList"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.listAttempts:
+    get:
+      operationId: dev.hookd.listAttempts
+      tags: [xrpc]
+      summary: List recent requests to the receiver
+      parameters: [{$ref: "#/components/parameters/QueryId"}, {$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/AttemptList"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.listDeadLetters:
+    get:
+      operationId: dev.hookd.listDeadLetters
+      tags: [xrpc]
+      summary: List events that the receiver would not take
+      parameters: [{$ref: "#/components/parameters/QueryId"}, {$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/DeadLetterList"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.redrive:
+    post:
+      operationId: dev.hookd.redrive
+      tags: [xrpc]
+      summary: Queue the dead letters again
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcId"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Requeued"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.createKey:
+    post:
+      operationId: dev.hookd.createKey
+      tags: [xrpc]
+      summary: Make an API key
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/KeyInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Key"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.listKeys:
+    get:
+      operationId: dev.hookd.listKeys
+      tags: [xrpc]
+      summary: List API keys
+      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/KeyList"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.deleteKey:
+    post:
+      operationId: dev.hookd.deleteKey
+      tags: [xrpc]
+      summary: Revoke an API key
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcId"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.getStatus:
+    get:
+      operationId: dev.hookd.getStatus
+      tags: [xrpc]
+      summary: Show upstreams, lag, rates and rejections
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: A service-auth JWT (good for one call), an API key (`hk_...`) or the admin token.
+
+  parameters:
+    Id: {name: id, in: path, required: true, schema: {type: string}, description: "A subscription's id or name. PUT creates only by name."}
+    KeyId: {name: id, in: path, required: true, schema: {type: string}, description: "A key's id (`key_...`), not the key."}
+    QueryId: {name: id, in: query, required: true, schema: {type: string}, description: "A subscription's id or name."}
+    OptionalQueryId: {name: id, in: query, schema: {type: string}, description: "Instead of `id` in the body."}
+    Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}, description: "A page may hold fewer. Only a page without `cursor` is the last."}
+    Cursor: {name: cursor, in: query, schema: {type: string}, description: From the previous page.}
+
+  callbacks:
+    Webhook:
+      "{$request.body#/url}":
+        post:
+          summary: What hookd sends to a receiver
+          description: >-
+            Signed as https://www.standardwebhooks.com specifies. Delivery is at least once, in order for each
+            account, one request at a time. A retry keeps its `webhook-id` and body.
+          security: []
+          parameters:
+            - {name: webhook-id, in: header, required: true, schema: {type: string}}
+            - {name: webhook-timestamp, in: header, required: true, schema: {type: integer, format: int64}, description: Unix seconds.}
+            - {name: webhook-signature, in: header, required: true, schema: {type: string}, description: "`v1,<base64>`; two, with a space between, while a secret is being rotated."}
+          requestBody:
+            required: true
+            content: {application/json: {schema: {$ref: "#/components/schemas/Webhook"}}}
+          responses:
+            "2XX":
+              description: Accepted, if it comes within 15 seconds. Only the answer to a challenge needs a body.
+              content: {application/json: {schema: {$ref: "#/components/schemas/ChallengeAnswer"}}}
+            "410": {description: Disables the subscription.}
+            "413": {description: Halves the batch.}
+            default: {description: "Retried with backoff, or after `Retry-After`. Redirects are not followed."}
+
+  responses:
+    Subscription:
+      description: The subscription.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
+    SubscriptionList:
+      description: A page of subscriptions.
+      content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionList"}}}
+    Attempt:
+      description: The request and its outcome.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Attempt"}}}
+    Requeued:
+      description: How many events were queued.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Requeued"}}}
+    EventList:
+      description: A page of events.
+      content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}}
+    AttemptList:
+      description: A page of attempts.
+      content: {application/json: {schema: {$ref: "#/components/schemas/AttemptList"}}}
+    DeadLetterList:
+      description: A page of dead letters.
+      content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetterList"}}}
+    Key:
+      description: The new key.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
+    KeyList:
+      description: A page of keys.
+      content: {application/json: {schema: {$ref: "#/components/schemas/KeyList"}}}
+    Status:
+      description: The state of the service.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+    Health:
+      description: All is well.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+    Empty:
+      description: Done.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+    Error:
+      description: A refusal or a failure. The message says what to change.
+      headers:
+        WWW-Authenticate: {description: With 401., schema: {type: string}}
+        Retry-After: {description: "Seconds to wait, with 429 and 503.", schema: {type: integer}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+
+  schemas:
+    # Requests.
+    SubscriptionInput:
+      type: object
+      additionalProperties: false
+      required: [url, filters]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        url: {$ref: "#/components/schemas/ReceiverUrl"}
+        filters: {$ref: "#/components/schemas/Filters"}
+        batch: {$ref: "#/components/schemas/BatchInput"}
+        headers: {$ref: "#/components/schemas/HeadersInput"}
+        secret: {$ref: "#/components/schemas/Secret"}
+        backfill: {$ref: "#/components/schemas/BackfillInput"}
+      example:
+        name: my-bot
+        url: https://bot.example/hook
+        filters:
+          - {dids: [alice.example], collections: [app.bsky.feed.post]}
+          - {subjects: [bot.example]}
+    SubscriptionPatch:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        url: {$ref: "#/components/schemas/ReceiverUrl"}
+        filters: {$ref: "#/components/schemas/Filters"}
+        batch: {$ref: "#/components/schemas/BatchInput"}
+        headers: {$ref: "#/components/schemas/HeadersInput"}
+        secret: {$ref: "#/components/schemas/Secret"}
+        backfill: {$ref: "#/components/schemas/BackfillInput"}
+    Name:
+      type: string
+      nullable: true
+      maxLength: 100
+      description: Unique for its owner, and usable in place of an id. Printable text that does not begin with `sub_`.
+    ReceiverUrl:
+      type: string
+      maxLength: 2048
+      description: HTTPS at a public address, unless hookd runs with `--allow-private` or `--allow-net`.
+    Secret:
+      type: string
+      nullable: true
+      description: "`whsec_` and base64. Generated if absent. Changing it here has no grace period."
+    Filters:
+      type: array
+      minItems: 1
+      maxItems: 100
+      description: An event that matches any filter is delivered, once.
+      items: {$ref: "#/components/schemas/Filter"}
+    Filter:
+      type: object
+      additionalProperties: false
+      minProperties: 1
+      description: >-
+        Every field must match, and within a field any value. An empty filter, an empty list, null and a
+        combination that can never match are refused. An account may be given as a DID, a handle, `@Handle`
+        or a bsky.app URL, and is stored as its DID.
+      properties:
+        dids: {type: array, minItems: 1, maxItems: 10000, items: {type: string}, description: "The account that wrote the record, or was labelled."}
+        collections: {type: array, minItems: 1, maxItems: 100, items: {type: string}, description: An NSID or `prefix.*`.}
+        operations: {type: array, minItems: 1, items: {type: string, enum: [create, update, delete]}}
+        kinds: {type: array, minItems: 1, items: {type: string, enum: [commit, identity, account, sync, label]}}
+        subjects: {type: array, minItems: 1, items: {type: string}, description: "An account or an `at://` URI that a record points at. The subject's own records never match."}
+        keywords: {type: array, minItems: 1, items: {type: string}, description: "Words, phrases or `#tags` in the record's text, ignoring case."}
+        labels: {type: array, minItems: 1, items: {type: string}, description: Label values; `*` is any.}
+        labelers: {type: array, minItems: 1, items: {type: string}, description: "Labelers' accounts, or `self` for self-labels. The default is the server's `--labeler`."}
+        where: {type: string, minLength: 1, description: A CEL expression over `event` and `record`.}
+    BatchInput:
+      type: object
+      nullable: true
+      additionalProperties: false
+      description: A batch leaves when it is full, or `maxWaitMs` after its first event. Null restores a default.
+      properties:
+        maxEvents: {type: integer, nullable: true, minimum: 1, maximum: 1000, description: 100 by default.}
+        maxBytes: {type: integer, nullable: true, minimum: 1, maximum: 4000000, description: "98,304 by default. A larger event goes alone."}
+        maxWaitMs: {type: integer, nullable: true, minimum: 0, maximum: 300000, description: 0 by default.}
+    HeadersInput:
+      type: object
+      nullable: true
+      description: >-
+        Up to 20 headers, 8 KiB in all, sent with each request; never the signing or hop-by-hop ones.
+        `***` keeps a header's stored value, and null removes the header.
+      additionalProperties: {type: string, nullable: true}
+    BackfillInput:
+      type: object
+      nullable: true
+      additionalProperties: false
+      description: Sends history first, with `live` false. Changing it starts history again.
+      properties:
+        source: {type: string, nullable: true, enum: [repos, jetstream, null], description: "By default `repos` when every filter has `dids` and no bound is given, else `jetstream`, which guests may not use."}
+        since: {type: string, nullable: true, format: date-time, description: Jetstream only.}
+        afterSeq: {type: integer, format: int64, nullable: true, minimum: 0, description: Jetstream only.}
+        beforeSeq: {type: integer, format: int64, nullable: true, minimum: 1, description: Jetstream only.}
+        snapshot: {type: boolean, nullable: true, description: "Stop at the end of history, in state `done`."}
+    Rotation:
+      type: object
+      additionalProperties: false
+      properties:
+        secret: {$ref: "#/components/schemas/NewSecret"}
+        graceSeconds: {$ref: "#/components/schemas/GraceSeconds"}
+    NewSecret: {type: string, description: "`whsec_` and base64. Generated if absent."}
+    GraceSeconds: {type: integer, minimum: 0, maximum: 2592000, default: 86400, description: How long the old secret signs too.}
+    Replay:
+      type: object
+      additionalProperties: false
+      required: [since]
+      properties:
+        since: {$ref: "#/components/schemas/Time"}
+    KeyInput:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: string, maxLength: 100, description: A reminder of where the key is used.}
+
+    # XRPC has no path parameters, so its bodies may carry `id`.
+    XrpcId:
+      type: object
+      additionalProperties: false
+      properties:
+        id: {type: string}
+    XrpcPatch:
+      type: object
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        name: {$ref: "#/components/schemas/Name"}
+        url: {$ref: "#/components/schemas/ReceiverUrl"}
+        filters: {$ref: "#/components/schemas/Filters"}
+        batch: {$ref: "#/components/schemas/BatchInput"}
+        headers: {$ref: "#/components/schemas/HeadersInput"}
+        secret: {$ref: "#/components/schemas/Secret"}
+        backfill: {$ref: "#/components/schemas/BackfillInput"}
+    XrpcPut:
+      type: object
+      additionalProperties: false
+      required: [url, filters]
+      description: The name may be given as `id` or as `name`.
+      properties:
+        id: {type: string}
+        name: {$ref: "#/components/schemas/Name"}
+        url: {$ref: "#/components/schemas/ReceiverUrl"}
+        filters: {$ref: "#/components/schemas/Filters"}
+        batch: {$ref: "#/components/schemas/BatchInput"}
+        headers: {$ref: "#/components/schemas/HeadersInput"}
+        secret: {$ref: "#/components/schemas/Secret"}
+        backfill: {$ref: "#/components/schemas/BackfillInput"}
+    XrpcRotation:
+      type: object
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        secret: {$ref: "#/components/schemas/NewSecret"}
+        graceSeconds: {$ref: "#/components/schemas/GraceSeconds"}
+    XrpcReplay:
+      type: object
+      additionalProperties: false
+      required: [since]
+      properties:
+        id: {type: string}
+        since: {$ref: "#/components/schemas/Time"}
+
+    # Answers. Later versions may add fields.
+    Time: {type: string, format: date-time}
+    Count: {type: integer, format: int64, minimum: 0}
+    Empty: {type: object}
+    Error:
+      type: object
+      required: [error, message]
+      properties:
+        error:
+          type: string
+          enum: [InvalidRequest, AuthenticationRequired, Forbidden, QuotaExceeded, NotFound, MethodNotAllowed, Conflict,
+            PayloadTooLarge, RateLimitExceeded, InternalServerError, MethodNotImplemented, Unavailable, StorageFull]
+        message: {type: string, example: "filters[0].dids[2]: must be a string, not a number"}
+    Subscription:
+      type: object
+      required: [id, owner, url, filters, batch, state, createdAt, stats]
+      properties:
+        id: {type: string, pattern: ^sub_}
+        name: {type: string}
+        owner: {type: string, description: "A DID, or `admin`."}
+        url: {type: string}
+        filters: {$ref: "#/components/schemas/Filters"}
+        batch:
+          type: object
+          required: [maxEvents, maxBytes, maxWaitMs]
+          properties:
+            maxEvents: {type: integer}
+            maxBytes: {type: integer}
+            maxWaitMs: {type: integer}
+        headers: {type: object, additionalProperties: {type: string, enum: ["***"]}, description: Values are never shown.}
+        backfill:
+          type: object
+          required: [source]
+          properties:
+            source: {type: string, enum: [repos, jetstream]}
+            since: {$ref: "#/components/schemas/Time"}
+            afterSeq: {$ref: "#/components/schemas/Count"}
+            beforeSeq: {$ref: "#/components/schemas/Count"}
+            snapshot: {type: boolean}
+        secret: {type: string, pattern: ^whsec_, description: Only on creation and rotation.}
+        state: {type: string, enum: [active, paused, disabled, unconfirmed, done]}
+        stateReason: {type: string}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        stats: {$ref: "#/components/schemas/Stats"}
+    Stats:
+      type: object
+      required: [queued, delivered, dead, breaker]
+      properties:
+        queued: {$ref: "#/components/schemas/Count"}
+        delivered: {$ref: "#/components/schemas/Count"}
+        dead: {$ref: "#/components/schemas/Count"}
+        oldestQueued: {$ref: "#/components/schemas/Time"}
+        lastMatch: {$ref: "#/components/schemas/Time"}
+        lastSuccess: {$ref: "#/components/schemas/Time"}
+        lastError: {type: string}
+        lastErrorAt: {$ref: "#/components/schemas/Time"}
+        breaker: {type: string, enum: [closed, open, half-open]}
+        nextAttempt: {$ref: "#/components/schemas/Time"}
+        whereErrors: {$ref: "#/components/schemas/Count"}
+        upstreams: {type: array, items: {$ref: "#/components/schemas/Upstream"}, description: The streams that this subscription depends on.}
+        backfill: {$ref: "#/components/schemas/BackfillProgress"}
+    BackfillProgress:
+      type: object
+      required: [source, state, done, total, records]
+      description: "`done` and `total` count accounts for `repos`, and sequence numbers for `jetstream`."
+      properties:
+        source: {type: string, enum: [repos, jetstream]}
+        state: {type: string, enum: [running, done]}
+        done: {$ref: "#/components/schemas/Count"}
+        total: {$ref: "#/components/schemas/Count"}
+        records: {$ref: "#/components/schemas/Count"}
+        error: {type: string}
+        failed:
+          type: array
+          maxItems: 100
+          description: Accounts whose repository could not be had.
+          items:
+            type: object
+            required: [did, error]
+            properties:
+              did: {type: string}
+              error: {type: string}
+    SubscriptionList:
+      type: object
+      required: [subscriptions]
+      properties:
+        subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
+        cursor: {type: string}
+    Attempt:
+      type: object
+      required: [webhookId, type, time, durationMs, events, ok]
+      properties:
+        webhookId: {type: string}
+        type: {type: string, enum: [events, ping, challenge]}
+        time: {$ref: "#/components/schemas/Time"}
+        durationMs: {$ref: "#/components/schemas/Count"}
+        events: {$ref: "#/components/schemas/Count"}
+        ok: {type: boolean}
+        status: {type: integer, description: Absent when no answer came.}
+        error: {type: string}
+        response: {type: string, description: At most the first 4 KiB of the answer.}
+    AttemptList:
+      type: object
+      required: [attempts]
+      properties:
+        attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
+        cursor: {type: string}
+    EventList:
+      type: object
+      required: [events]
+      properties:
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        cursor: {type: string}
+    DeadLetterList:
+      type: object
+      required: [deadLetters]
+      properties:
+        deadLetters:
+          type: array
+          items:
+            type: object
+            required: [event, attempt]
+            properties:
+              event: {$ref: "#/components/schemas/Event"}
+              attempt: {$ref: "#/components/schemas/Attempt"}
+        cursor: {type: string}
+    Requeued:
+      type: object
+      required: [queued]
+      properties:
+        queued: {$ref: "#/components/schemas/Count"}
+    Key:
+      type: object
+      required: [id, owner, createdAt]
+      properties:
+        id: {type: string, pattern: ^key_}
+        key: {type: string, pattern: ^hk_, description: Only on creation.}
+        name: {type: string}
+        owner: {type: string, description: "A DID, or `admin`."}
+        createdAt: {$ref: "#/components/schemas/Time"}
+    KeyList:
+      type: object
+      required: [keys]
+      properties:
+        keys: {type: array, items: {$ref: "#/components/schemas/Key"}}
+        cursor: {type: string}
+    Status:
+      type: object
+      description: Counters start at zero with the process.
+      required: [version, serviceDid, startedAt, upstreams, rates, history, rejections, subscriptions, queued, waiting, openBreakers, disk]
+      properties:
+        version: {type: string}
+        serviceDid: {type: string}
+        startedAt: {$ref: "#/components/schemas/Time"}
+        upstreams: {type: array, items: {$ref: "#/components/schemas/Upstream"}}
+        rates: {$ref: "#/components/schemas/Sample"}
+        history: {type: array, items: {$ref: "#/components/schemas/Sample"}, description: Oldest first.}
+        rejections: {type: object, additionalProperties: {$ref: "#/components/schemas/Count"}, description: "What was dropped, by reason."}
+        subscriptions: {$ref: "#/components/schemas/Count"}
+        queued: {$ref: "#/components/schemas/Count"}
+        waiting: {type: integer, format: int64, description: Events whose account's key is being fetched.}
+        openBreakers: {$ref: "#/components/schemas/Count"}
+        disk:
+          type: object
+          required: [fileBytes, usedBytes, limitBytes]
+          properties:
+            fileBytes: {$ref: "#/components/schemas/Count"}
+            usedBytes: {$ref: "#/components/schemas/Count"}
+            limitBytes: {$ref: "#/components/schemas/Count"}
+    Upstream:
+      type: object
+      required: [kind, connected, cursor, lagMs]
+      properties:
+        kind: {type: string, enum: [firehose, jetstream, labeler]}
+        did: {type: string, description: Of a labeler.}
+        url: {type: string}
+        connected: {type: boolean}
+        cursor: {type: integer, format: int64}
+        lastEvent: {$ref: "#/components/schemas/Time"}
+        lagMs: {type: integer, format: int64}
+        lastError: {type: string}
+    Sample:
+      type: object
+      description: Averages over the few seconds that end at `time`.
+      required: [time, framesPerSec, matchedPerSec, deliveredPerSec, lagMs]
+      properties:
+        time: {$ref: "#/components/schemas/Time"}
+        framesPerSec: {type: number}
+        matchedPerSec: {type: number}
+        deliveredPerSec: {type: number}
+        lagMs: {type: integer, format: int64}
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, enum: [ok]}
+    DIDDocument:
+      type: object
+      required: [id, service]
+      properties:
+        "@context": {type: array, items: {type: string}}
+        id: {type: string}
+        service:
+          type: array
+          items:
+            type: object
+            required: [id, type, serviceEndpoint]
+            properties:
+              id: {type: string}
+              type: {type: string}
+              serviceEndpoint: {type: string}
+
+    # Webhooks.
+    Webhook:
+      type: object
+      required: [type, timestamp, subscription, events]
+      properties:
+        type: {type: string, enum: [events, ping, challenge]}
+        timestamp: {$ref: "#/components/schemas/Time"}
+        subscription: {type: string, pattern: ^sub_}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}, description: Empty for a ping or a challenge.}
+        challenge: {type: string, description: "With the type `challenge`: the value to send back."}
+    ChallengeAnswer:
+      type: object
+      required: [challenge]
+      properties:
+        challenge: {type: string}
+    Event:
+      type: object
+      description: Holds the one object that `kind` names.
+      required: [id, kind]
+      properties:
+        id: {type: string, pattern: ^evt_, description: "Derived from the content, so it is the same after a restart and from another hookd."}
+        kind: {type: string, enum: [commit, identity, account, sync, label, gap]}
+        did: {type: string, description: "The account, or for a label the labelled one. A gap has it only for the reason `chain`."}
+        time: {type: string, description: The upstream's.}
+        live: {type: boolean, description: False for history and repairs.}
+        proof:
+          type: string
+          enum: [complete, signed, none]
+          description: >-
+            `complete`: the signature holds, the operation is in the signed tree, and the operations invert to the
+            previous tree. `signed`: without the inversion; labels and fetched repositories too. `none`: the upstream's word.
+        commit:
+          type: object
+          required: [rev, operation, collection, rkey, uri]
+          properties:
+            rev: {type: string}
+            operation: {type: string, enum: [create, update, delete]}
+            collection: {type: string}
+            rkey: {type: string}
+            uri: {type: string}
+            cid: {type: string, description: Absent from a delete.}
+            prev: {type: string, description: "The record's previous CID, when known."}
+            record: {type: object, description: "atproto JSON, with `$link` and `$bytes`. Absent from a delete."}
+            recordError: {type: string, description: Why `record` is missing.}
+            matched: {type: array, items: {type: string}, description: "On a delete: the subjects or keywords that the record had matched."}
+        identity:
+          type: object
+          required: [handle]
+          properties:
+            handle: {type: string, description: "Verified in both directions, else `handle.invalid`."}
+        account:
+          type: object
+          required: [active]
+          properties:
+            active: {type: boolean}
+            status: {type: string}
+        sync:
+          type: object
+          description: The repository was reset.
+          required: [rev]
+          properties:
+            rev: {type: string}
+        label:
+          type: object
+          required: [src, uri, val, cts]
+          properties:
+            src: {type: string}
+            uri: {type: string}
+            cid: {type: string}
+            val: {type: string}
+            neg: {type: boolean}
+            cts: {type: string}
+            exp: {type: string}
+        gap:
+          type: object
+          description: Something may be missing. Sent whatever the filters say.
+          required: [reason]
+          properties:
+            reason: {type: string, enum: [expired, upstream, chain]}
+            from: {type: string}
+            to: {type: string}
+            dropped: {$ref: "#/components/schemas/Count"}
