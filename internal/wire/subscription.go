@@ -1,0 +1,146 @@
+// Package wire holds the JSON that hookd's API answers with, for the server and its clients alike.
+// openapi.yaml describes the same shapes.
+package wire
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/hookd/hookd/match"
+)
+
+// A State says whether a subscription is being delivered to.
+type State string
+
+// Events queue in every state but Done.
+const (
+	Active      State = "active"
+	Paused      State = "paused"
+	Disabled    State = "disabled"
+	Unconfirmed State = "unconfirmed"
+	Done        State = "done"
+)
+
+// A Subscription is shown with its secret only when that was just made.
+type Subscription struct {
+	ID          string            `json:"id"`
+	Name        string            `json:"name,omitempty"`
+	Owner       string            `json:"owner"`
+	URL         string            `json:"url"`
+	Filters     []match.Filter    `json:"filters"`
+	Batch       Batch             `json:"batch"`
+	Headers     map[string]string `json:"headers,omitempty"` // names only: each value is Hidden
+	Backfill    *Backfill         `json:"backfill,omitempty"`
+	Secret      string            `json:"secret,omitempty"`
+	State       State             `json:"state"`
+	StateReason string            `json:"stateReason,omitempty"`
+	CreatedAt   time.Time         `json:"createdAt"`
+	Stats       Stats             `json:"stats"`
+}
+
+// Hidden stands for a header's value in answers. Sent back, it keeps the stored value.
+const Hidden = "***"
+
+// Batch says when a request leaves.
+type Batch struct {
+	MaxEvents int `json:"maxEvents"`
+	MaxBytes  int `json:"maxBytes"`
+	MaxWaitMs int `json:"maxWaitMs"`
+}
+
+// The sources of history.
+const (
+	FromRepos     = "repos"
+	FromJetstream = "jetstream"
+)
+
+// Backfill asks for history before the live events.
+type Backfill struct {
+	Source    string    `json:"source,omitempty"`
+	Since     time.Time `json:"since,omitzero"`
+	AfterSeq  int64     `json:"afterSeq,omitempty"`
+	BeforeSeq int64     `json:"beforeSeq,omitempty"`
+	Snapshot  bool      `json:"snapshot,omitempty"`
+}
+
+// Stats answer "why am I getting nothing?".
+type Stats struct {
+	Queued       uint64            `json:"queued"`
+	Delivered    uint64            `json:"delivered"`
+	Dead         uint64            `json:"dead"`
+	OldestQueued time.Time         `json:"oldestQueued,omitzero"`
+	LastMatch    time.Time         `json:"lastMatch,omitzero"`
+	LastSuccess  time.Time         `json:"lastSuccess,omitzero"`
+	LastError    string            `json:"lastError,omitempty"`
+	LastErrorAt  time.Time         `json:"lastErrorAt,omitzero"`
+	Breaker      string            `json:"breaker"` // closed, open or half-open
+	NextAttempt  time.Time         `json:"nextAttempt,omitzero"`
+	WhereErrors  uint64            `json:"whereErrors,omitempty"`
+	Upstreams    []Upstream        `json:"upstreams,omitempty"` // those that this subscription depends on
+	Backfill     *BackfillProgress `json:"backfill,omitempty"`
+}
+
+// BackfillProgress counts accounts for the source repos, and sequence numbers for jetstream.
+type BackfillProgress struct {
+	Source  string            `json:"source"`
+	State   string            `json:"state"` // running or done
+	Done    int64             `json:"done"`
+	Total   int64             `json:"total"`
+	Records int64             `json:"records"`
+	Error   string            `json:"error,omitempty"`
+	Failed  []BackfillFailure `json:"failed,omitempty"` // at most 100
+}
+
+// A BackfillFailure is an account whose repository could not be had.
+type BackfillFailure struct {
+	DID   string `json:"did"`
+	Error string `json:"error"`
+}
+
+// An Attempt is one request to a receiver.
+type Attempt struct {
+	WebhookID  string    `json:"webhookId"`
+	Type       string    `json:"type"` // events, ping or challenge
+	Time       time.Time `json:"time"`
+	DurationMs int64     `json:"durationMs"`
+	Events     int       `json:"events"`
+	OK         bool      `json:"ok"`
+	Status     int       `json:"status,omitempty"` // 0 when no answer came
+	Error      string    `json:"error,omitempty"`
+	Response   string    `json:"response,omitempty"`
+}
+
+// A DeadLetter is an event that the receiver would not take.
+type DeadLetter struct {
+	Event   json.RawMessage `json:"event"`
+	Attempt Attempt         `json:"attempt"`
+}
+
+// SubscriptionList is a page of subscriptions, oldest first.
+type SubscriptionList struct {
+	Subscriptions []Subscription `json:"subscriptions"`
+	Cursor        string         `json:"cursor,omitempty"`
+}
+
+// EventList is a page of kept events, newest first, each as a webhook carries it.
+type EventList struct {
+	Events []json.RawMessage `json:"events"`
+	Cursor string            `json:"cursor,omitempty"`
+}
+
+// AttemptList is a page of attempts, newest first.
+type AttemptList struct {
+	Attempts []Attempt `json:"attempts"`
+	Cursor   string    `json:"cursor,omitempty"`
+}
+
+// DeadLetterList is a page of dead letters, oldest first.
+type DeadLetterList struct {
+	DeadLetters []DeadLetter `json:"deadLetters"`
+	Cursor      string       `json:"cursor,omitempty"`
+}
+
+// Requeued answers a replay or a redrive.
+type Requeued struct {
+	Queued uint64 `json:"queued"`
+}

@@ -1,0 +1,142 @@
+package store
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+const (
+	stampSize = 4   // Unix seconds before each journaled value
+	minFold   = 256 // keys folded by a commit, at least
+)
+
+type slot struct {
+	table Table
+	key   string
+}
+
+// An overlay holds writes that their buckets lack. A nil value is a deletion.
+type overlay map[slot][]byte
+
+// The journal has two generations: one takes writes while the other, frozen, is folded a little each commit.
+type journal struct {
+	pending []byte // writes not yet committed
+	writes  int    // how many those are
+
+	active      overlay
+	activeBytes int
+
+	frozen        overlay // never written to; nil when there is nothing to fold
+	frozenOrder   []slot
+	frozenThrough uint64 // the last journal record that it covers
+}
+
+// Stage writes to a journaled table, or deletes when value is nil, without waiting for the disk.
+// The write can be read at once, and is durable no later than any Update that starts after it.
+func (s *Store) Stage(t Table, key string, value []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stageLocked(t, key, value)
+}
+
+func (s *Store) stageLocked(t Table, key string, value []byte) {
+	if !tables[t].journaled || key == "" || len(key) > bolt.MaxKeySize {
+		panic("store: staged a write that could never be folded")
+	}
+	if value != nil {
+		stamp := binary.BigEndian.AppendUint32(make([]byte, 0, stampSize+len(value)), uint32(time.Now().Unix()))
+		value = append(stamp, value...)
+	}
+	j := &s.journal
+	j.active[slot{t, key}] = value
+	j.pending = appendNumbers(j.pending, uint64(t), uint64(len(key)), uint64(len(value)))
+	j.pending = append(append(j.pending, key...), value...)
+	j.writes++
+}
+
+func (j *journal) lookup(at slot) ([]byte, bool) {
+	if value, ok := j.active[at]; ok {
+		return value, true
+	}
+	value, ok := j.frozen[at]
+	return value, ok
+}
+
+// replay rebuilds the overlay. Some of it may have been folded already, and folding it again does no harm.
+func (j *journal) replay(records *bolt.Bucket) error {
+	return records.ForEach(func(_, b []byte) error {
+		j.activeBytes += len(b)
+		for len(b) > 0 {
+			var t, keySize, valueSize uint64
+			b = readNumbers(b, &t, &keySize, &valueSize)
+			if t >= uint64(tableCount) || keySize == 0 || keySize > uint64(len(b)) || valueSize > uint64(len(b))-keySize {
+				return errors.New("the journal is damaged: restore a backup")
+			}
+			j.active[slot{Table(t), string(b[:keySize])}] = append([]byte(nil), b[keySize:keySize+valueSize]...)
+			b = b[keySize+valueSize:]
+		}
+		return nil
+	})
+}
+
+// journalLimitLocked grows with the number of queues, so that each fold has a few entries for the page of each.
+func (s *Store) journalLimitLocked() int {
+	return min(max(512*len(s.queues), 512<<10), 8<<20, int(s.opts.MaxBytes/32))
+}
+
+// writeJournal appends what is pending, and folds faster than that so as to keep ahead.
+// It reports whether the frozen generation is now wholly folded.
+func (tx *Tx) writeJournal() (thawed bool) {
+	s, records := tx.s, tx.bucket(journalTable)
+	s.mu.Lock()
+	j := &s.journal
+	for _, q := range s.dirty {
+		q.saveLocked()
+	}
+	tx.saved, s.dirty = s.dirty, nil
+	pending, writes := j.pending, j.writes
+	j.pending, j.writes = make([]byte, 0, min(len(pending), 64<<10)), 0
+	j.activeBytes += len(pending)
+	freeze := j.frozen == nil && j.activeBytes > s.journalLimitLocked()
+	if behind := j.activeBytes > 2*s.journalLimitLocked(); behind {
+		writes += 4 * minFold
+	}
+	if freeze {
+		j.frozen, j.active, j.activeBytes = j.active, overlay{}, 0
+	}
+	s.mu.Unlock()
+
+	if len(pending) > 0 {
+		tx.check(records.Put([]byte(NumberKey(tx.Sequence(journalTable))), pending))
+	}
+	if freeze {
+		j.frozenThrough, s.folded = records.Sequence(), 0
+		j.frozenOrder = slices.SortedFunc(maps.Keys(j.frozen), func(a, b slot) int {
+			return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.key, b.key))
+		})
+	}
+	return j.frozen != nil && tx.fold(max(minFold, 2*writes))
+}
+
+func (tx *Tx) fold(keys int) (done bool) {
+	s, j := tx.s, &tx.s.journal
+	chunk := j.frozenOrder[s.folded:min(s.folded+keys, len(j.frozenOrder))]
+	for _, at := range chunk {
+		tx.write(at.table, at.key, j.frozen[at])
+	}
+	if s.folded += len(chunk); s.folded < len(j.frozenOrder) {
+		return false
+	}
+	records := tx.bucket(journalTable)
+	first, _ := records.Cursor().First()
+	for n := KeyNumber(string(first)); n <= j.frozenThrough; n++ {
+		tx.check(records.Delete([]byte(NumberKey(n))))
+	}
+	return true
+}

@@ -1,0 +1,112 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+)
+
+// maxMarks is how many marks of each kind a queue keeps, unless room is short.
+const maxMarks = 100_000
+
+// A MarkKind is one of the things that a queue can remember about a key.
+type MarkKind uint8
+
+// Each queue keeps its newest 100,000 marks of each kind, however old they are.
+const (
+	MatchedRecord MarkKind = iota // it was sent this record because of its content
+	SentAccount                   // it was sent a record of this account
+	HistoryEnd                    // its history covers this account up to the rev in the note
+	markKinds
+)
+
+// A Mark is one queue's memory of a key. All marks on a key are stored together, so one look-up serves every queue.
+type Mark struct {
+	Queue  uint64
+	Note   string
+	serial uint64
+}
+
+func (k MarkKind) key(key string) string { return string(rune(k)) + key }
+
+// Marks returns the marks on a key, in order of queue.
+func (tx *Tx) Marks(kind MarkKind, key string) []Mark {
+	marks, _ := tx.s.decodeMarks(kind, tx.Get(markTable, kind.key(key)))
+	return marks
+}
+
+// decodeMarks leaves out marks that have been pushed out by newer ones, or whose queue is gone.
+func (s *Store) decodeMarks(kind MarkKind, b []byte) (marks []Mark, pruned bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(b) > 0 {
+		var m Mark
+		var size uint64
+		b = readNumbers(b, &m.Queue, &m.serial, &size)
+		m.Note, b = string(b[:size]), b[size:]
+		q := s.liveQueueLocked(m.Queue)
+		if q != nil && m.serial+s.markLimit > q.marks[kind] {
+			marks = append(marks, m)
+			continue
+		}
+		if pruned = true; q != nil && q.flags&(flagMarkLost<<kind) == 0 {
+			q.flags |= flagMarkLost << kind
+			q.touchLocked()
+		}
+	}
+	return marks, pruned
+}
+
+func encodeMarks(marks []Mark) (b []byte) {
+	for _, m := range marks {
+		b = append(appendNumbers(b, m.Queue, m.serial, uint64(len(m.Note))), m.Note...)
+	}
+	return b
+}
+
+// Mark adds marks to a key. One that a queue has there already only takes the new note.
+func (tx *Tx) Mark(kind MarkKind, key string, added ...Mark) {
+	marks := tx.Marks(kind, key)
+	known, changed := len(marks), false
+	for _, m := range added {
+		i, found := slices.BinarySearchFunc(marks[:known], m, compareMarks)
+		if found {
+			changed = changed || marks[i].Note != m.Note
+			marks[i].Note = m.Note
+		} else if q := tx.s.Queue(m.Queue); q != nil {
+			q.change(func() { q.marks[kind]++; m.serial = q.marks[kind] })
+			marks, changed = append(marks, m), true
+		}
+	}
+	if changed {
+		slices.SortFunc(marks, compareMarks)
+		tx.Put(markTable, kind.key(key), encodeMarks(marks))
+	}
+}
+
+func compareMarks(a, b Mark) int { return cmp.Compare(a.Queue, b.Queue) }
+
+// Unmark removes every mark of a kind from a key.
+func (tx *Tx) Unmark(kind MarkKind, key string) { tx.Delete(markTable, kind.key(key)) }
+
+// Forgetful reports whether the queue has made more marks of a kind than it could keep.
+func (q *Queue) Forgetful(kind MarkKind) bool {
+	q.s.mu.Lock()
+	defer q.s.mu.Unlock()
+	return q.forgetfulLocked(kind)
+}
+
+func (q *Queue) forgetfulLocked(kind MarkKind) bool {
+	return q.marks[kind] > q.s.markLimit || q.flags&(flagMarkLost<<kind) != 0
+}
+
+// Forgetful lists the queues for which Queue.Forgetful is true. It takes time in proportion to the number of queues.
+func (s *Store) Forgetful(kind MarkKind) (queues []uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, q := range s.queues {
+		if q.forgetfulLocked(kind) {
+			queues = append(queues, id)
+		}
+	}
+	return queues
+}

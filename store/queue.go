@@ -1,0 +1,230 @@
+package store
+
+import (
+	"sort"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// A Queue is one subscription's messages. Positions count from 1 with no holes: those from head up to next
+// are delivered and kept for replay, and those from next up to tail are owed.
+// Its methods never wait for the disk; what they change is committed within a second or so.
+type Queue struct {
+	s  *Store
+	id uint64
+
+	// Guarded by s.mu.
+	queueState
+	durable uint64 // tail, as of the last commit
+	dirty   bool
+	changed bool // has messages that readers have not been told of
+}
+
+type queueState struct {
+	head, next, tail   uint64
+	headAt, tailAt     uint64 // Unix ms at which the first and last were queued
+	bytes              uint64 // of all messages ever queued
+	delivered          uint64
+	deadHead, deadTail uint64
+	attempts           uint64
+	flags              uint64
+	marks              [markKinds]uint64 // how many were ever made
+}
+
+const (
+	flagRemoved  = 1 << iota // being emptied, and then deleted
+	flagMarkLost             // shifted by the kind
+)
+
+func (st *queueState) fields() []*uint64 {
+	return []*uint64{
+		&st.head, &st.next, &st.tail, &st.headAt, &st.tailAt, &st.bytes, &st.delivered,
+		&st.deadHead, &st.deadTail, &st.attempts, &st.flags, &st.marks[0], &st.marks[1], &st.marks[2],
+	}
+}
+
+func (q *Queue) touchLocked() {
+	if !q.dirty {
+		q.dirty = true
+		q.s.dirty = append(q.s.dirty, q)
+	}
+}
+
+func (q *Queue) saveLocked() {
+	q.dirty = false
+	if q.s.queues[q.id] != q {
+		return
+	}
+	b := make([]byte, 0, 64)
+	for _, field := range q.fields() {
+		b = appendNumbers(b, *field)
+	}
+	q.s.stageLocked(queueTable, NumberKey(q.id), b)
+}
+
+// change applies fn to the state of a queue that has not been removed.
+func (q *Queue) change(fn func()) {
+	q.s.mu.Lock()
+	defer q.s.mu.Unlock()
+	if q.flags&flagRemoved == 0 {
+		fn()
+		q.touchLocked()
+	}
+}
+
+func (q *Queue) snapshot() (st queueState, durable uint64) {
+	q.s.mu.Lock()
+	defer q.s.mu.Unlock()
+	return q.queueState, q.durable
+}
+
+func (s *Store) loadQueues(folded *bolt.Bucket) {
+	load := func(key string, value []byte) {
+		q := &Queue{s: s, id: KeyNumber(key)}
+		if delete(s.queues, q.id); value != nil {
+			readNumbers(value[stampSize:], q.fields()...)
+			q.durable, s.queues[q.id] = q.tail, q
+		}
+	}
+	_ = folded.ForEach(func(k, v []byte) error { load(string(k), v); return nil })
+	for at, value := range s.journal.active {
+		if at.table == queueTable {
+			load(at.key, value)
+		}
+	}
+}
+
+// NewQueue makes an empty queue. Its id is never used again.
+func (tx *Tx) NewQueue() *Queue {
+	q := &Queue{s: tx.s, id: tx.Sequence(queueTable), queueState: queueState{head: 1, next: 1, tail: 1}, durable: 1}
+	q.change(func() { tx.s.queues[q.id] = q })
+	return q
+}
+
+// RemoveQueue gives up a queue. Its room comes back a little later.
+func (tx *Tx) RemoveQueue(q *Queue) {
+	q.change(func() { q.flags, q.next = q.flags|flagRemoved, q.tail })
+}
+
+// Queue returns nil if there is none with that id.
+func (s *Store) Queue(id uint64) *Queue {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.liveQueueLocked(id)
+}
+
+func (s *Store) liveQueueLocked(id uint64) *Queue {
+	if q := s.queues[id]; q != nil && q.flags&flagRemoved == 0 {
+		return q
+	}
+	return nil
+}
+
+// Watch names the function to call, with no lock held, after each commit that gives a queue more to deliver.
+func (s *Store) Watch(fn func(queue uint64)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watch = fn
+}
+
+func (s *Store) announce(grown []*Queue) {
+	s.mu.Lock()
+	watch := s.watch
+	s.mu.Unlock()
+	for _, q := range grown {
+		if watch != nil {
+			watch(q.id)
+		}
+	}
+}
+
+// ID is the number that Store.Queue finds it by.
+func (q *Queue) ID() uint64 { return q.id }
+
+// Peek visits the undelivered messages from a position on, until visit returns false.
+func (q *Queue) Peek(from uint64, visit func(Message) bool) {
+	st, durable := q.snapshot()
+	if from = max(from, st.next); from >= durable {
+		return
+	}
+	q.s.View(func(tx *Tx) {
+		for position := from; position < durable; position++ {
+			// One that is missing has just been dropped, and the watcher will hear of the gap.
+			if m, ok := tx.message(q, position); !ok || !visit(m) {
+				return
+			}
+		}
+	})
+}
+
+// Kept visits the messages before a position, delivered or not, newest first. Position 0 is the end.
+func (q *Queue) Kept(before uint64, visit func(Message) bool) {
+	st, durable := q.snapshot()
+	if before == 0 || before > durable {
+		before = durable
+	}
+	q.s.View(func(tx *Tx) {
+		for position := before - 1; position >= st.head; position-- {
+			if m, ok := tx.message(q, position); !ok || !visit(m) {
+				return
+			}
+		}
+	})
+}
+
+// Ack finishes with every message up to a position, and adds to the count of those delivered.
+func (q *Queue) Ack(through uint64, delivered int) {
+	q.change(func() {
+		q.next = max(q.next, min(through+1, q.durable))
+		q.delivered += uint64(delivered)
+	})
+}
+
+// Rewind makes the kept messages that were queued at or after a time owed again, and returns their number.
+func (tx *Tx) Rewind(q *Queue, since time.Time) (count uint64) {
+	st, _ := q.snapshot()
+	first := st.head + uint64(sort.Search(int(st.next-st.head), func(i int) bool {
+		e, _ := tx.entry(q, st.head+uint64(i))
+		return int64(e.at) >= since.UnixMilli()
+	}))
+	if first < st.next {
+		q.change(func() { count, q.next, q.changed = q.next-first, first, true })
+	}
+	return count
+}
+
+// SetNote keeps a few bytes for the queue's reader.
+func (q *Queue) SetNote(note []byte) {
+	q.change(func() { q.s.stageLocked(noteTable, NumberKey(q.id), note) })
+}
+
+// Note returns what SetNote kept.
+func (q *Queue) Note() (note []byte) {
+	q.s.View(func(tx *Tx) { note = append(note, tx.Get(noteTable, NumberKey(q.id))...) })
+	return note
+}
+
+// QueueStats count a queue's messages. A time is zero where there is no such message.
+type QueueStats struct {
+	Queued, QueuedBytes, Delivered, Dead uint64
+	OldestQueued, LastQueued             time.Time
+}
+
+// Stats counts what is committed.
+func (q *Queue) Stats() QueueStats {
+	st, durable := q.snapshot()
+	stats := QueueStats{Delivered: st.delivered, Dead: st.deadTail - st.deadHead}
+	if st.tailAt != 0 {
+		stats.LastQueued = time.UnixMilli(int64(st.tailAt)).UTC()
+	}
+	if st.next < durable {
+		stats.Queued = durable - st.next
+		q.s.View(func(tx *Tx) {
+			if e, ok := tx.entry(q, st.next); ok {
+				stats.QueuedBytes, stats.OldestQueued = st.bytes-e.offset, time.UnixMilli(int64(e.at)).UTC()
+			}
+		})
+	}
+	return stats
+}

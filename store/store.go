@@ -1,0 +1,216 @@
+// Package store keeps everything that hookd must not forget in one bbolt file.
+//
+// An event is stored once, in an append-only log, and each subscription's queue is a densely numbered run
+// of references to it. Tables hold the rest as plain bytes.
+//
+// bbolt rewrites a path of pages for every leaf that a commit touches, and most of hookd's writes are
+// scattered: a rev here, a queue entry there. Those go to a journal, one appended record a commit, and are
+// folded into their buckets later and in key order. So a commit costs about the same whatever it holds.
+//
+// A transaction cannot be rolled back. If a commit fails, the store refuses all further writes and
+// Maintain returns the cause; the file still holds the last commit whole.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const (
+	fileName = "hookd.db"
+	version  = 1
+)
+
+var (
+	metaBucket = []byte("meta")
+	versionKey = []byte("version")
+	sizesKey   = []byte("sizes")
+
+	errClosed = errors.New("the database is closed")
+)
+
+// Options bound what a Store keeps.
+type Options struct {
+	MaxBytes  int64         // 0 is 1 GiB
+	Retention time.Duration // 0 is 72 hours
+	// Gap writes the message that stands in a queue for dropped ones, which were queued between from and to.
+	Gap func(dropped uint64, from, to time.Time) []byte
+}
+
+// A Store is an open database. It is safe for concurrent use.
+type Store struct {
+	db      *bolt.DB
+	opts    Options
+	crowded chan struct{} // wakes Maintain when room is short
+	failed  chan struct{}
+
+	writer sync.Mutex // held for a whole write transaction; guards the two fields below
+	sweeps [tableCount]string
+	folded int // keys of journal.frozen that are in their buckets
+
+	mu        sync.Mutex
+	err       error
+	journal   journal
+	sizes     [tableCount]tableSize
+	queues    map[uint64]*Queue
+	dirty     []*Queue
+	watch     func(queue uint64)
+	pinned    func(key string) bool // until Maintain sets it, every account is kept
+	used      int64                 // bytes in pages that hold something
+	dropped   uint64
+	markLimit uint64
+}
+
+// Open opens the database in dir, and creates both if need be.
+func Open(dir string, o Options) (*Store, error) {
+	if o.MaxBytes == 0 {
+		o.MaxBytes = 1 << 30
+	}
+	if o.Retention == 0 {
+		o.Retention = 72 * time.Hour
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the data folder: %w", err)
+	}
+	db, err := openFile(dir, o.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		db: db, opts: o, crowded: make(chan struct{}, 1), failed: make(chan struct{}),
+		queues: map[uint64]*Queue{}, markLimit: maxMarks,
+	}
+	s.journal.active = overlay{}
+	if err := errors.Join(removeLeftovers(dir), db.Update(s.load)); err != nil {
+		_ = db.Close()
+		return nil, fmt.Errorf("read %s: %w", filepath.Join(dir, fileName), err)
+	}
+	return s, nil
+}
+
+// openFile takes the file's lock and checks its version, writing nothing to a file that exists.
+func openFile(dir string, maxBytes int64) (*bolt.DB, error) {
+	path := filepath.Join(dir, fileName)
+	db, err := bolt.Open(path, 0o600, &bolt.Options{
+		Timeout:         200 * time.Millisecond,
+		FreelistType:    bolt.FreelistMapType,
+		NoFreelistSync:  true,                         // else every commit writes the whole list; Close writes it once
+		InitialMmapSize: int(min(2*maxBytes, 64<<30)), // remapping waits for every reader
+	})
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, fmt.Errorf("another hookd is using %s: stop it, or give this one its own --data folder", dir)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("%w: user %d must be able to write to the --data folder", err, os.Getuid())
+	case err != nil:
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	db.AllocSize = int(min(maxBytes/64, 16<<20))
+	if err := db.View(checkVersion); err != nil {
+		_ = db.Close()
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return db, nil
+}
+
+func checkVersion(tx *bolt.Tx) error {
+	meta := tx.Bucket(metaBucket)
+	if meta == nil {
+		if name, _ := tx.Cursor().First(); name != nil {
+			return errors.New("it is not a hookd database")
+		}
+		return nil
+	}
+	found, err := strconv.Atoi(string(meta.Get(versionKey)))
+	if err != nil {
+		return errors.New("it is not a hookd database")
+	}
+	if found > version {
+		return fmt.Errorf("a newer hookd wrote it (format %d, and this one reads up to %d): upgrade, or restore a backup", found, version)
+	}
+	return nil
+}
+
+func (s *Store) load(tx *bolt.Tx) error {
+	meta, err := tx.CreateBucketIfNotExists(metaBucket)
+	if err != nil {
+		return err
+	}
+	if err := meta.Put(versionKey, []byte(strconv.Itoa(version))); err != nil {
+		return err
+	}
+	for _, t := range tables {
+		if _, err := tx.CreateBucketIfNotExists(t.name); err != nil {
+			return err
+		}
+	}
+	s.decodeSizes(meta.Get(sizesKey))
+	if err := s.journal.replay(tx.Bucket(tables[journalTable].name)); err != nil {
+		return err
+	}
+	s.loadQueues(tx.Bucket(tables[queueTable].name))
+	return nil
+}
+
+// Close commits what is staged and releases the file.
+func (s *Store) Close() error {
+	s.writer.Lock()
+	defer s.writer.Unlock()
+	var err error
+	if s.Err() == nil {
+		s.db.NoFreelistSync = false // spares the next start a scan of the whole file
+		_, err = s.commit(func(*Tx) {})
+		s.fail(errClosed)
+	}
+	return errors.Join(err, s.db.Close())
+}
+
+// Err returns nil while the store can be written to.
+func (s *Store) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
+
+func (s *Store) fail(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
+		s.err = err
+		close(s.failed)
+	}
+}
+
+// Usage describes the whole store.
+type Usage struct {
+	File, Used, Limit int64  // bytes
+	Queued            uint64 // undelivered messages in all queues
+	Dropped           uint64 // undelivered messages lost to the limits since Open
+}
+
+// Usage takes time in proportion to the number of queues.
+func (s *Store) Usage() Usage {
+	u := Usage{Limit: s.opts.MaxBytes}
+	if info, err := os.Stat(s.db.Path()); err == nil {
+		u.File = info.Size()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	u.Used, u.Dropped = s.used, s.dropped
+	for _, q := range s.queues {
+		u.Queued += q.tail - q.next
+	}
+	return u
+}
+
+// Limits returns the options in force.
+func (s *Store) Limits() Options { return s.opts }

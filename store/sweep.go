@@ -1,0 +1,135 @@
+package store
+
+import (
+	"context"
+	"encoding/binary"
+	"slices"
+	"time"
+)
+
+// sweepAll expires entries in the tables that need it. Each call looks at about a sixtieth of a large table.
+func (s *Store) sweepAll(ctx context.Context) {
+	s.repeat(ctx, func(tx *Tx) bool { tx.adjustMarkLimit(); return false })
+	for t := range tableCount {
+		entries, _ := s.Size(t)
+		if entries == 0 || tables[t].ttl == 0 && t != markTable {
+			continue
+		}
+		left := entries / 60
+		s.repeat(ctx, func(tx *Tx) bool {
+			tx.sweep(t, false)
+			left -= int64(s.step())
+			return left > 0 && s.sweeps[t] != ""
+		})
+	}
+}
+
+// adjustMarkLimit lets every queue remember more again once there is room.
+func (tx *Tx) adjustMarkLimit() {
+	s := tx.s
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sizes[markTable].bytes < s.opts.MaxBytes/32 {
+		s.markLimit = min(2*s.markLimit+1, maxMarks)
+	}
+}
+
+// evict thins the largest table of memories and caches, if together they hold more than share.
+// It reports whether that made room, or will.
+func (tx *Tx) evict(share int64) bool {
+	s := tx.s
+	var total int64
+	var candidates []Table
+	s.mu.Lock()
+	sizes := s.sizes
+	s.mu.Unlock()
+	for t := range tableCount {
+		if (tables[t].evictable || t == markTable) && sizes[t].bytes > 0 {
+			total += sizes[t].bytes
+			candidates = append(candidates, t)
+		}
+	}
+	if total <= share {
+		return false
+	}
+	slices.SortFunc(candidates, func(a, b Table) int { return int(sizes[b].bytes - sizes[a].bytes) })
+	return slices.ContainsFunc(candidates, func(t Table) bool {
+		if tx.sweep(t, true) > 0 {
+			return true
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if t != markTable || s.markLimit == 0 {
+			return false
+		}
+		s.markLimit = s.markLimit * 3 / 4
+		return true
+	})
+}
+
+// sweep looks at the next few entries of a table, going round and round, and returns how many it dropped.
+// If thin is set it also drops the older half of them.
+func (tx *Tx) sweep(t Table, thin bool) (dropped int) {
+	type row struct {
+		key   string
+		value []byte
+	}
+	s := tx.s
+	var rows []row
+	var stamps []int64
+	tx.Scan(t, "", s.sweeps[t], func(key string, value []byte) bool {
+		rows, stamps = append(rows, row{key, value}), append(stamps, writtenAt(value))
+		return len(rows) < s.step()
+	})
+	if s.sweeps[t] = ""; len(rows) == s.step() {
+		s.sweeps[t] = rows[len(rows)-1].key
+	}
+	ttl := tables[t].ttl
+	if ttl == byRetention {
+		ttl = s.opts.Retention
+	}
+	cutoff := tx.now.Add(-ttl - time.Second).Unix()
+	if slices.Sort(stamps); thin && len(stamps) > 0 {
+		cutoff = max(cutoff, stamps[len(stamps)/2])
+	}
+	for _, r := range rows {
+		s.mu.Lock()
+		_, rewritten := s.journal.lookup(slot{t, r.key})
+		s.mu.Unlock()
+		if !rewritten && (t == markTable && tx.pruneMarks(r.key, r.value) || t != markTable && tx.dropIfOld(t, r.key, writtenAt(r.value) <= cutoff)) {
+			dropped++
+		}
+	}
+	return dropped
+}
+
+func writtenAt(value []byte) int64 { return int64(binary.BigEndian.Uint32(value)) }
+
+func (tx *Tx) pruneMarks(key string, value []byte) bool {
+	marks, pruned := tx.s.decodeMarks(MarkKind(key[0]), value[stampSize:])
+	if len(marks) == 0 {
+		tx.write(markTable, key, nil)
+	} else if pruned {
+		tx.write(markTable, key, slices.Concat(value[:stampSize], encodeMarks(marks)))
+	}
+	return pruned
+}
+
+func (tx *Tx) dropIfOld(t Table, key string, old bool) bool {
+	switch t {
+	case Accounts:
+		tx.s.mu.Lock()
+		pinned := tx.s.pinned
+		tx.s.mu.Unlock()
+		old = old && pinned != nil && !pinned(key)
+	case attemptTable, deadTable:
+		q := tx.s.Queue(KeyNumber(key))
+		if old = old || q == nil; old && q != nil && t == deadTable {
+			q.change(func() { q.deadHead = max(q.deadHead, KeyNumber(key[8:])) })
+		}
+	}
+	if old {
+		tx.write(t, key, nil)
+	}
+	return old
+}

@@ -1,0 +1,235 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// A Tx reads the store and, inside Update, writes it. Bytes that it returns are valid until it ends.
+type Tx struct {
+	s       *Store
+	bolt    *bolt.Tx // a reader's is opened when first needed
+	buckets [tableCount]*bolt.Bucket
+	// The overlays as they were at the start, so that a fold which ends meanwhile hides nothing.
+	active, frozen overlay
+
+	now      time.Time
+	released map[uint64]uint64 // references given up, by event
+	saved    []*Queue
+	err      error
+}
+
+// View runs fn with a transaction that only reads. A closed store reads as empty.
+func (s *Store) View(fn func(*Tx)) {
+	tx := s.begin()
+	defer func() {
+		if tx.bolt != nil {
+			_ = tx.bolt.Rollback()
+		}
+	}()
+	fn(tx)
+}
+
+// Update runs fn and commits its writes as one. They are durable when it returns nil.
+func (s *Store) Update(fn func(*Tx)) error {
+	s.writer.Lock()
+	saved, err := s.commit(fn)
+	// Maintain normally trims well before this; writers that outrun it pay for their own room.
+	for more := true; err == nil && more && s.usedOver(100); {
+		var trimmed []*Queue
+		trimmed, err = s.commit(func(tx *Tx) { more = tx.shed() })
+		saved = append(saved, trimmed...)
+	}
+	s.writer.Unlock()
+	s.announce(saved)
+	if s.usedOver(softLimit) {
+		select {
+		case s.crowded <- struct{}{}:
+		default:
+		}
+	}
+	return err
+}
+
+func (s *Store) begin() *Tx {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return &Tx{s: s, active: s.journal.active, frozen: s.journal.frozen}
+}
+
+// commit returns the queues that have more to deliver. The caller holds s.writer.
+func (s *Store) commit(fn func(*Tx)) ([]*Queue, error) {
+	if err := s.Err(); err != nil {
+		return nil, err
+	}
+	tx := s.begin()
+	tx.now = time.Now()
+	if tx.bolt, tx.err = s.db.Begin(true); tx.err != nil {
+		return nil, s.failWriting(tx.err)
+	}
+	defer func() { _ = tx.bolt.Rollback() }() // does nothing after Commit
+	fn(tx)
+	tx.settleReferences()
+	thawed := tx.writeJournal()
+	s.mu.Lock()
+	sizes := s.encodeSizesLocked()
+	s.mu.Unlock()
+	tx.check(tx.bolt.Bucket(metaBucket).Put(sizesKey, sizes))
+	if tx.err == nil {
+		tx.err = tx.bolt.Commit()
+	}
+	if tx.err != nil {
+		return nil, s.failWriting(tx.err)
+	}
+
+	used := s.measure()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.used = used
+	if thawed {
+		s.journal.frozen, s.journal.frozenOrder = nil, nil
+	}
+	grown := tx.saved[:0]
+	for _, q := range tx.saved {
+		if q.changed {
+			q.durable, q.changed = q.tail, false
+			grown = append(grown, q)
+		}
+	}
+	return grown, nil
+}
+
+func (s *Store) measure() (used int64) {
+	_ = s.db.View(func(tx *bolt.Tx) error {
+		used = tx.Size() - int64(s.db.Stats().FreeAlloc)
+		return nil
+	})
+	return used
+}
+
+func (s *Store) failWriting(err error) error {
+	hint := "check the disk"
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		hint = "the disk is full: free some room or enlarge the volume, and keep --max-disk well below its size"
+	}
+	s.fail(fmt.Errorf("write %s: %w (%s; everything committed before is intact)", s.db.Path(), err, hint))
+	return s.Err()
+}
+
+func (tx *Tx) check(err error) {
+	if tx.err == nil {
+		tx.err = err
+	}
+}
+
+// bucket returns nil if the store is closed.
+func (tx *Tx) bucket(t Table) *bolt.Bucket {
+	if tx.buckets[t] == nil {
+		if tx.bolt == nil {
+			if tx.bolt, tx.err = tx.s.db.Begin(false); tx.err != nil {
+				return nil
+			}
+		}
+		tx.buckets[t] = tx.bolt.Bucket(tables[t].name)
+		tx.buckets[t].FillPercent = tables[t].fill
+	}
+	return tx.buckets[t]
+}
+
+// Get returns nil if the key is absent.
+func (tx *Tx) Get(t Table, key string) []byte {
+	if !tables[t].journaled {
+		return tx.read(t, key)
+	}
+	tx.s.mu.Lock()
+	value, ok := tx.active[slot{t, key}]
+	tx.s.mu.Unlock()
+	if !ok {
+		if value, ok = tx.frozen[slot{t, key}]; !ok {
+			value = tx.read(t, key)
+		}
+	}
+	if value == nil {
+		return nil
+	}
+	return value[stampSize:]
+}
+
+func (tx *Tx) read(t Table, key string) []byte {
+	if b := tx.bucket(t); b != nil {
+		return b.Get([]byte(key))
+	}
+	return nil
+}
+
+// Put sets a key. The caller leaves value alone until the transaction ends.
+func (tx *Tx) Put(t Table, key string, value []byte) {
+	if value == nil {
+		value = []byte{}
+	}
+	if tables[t].journaled {
+		tx.s.Stage(t, key, value)
+	} else {
+		tx.write(t, key, value)
+	}
+}
+
+// Delete removes a key, if it is there.
+func (tx *Tx) Delete(t Table, key string) {
+	tx.s.mu.Lock()
+	_, inJournal := tx.s.journal.lookup(slot{t, key})
+	if inJournal {
+		tx.s.stageLocked(t, key, nil)
+	}
+	tx.s.mu.Unlock()
+	if !inJournal {
+		tx.write(t, key, nil)
+	}
+}
+
+// write goes straight to the bucket and keeps count of its size. A nil value deletes.
+func (tx *Tx) write(t Table, key string, value []byte) {
+	b, k := tx.bucket(t), []byte(key)
+	var change tableSize
+	if old := b.Get(k); old != nil {
+		change = tableSize{-1, -int64(entryOverhead + len(k) + len(old))}
+	}
+	if value == nil {
+		tx.check(b.Delete(k))
+	} else {
+		tx.check(b.Put(k, value))
+		change.entries++
+		change.bytes += int64(entryOverhead + len(k) + len(value))
+	}
+	tx.s.mu.Lock()
+	tx.s.sizes[t].entries += change.entries
+	tx.s.sizes[t].bytes += change.bytes
+	tx.s.mu.Unlock()
+}
+
+// Scan visits the keys that start with prefix and sort after `after`, until visit returns false.
+// visit must not write to the same table.
+func (tx *Tx) Scan(t Table, prefix, after string, visit func(key string, value []byte) bool) {
+	b := tx.bucket(t)
+	if b == nil {
+		return
+	}
+	c, p := b.Cursor(), []byte(prefix)
+	for k, v := c.Seek([]byte(max(prefix, after))); k != nil && bytes.HasPrefix(k, p); k, v = c.Next() {
+		if string(k) != after && !visit(string(k), v) {
+			return
+		}
+	}
+}
+
+// Sequence returns a number that this table has never given before, counting from 1.
+func (tx *Tx) Sequence(t Table) uint64 {
+	n, err := tx.bucket(t).NextSequence()
+	tx.check(err)
+	return n
+}
