@@ -1,0 +1,125 @@
+package simnet
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"time"
+)
+
+// Webhook is one request to a Receiver. These types are written from the receiver's side, so
+// that a renamed field in the sender fails a test.
+type Webhook struct {
+	ID       string      `json:"-"` // the webhook-id header
+	Path     string      `json:"-"`
+	Header   http.Header `json:"-"`
+	Body     []byte      `json:"-"`
+	Received time.Time   `json:"-"`
+	Status   int         `json:"-"` // of the answer; 0 before it, or if the sender gave up
+
+	Type         string    `json:"type"`
+	Timestamp    time.Time `json:"timestamp"`
+	Subscription string    `json:"subscription"`
+	Challenge    string    `json:"challenge"`
+	Events       []Event   `json:"events"`
+}
+
+// Event is one event of a webhook. Only the field that Kind names is filled.
+type Event struct {
+	ID       string        `json:"id"`
+	Kind     string        `json:"kind"`
+	DID      string        `json:"did"`
+	Time     string        `json:"time"`
+	Live     bool          `json:"live"`
+	Proof    string        `json:"proof"`
+	Commit   CommitEvent   `json:"commit,omitzero"`
+	Identity IdentityEvent `json:"identity,omitzero"`
+	Account  AccountEvent  `json:"account,omitzero"`
+	Sync     SyncEvent     `json:"sync,omitzero"`
+	Label    LabelEvent    `json:"label,omitzero"`
+	Gap      GapEvent      `json:"gap,omitzero"`
+}
+
+// CommitEvent is a change to one record.
+type CommitEvent struct {
+	Rev         string          `json:"rev"`
+	Operation   string          `json:"operation"`
+	Collection  string          `json:"collection"`
+	RKey        string          `json:"rkey"`
+	URI         string          `json:"uri"`
+	CID         string          `json:"cid,omitempty"`
+	Prev        string          `json:"prev,omitempty"`
+	Record      json.RawMessage `json:"record,omitempty"`
+	RecordError string          `json:"recordError,omitempty"`
+	Matched     []string        `json:"matched,omitempty"`
+}
+
+// IdentityEvent is a change of handle or key.
+type IdentityEvent struct {
+	Handle string `json:"handle"`
+}
+
+// AccountEvent is a change of hosting status.
+type AccountEvent struct {
+	Active bool   `json:"active"`
+	Status string `json:"status,omitempty"`
+}
+
+// SyncEvent is a reset of a repository.
+type SyncEvent struct {
+	Rev string `json:"rev"`
+}
+
+// LabelEvent is a label or its negation.
+type LabelEvent struct {
+	Src string `json:"src"`
+	URI string `json:"uri"`
+	CID string `json:"cid,omitempty"`
+	Val string `json:"val"`
+	Neg bool   `json:"neg"`
+	Cts string `json:"cts"`
+	Exp string `json:"exp,omitempty"`
+}
+
+// GapEvent says that something may be missing.
+type GapEvent struct {
+	Reason  string `json:"reason"`
+	From    string `json:"from,omitempty"`
+	To      string `json:"to,omitempty"`
+	Dropped int    `json:"dropped,omitempty"`
+}
+
+// Fold applies events in order, as a receiver that keeps records would, and returns each
+// remaining record's CID by its URI. Compare it with Holdings.
+func Fold(events []Event) map[string]string {
+	accounts := map[string]map[string]string{}
+	for _, e := range events {
+		switch {
+		case e.Kind == "sync", e.Kind == "account" && e.Account.Status == "deleted":
+			delete(accounts, e.DID)
+		case e.Kind != "commit":
+		case e.Commit.Operation == "delete":
+			delete(accounts[e.DID], e.Commit.URI)
+		case accounts[e.DID] == nil:
+			accounts[e.DID] = map[string]string{e.Commit.URI: e.Commit.CID}
+		default:
+			accounts[e.DID][e.Commit.URI] = e.Commit.CID
+		}
+	}
+	all := map[string]string{}
+	for _, records := range accounts {
+		maps.Copy(all, records)
+	}
+	return all
+}
+
+// Holdings returns the CID, by URI, of every record that the accounts hold now.
+func Holdings(accounts ...*Account) map[string]string {
+	all := map[string]string{}
+	for _, a := range accounts {
+		for _, w := range a.Records() {
+			all[w.URI] = w.CID
+		}
+	}
+	return all
+}
