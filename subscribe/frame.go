@@ -1,0 +1,103 @@
+package subscribe
+
+import (
+	"bytes"
+	"slices"
+	"unsafe"
+)
+
+// Kind is the type of a frame.
+type Kind uint8
+
+// The kinds of frame.
+const (
+	Unknown Kind = iota // a type that this package does not know, or one that is not an event
+	Commit
+	Sync
+	Identity
+	Account
+	Labels
+	Invalid // its content broke a rule, so it has only Raw and Seq
+)
+
+// An Op is one operation that a commit claims. Nothing about it is verified but its syntax.
+type Op struct {
+	Action     string // create, update or delete
+	Path       []byte // Collection, a slash and RKey
+	Collection []byte
+	RKey       []byte
+	CID        []byte // binary; nil for a delete
+	Prev       []byte // binary; nil if not given
+}
+
+// A Frame is one message of a stream. Its byte slices all point into Raw.
+type Frame struct {
+	Raw  []byte
+	Kind Kind
+	Seq  int64 // 0 if the frame is not sequenced
+
+	DID  []byte // the account, for every known kind but Labels
+	Time []byte // the host's datetime, likewise
+
+	Rev      []byte // Commit and Sync
+	Blocks   []byte // Commit and Sync: a CAR file
+	Since    []byte // Commit: the rev before, or nil
+	Commit   []byte // Commit: its binary CID
+	PrevData []byte // Commit: the binary CID of the tree before, or nil
+	Ops      []Op
+	// Withheld says that Ops is not the whole commit: the host marked it too big, or an
+	// operation was passed over as malformed or of an unknown action.
+	Withheld bool
+
+	Active bool   // Account
+	Status []byte // Account: why it is not active, or nil
+
+	Labels [][]byte // each label's CBOR, exactly as it arrived
+
+	notice  notice
+	payload []byte // of a notice
+}
+
+// A notice is a frame that speaks of the stream itself.
+type notice uint8
+
+const (
+	noNotice notice = iota
+	infoNotice
+	errorNotice
+)
+
+// Clone returns a copy that shares no memory with f.
+func (f *Frame) Clone() *Frame {
+	c := *f
+	c.Raw = bytes.Clone(f.Raw)
+	move := func(parts ...*[]byte) {
+		for _, part := range parts {
+			*part = relocate(*part, f.Raw, c.Raw)
+		}
+	}
+	move(&c.DID, &c.Time, &c.Rev, &c.Blocks, &c.Since, &c.Commit, &c.PrevData, &c.Status, &c.payload)
+	c.Ops, c.Labels = slices.Clone(f.Ops), slices.Clone(f.Labels)
+	for i := range c.Ops {
+		op := &c.Ops[i]
+		move(&op.Path, &op.Collection, &op.RKey, &op.CID, &op.Prev)
+	}
+	for i := range c.Labels {
+		move(&c.Labels[i])
+	}
+	return &c
+}
+
+// relocate returns the stretch of to that part is of from. A part that lies elsewhere, in a frame
+// that was filled in by hand, is copied.
+func relocate(part, from, to []byte) []byte {
+	if len(part) == 0 {
+		return bytes.Clone(part)
+	}
+	start := uintptr(unsafe.Pointer(&part[0])) - uintptr(unsafe.Pointer(unsafe.SliceData(from)))
+	if start >= uintptr(len(from)) {
+		return bytes.Clone(part)
+	}
+	end := int(start) + len(part)
+	return to[start:end:end]
+}
