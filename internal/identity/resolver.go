@@ -1,0 +1,200 @@
+package identity
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/hookd/hookd/internal/guard"
+)
+
+const (
+	refreshAfter = time.Hour
+	expireAfter  = 24 * time.Hour
+	refreshRetry = 5 * time.Minute
+	maxRefreshes = 16 // at once
+
+	rememberMissing = time.Minute
+
+	tableSize = 8192 // entries in each table that is kept in memory
+)
+
+// Options configure a Resolver.
+type Options struct {
+	PLC            string       // base URL of the directory; trusted
+	PLCRate        float64      // look-ups a second, and as many again for did:web; 0 is unlimited
+	HandleResolver string       // base URL of a server to ask in place of DNS and HTTPS; trusted
+	Guarded        *http.Client // for hosts that strangers name; nil applies the strictest policy
+	Cache          Cache        // nil keeps identities only in memory
+	Log            *slog.Logger // nil discards
+
+	Trusted   *http.Client                                             // for PLC and HandleResolver; nil is a plain client
+	LookupTXT func(ctx context.Context, name string) ([]string, error) // nil is the system's resolver
+}
+
+// Stats counts since the Resolver was made.
+type Stats struct {
+	Hits, Misses uint64 // calls of Cached
+	Lookups      uint64 // requests for a DID document
+	Failures     uint64 // those that brought neither a document nor proof that there is none
+}
+
+// A Resolver is safe for concurrent use.
+type Resolver struct {
+	plc, handleResolver string
+	trusted, guarded    *http.Client
+	lookupTXT           func(context.Context, string) ([]string, error)
+	plcGate, webGate    *gate
+	log                 *slog.Logger
+
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	mu        sync.Mutex
+	disk      Cache
+	recent    *simplelru.LRU[string, *entry]
+	refusals  *simplelru.LRU[string, refusal]
+	doubts    *simplelru.LRU[string, *doubt]
+	handles   *simplelru.LRU[string, verifiedHandle]
+	lookups   map[string]*lookup
+	refreshes int // lookups that the resolver began by itself
+	stats     Stats
+}
+
+type entry struct {
+	id        *Identity
+	refreshAt time.Time
+}
+
+// A refusal is an answer that stands for a while: that a DID does not exist, or its own host's 429.
+type refusal struct {
+	err   error
+	until time.Time
+}
+
+func (r refusal) missing() bool { return errors.Is(r.err, ErrNotFound) }
+
+// New returns a Resolver, which must be closed.
+func New(o Options) *Resolver {
+	r := &Resolver{
+		plc:            strings.TrimRight(o.PLC, "/"),
+		handleResolver: strings.TrimRight(o.HandleResolver, "/"),
+		trusted:        cmp.Or(o.Trusted, trustedClient()),
+		guarded:        guard.FollowRedirects(cmp.Or(o.Guarded, guard.Policy{}.Client())),
+		lookupTXT:      o.LookupTXT,
+		plcGate:        newGate(o.PLCRate),
+		webGate:        newGate(o.PLCRate),
+		log:            cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
+		disk:           o.Cache,
+		recent:         newTable[*entry](),
+		refusals:       newTable[refusal](),
+		doubts:         newTable[*doubt](),
+		handles:        newTable[verifiedHandle](),
+		lookups:        map[string]*lookup{},
+	}
+	if r.lookupTXT == nil {
+		r.lookupTXT = net.DefaultResolver.LookupTXT
+	}
+	if r.disk == nil {
+		r.disk = noCache{}
+	}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.workers.Go(func() { r.plcGate.run(r.ctx) })
+	r.workers.Go(func() { r.webGate.run(r.ctx) })
+	return r
+}
+
+func newTable[V any]() *simplelru.LRU[string, V] {
+	table, _ := simplelru.NewLRU[string, V](tableSize, nil) // fails only for a size below 1
+	return table
+}
+
+// Close ends all look-ups and waits for them.
+func (r *Resolver) Close() {
+	r.mu.Lock()
+	r.cancel() // under the lock, so that no worker starts after it
+	r.mu.Unlock()
+	r.workers.Wait()
+	r.trusted.CloseIdleConnections()
+}
+
+// Stats returns the counters.
+func (r *Resolver) Stats() Stats {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.stats
+}
+
+// Cached answers without the network. It returns nil and no error if the DID must be looked up,
+// and ErrNotFound if it was recently found not to exist. An identity over an hour old is still
+// returned, and refreshed in the background.
+func (r *Resolver) Cached(did string) (*Identity, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	id, err := r.knownLocked(did, time.Now())
+	if id == nil && !errors.Is(err, ErrNotFound) {
+		r.stats.Misses++
+		return nil, nil
+	}
+	r.stats.Hits++
+	return id, err
+}
+
+// knownLocked returns what can be said of did without asking: an identity, a refusal or neither.
+func (r *Resolver) knownLocked(did string, now time.Time) (*Identity, error) {
+	e := r.heldLocked(did)
+	if e == nil || now.Sub(e.id.Fetched) >= expireAfter || r.setAsideLocked(did) {
+		if refused, ok := r.refusals.Peek(did); ok && now.Before(refused.until) {
+			return nil, refused.err
+		}
+		return nil, nil
+	}
+	if !now.Before(e.refreshAt) && r.refreshes < maxRefreshes && r.lookups[did] == nil && r.ctx.Err() == nil {
+		e.refreshAt = now.Add(refreshRetry)
+		r.startLocked(e.id.DID, refreshing)
+	}
+	return e.id, nil
+}
+
+// heldLocked returns the entry for did, usable or not, bringing it in from the disk if need be.
+func (r *Resolver) heldLocked(did string) *entry {
+	if e, ok := r.recent.Get(did); ok {
+		return e
+	}
+	encoded := r.disk.Get(did)
+	if encoded == nil {
+		return nil
+	}
+	id := decode(strings.Clone(did), encoded)
+	if id == nil {
+		return nil
+	}
+	return r.holdLocked(id)
+}
+
+func (r *Resolver) holdLocked(id *Identity) *entry {
+	e := &entry{id: id, refreshAt: id.Fetched.Add(refreshAfter)}
+	r.recent.Add(id.DID, e)
+	return e
+}
+
+// dropLocked forgets did and returns what was held, if anything. It writes nothing for a stranger.
+func (r *Resolver) dropLocked(did string) *Identity {
+	e := r.heldLocked(did)
+	if e == nil {
+		return nil
+	}
+	r.recent.Remove(did)
+	r.disk.Delete(e.id.DID)
+	r.handles.Remove(e.id.Handle)
+	return e.id
+}
