@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Account is an identity and its repository.
@@ -49,7 +50,9 @@ func (n *Network) NewAccount(handle string, options ...AccountOption) *Account {
 	if handle != "" {
 		n.handles[strings.ToLower(handle)] = a
 	}
-	//JS-new
+	if j := n.jetstream.Load(); j != nil {
+		j.addRepo(a, rowCreate)
+	}
 	return a
 }
 
@@ -188,5 +191,9 @@ func (a *Account) emitSyncLocked() {
 }
 
 func (a *Account) emitMarkerLocked(f Frame) {
-	a.network.Relay.Publish(f) //JS-marker
+	f.Body["time"] = datetime(time.Now())
+	f.Body["seq"] = a.network.Relay.Publish(f)
+	if j := a.network.jetstream.Load(); j != nil {
+		j.addMarker(a, f)
+	}
 }

@@ -229,7 +229,9 @@ func (a *Account) commitLocked(ops []Op) Commit {
 
 func (a *Account) adoptLocked(d *draft) {
 	a.root, a.rev = d.root, d.rev
-	//JS-adopt
+	if j := a.network.jetstream.Load(); j != nil {
+		j.addChanges(a.DID, d)
+	}
 }
 
 // replaceLocked empties the repository, applies ops, and tells nobody.

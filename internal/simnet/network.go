@@ -21,6 +21,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -44,6 +45,8 @@ type Network struct {
 	mux     *http.ServeMux
 	clock   tidClock
 	base    *node
+
+	jetstream atomic.Pointer[Jetstream] // nil until enabled
 
 	mu       sync.RWMutex
 	accounts map[string]*Account // by DID
