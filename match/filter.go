@@ -1,16 +1,186 @@
-// Package match decides which subscriptions want an event.
 package match
 
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hookd/hookd/internal/syntax"
+)
+
 // Filter is one of a subscription's filters, as the API takes it. Every field that is present must
-// match, and within a field any value. A nil list is absent; an empty one is refused.
+// match, and within a field any value. A nil list is absent. An empty one is refused, and is kept in
+// JSON so that it can be.
 type Filter struct {
-	DIDs        []string `json:"dids,omitempty"`
-	Collections []string `json:"collections,omitempty"`
-	Operations  []string `json:"operations,omitempty"`
-	Kinds       []string `json:"kinds,omitempty"`
-	Subjects    []string `json:"subjects,omitempty"`
-	Keywords    []string `json:"keywords,omitempty"`
-	Labels      []string `json:"labels,omitempty"`
-	Labelers    []string `json:"labelers,omitempty"`
+	DIDs        []string `json:"dids,omitzero"`
+	Collections []string `json:"collections,omitzero"`
+	Operations  []string `json:"operations,omitzero"`
+	Kinds       []string `json:"kinds,omitzero"`
+	Subjects    []string `json:"subjects,omitzero"`
+	Keywords    []string `json:"keywords,omitzero"`
+	Labels      []string `json:"labels,omitzero"`
+	Labelers    []string `json:"labelers,omitzero"`
 	Where       string   `json:"where,omitempty"`
+}
+
+const (
+	maxFilters      = 100
+	maxDIDs         = 10_000
+	maxCollections  = 100
+	maxSubjects     = 10_000
+	maxKeywords     = 1_000
+	maxKeywordRunes = 100
+	maxLabels       = 100
+	maxLabelBytes   = 128
+	maxLabelers     = 20
+	maxChoices      = 100 // operations and kinds, counting repeats
+
+	anyLabel    = "*"
+	selfLabeler = "self"
+)
+
+// list describes one of a filter's lists.
+type list struct {
+	name   string
+	values *[]string
+	limit  int
+	tidy   func(string) (string, error)
+}
+
+func (f *Filter) lists() []list {
+	return []list{
+		{"dids", &f.DIDs, maxDIDs, tidyDID},
+		{"collections", &f.Collections, maxCollections, tidyCollection},
+		{"operations", &f.Operations, maxChoices, oneOf(operationNames[:])},
+		{"kinds", &f.Kinds, maxChoices, oneOf(kindNames[:])},
+		{"subjects", &f.Subjects, maxSubjects, tidySubject},
+		{"keywords", &f.Keywords, maxKeywords, tidyKeyword},
+		{"labels", &f.Labels, maxLabels, tidyLabel},
+		{"labelers", &f.Labelers, maxLabelers, tidyLabeler},
+	}
+}
+
+// tidy checks each value by itself and returns a copy in normal form. Errors continue "filters[n]".
+func (f Filter) tidy() (Filter, error) {
+	empty := f.Where == ""
+	for _, l := range f.lists() {
+		if *l.values == nil {
+			continue
+		}
+		empty = false
+		if err := l.replaceWithTidy(); err != nil {
+			return f, err
+		}
+	}
+	if empty {
+		return f, errors.New(`: an empty filter is refused; name some dids or collections, or ask for every record with {"kinds": ["commit"]}`)
+	}
+	where := strings.TrimSpace(f.Where)
+	if where == "" && f.Where != "" {
+		return f, errors.New(".where: the expression is blank; write one, or leave the field out")
+	}
+	f.Where = where
+	return f, nil
+}
+
+func (l list) replaceWithTidy() error {
+	given := *l.values
+	if len(given) == 0 {
+		return fmt.Errorf(".%s: an empty list matches nothing; add a value, or leave the field out to match any", l.name)
+	}
+	if len(given) > l.limit {
+		return fmt.Errorf(".%s: %d values, and a filter takes at most %d", l.name, len(given), l.limit)
+	}
+	kept := make([]string, 0, len(given))
+	seen := make(map[string]bool, len(given))
+	for i, typed := range given {
+		value, err := l.tidy(strings.TrimSpace(typed))
+		if err != nil {
+			return fmt.Errorf(".%s[%d]: %w", l.name, i, err)
+		}
+		if !seen[value] {
+			seen[value] = true
+			kept = append(kept, value)
+		}
+	}
+	*l.values = kept
+	return nil
+}
+
+func oneOf(names []string) func(string) (string, error) {
+	return func(s string) (string, error) {
+		if i := slices.Index(names, strings.ToLower(s)); i >= 0 {
+			return names[i], nil
+		}
+		return "", fmt.Errorf("%s is not one of %s", syntax.Quote(s), strings.Join(names, ", "))
+	}
+}
+
+func tidyDID(s string) (string, error) {
+	account, err := syntax.Account(s)
+	if err != nil {
+		return "", err
+	}
+	return account, needDID(account)
+}
+
+func needDID(account string) error {
+	if !syntax.IsDID(account) {
+		return fmt.Errorf("the handle %s must be resolved to a DID first", syntax.Quote(account))
+	}
+	return nil
+}
+
+func tidySubject(s string) (string, error) {
+	u, err := syntax.Subject(s)
+	if err != nil {
+		return "", err
+	}
+	if u.Collection == "" {
+		return u.Authority, needDID(u.Authority)
+	}
+	return u.String(), needDID(u.Authority)
+}
+
+func tidyCollection(s string) (string, error) {
+	if s == "*" {
+		return "", errors.New(`"*" is not needed; leave collections out to match any, or ask for every record with {"kinds": ["commit"]}`)
+	}
+	example := s
+	if prefix, ok := strings.CutSuffix(s, ".*"); ok {
+		example = prefix + ".a.b"
+	}
+	if !syntax.IsNSID(example) {
+		return "", fmt.Errorf("%s is not a collection such as app.bsky.feed.post, or a prefix such as app.bsky.feed.*", syntax.Quote(s))
+	}
+	return string(lowerDomain([]byte(s))), nil
+}
+
+func tidyKeyword(s string) (string, error) {
+	if n := utf8.RuneCountInString(s); n > maxKeywordRunes {
+		return "", fmt.Errorf("%d characters, and a keyword has at most %d", n, maxKeywordRunes)
+	}
+	if !utf8.ValidString(s) {
+		return "", fmt.Errorf("%s is not valid UTF-8", syntax.Quote(s))
+	}
+	if foldString(s) == "" {
+		return "", errors.New("the keyword is blank")
+	}
+	return strings.Join(strings.Fields(s), " "), nil
+}
+
+func tidyLabel(s string) (string, error) {
+	if s == "" || len(s) > maxLabelBytes || !utf8.ValidString(s) {
+		return "", fmt.Errorf(`%s is not a label value, which is 1 to %d bytes of text, or "*" for any`, syntax.Quote(s), maxLabelBytes)
+	}
+	return s, nil
+}
+
+func tidyLabeler(s string) (string, error) {
+	if strings.EqualFold(s, selfLabeler) {
+		return selfLabeler, nil
+	}
+	return tidyDID(s)
 }

@@ -1,0 +1,183 @@
+package match
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Compile checks a subscription's filters. Accounts must already be DIDs, and a filter that asks for
+// labels must name its labelers. Errors are fit to show the author, and begin with the place at
+// fault, such as "filters[0].dids[2]: ".
+func Compile(filters []Filter) (*Set, error) {
+	if len(filters) == 0 {
+		return nil, errors.New(`filters: give at least one filter, such as {"dids": ["alice.bsky.social"]}`)
+	}
+	if len(filters) > maxFilters {
+		return nil, fmt.Errorf("filters: %d filters, and a subscription takes at most %d; one filter can hold many values", len(filters), maxFilters)
+	}
+	s := &Set{rules: make([]rule, len(filters))}
+	for i, f := range filters {
+		if err := s.rules[i].compile(f); err != nil {
+			return nil, fmt.Errorf("filters[%d]%w", i, err)
+		}
+	}
+	return s, nil
+}
+
+func (r *rule) compile(given Filter) error {
+	f, err := given.tidy()
+	if err != nil {
+		return err
+	}
+	*r = rule{givenDIDs: f.DIDs, dids: sorted(f.DIDs), collections: f.Collections, details: &noDetails}
+	if f.Operations != nil || f.Kinds != nil || f.Subjects != nil || f.Keywords != nil || f.Labels != nil || f.Labelers != nil || f.Where != "" {
+		if r.details, err = compileDetails(f); err != nil {
+			return err
+		}
+	}
+	r.chooseKinds()
+	if err := r.checkPossible(); err != nil {
+		return err
+	}
+	for op, name := range operationNames {
+		r.wants[op] = r.envelopeWant(operation(op), name)
+	}
+	return nil
+}
+
+func compileDetails(f Filter) (*details, error) {
+	d := &details{given: f, subjects: sorted(f.Subjects), self: slices.Contains(f.Labelers, selfLabeler)}
+	if !slices.Contains(f.Labels, anyLabel) {
+		d.labels = sorted(f.Labels)
+	}
+	d.labelers = sorted(slices.DeleteFunc(slices.Clone(f.Labelers), func(l string) bool { return l == selfLabeler }))
+	d.compileKeywords()
+	if f.Where != "" {
+		var err error
+		if d.where, err = compileWhere(f.Where); err != nil {
+			return nil, fmt.Errorf(".where: %w", err)
+		}
+	}
+	return d, nil
+}
+
+// compileKeywords keeps the first spelling of each keyword, to report a match in the author's words.
+func (d *details) compileKeywords() {
+	if d.given.Keywords == nil {
+		return
+	}
+	spelling := map[string]string{}
+	var kept []string
+	for _, typed := range d.given.Keywords {
+		if folded := foldString(typed); spelling[folded] == "" {
+			spelling[folded] = typed
+			kept = append(kept, typed)
+			d.keywords = append(d.keywords, folded)
+		}
+	}
+	d.given.Keywords = kept
+	slices.Sort(d.keywords)
+	for _, folded := range d.keywords {
+		d.spellings = append(d.spellings, spelling[folded])
+	}
+}
+
+// sorted copies values only if it must.
+func sorted(values []string) []string {
+	if slices.IsSorted(values) {
+		return values
+	}
+	return slices.Sorted(slices.Values(values))
+}
+
+func (r *rule) chooseKinds() {
+	f := &r.given
+	switch {
+	case f.Kinds != nil:
+		for _, name := range f.Kinds {
+			r.kinds |= kindOf(name)
+		}
+	case f.Labelers != nil:
+		if r.self {
+			r.kinds |= kindCommit
+		}
+		if len(r.labelers) > 0 {
+			r.kinds |= kindLabel
+		}
+	default:
+		r.kinds = kindCommit
+		r.bringsMarkers = f.Operations == nil
+		if r.bringsMarkers && r.dids != nil {
+			r.kinds |= kindMarkers
+		}
+	}
+}
+
+// checkPossible refuses a filter with a part that no event can satisfy, since its author would
+// otherwise wait for ever without learning why.
+func (r *rule) checkPossible() error {
+	f := &r.given
+	commits, labels := r.kinds&kindCommit != 0, r.kinds&kindLabel != 0
+	records := commits && !slices.Equal(f.Operations, []string{operationNames[opDelete]})
+	commitField := r.commitField()
+	switch {
+	case f.Labels != nil && f.Labelers == nil:
+		return errors.New(`.labelers: labels need a labeler; name one, or "self" for the labels that authors put on their own records`)
+	case labels && f.Labelers == nil:
+		return errors.New(`.labelers: the kind "label" needs a labeler`)
+	case labels && len(r.labelers) == 0:
+		return errors.New(`.kinds: self-labels arrive in commits, not as the kind "label"; leave kinds out, or name another labeler`)
+	case !labels && len(r.labelers) > 0:
+		return errors.New(`.kinds: a labeler's events are of the kind "label"; add it, or leave kinds out`)
+	case !commits && r.self:
+		return errors.New(`.kinds: self-labels arrive in commits; add "commit", or leave kinds out`)
+	case commits && f.Labels != nil && !r.self:
+		return errors.New(`.kinds: a commit matches labels only through the labeler "self"; use one filter for commits and another for labels`)
+	case labels && commitField != "":
+		return fmt.Errorf(".%s: a label event can never match this, which describes a commit; give labels a filter of their own, with dids and collections for what was labelled", commitField)
+	case !commits && commitField != "":
+		return fmt.Errorf(`.%s: only a commit can match this; add "commit" to kinds, or leave kinds out`, commitField)
+	case !commits && !labels && r.collections != nil:
+		return errors.New(`.collections: identity, account and sync events have no collection; add "commit" to kinds, or leave collections out`)
+	case !records && r.byContent():
+		return errors.New(`.operations: a delete has no record to look at; add "create", and the deletes of the records that matched will follow`)
+	case len(r.dids) == 1 && r.subjects != nil && !slices.ContainsFunc(r.subjects, func(s string) bool { return subjectOwner(s) != r.dids[0] }):
+		return errors.New(".subjects: a subject's own records never match, and dids allows no others; use two filters to get both what an account writes and what points at it")
+	}
+	return nil
+}
+
+// commitField names a field that only a commit can satisfy, if there is one.
+func (r *rule) commitField() string {
+	switch {
+	case r.given.Operations != nil:
+		return "operations"
+	case r.subjects != nil:
+		return "subjects"
+	case r.keywords != nil:
+		return "keywords"
+	case r.where != nil && (r.where.needsRecord() || r.where.readsRecord && r.kinds&kindCommit == 0):
+		return "where"
+	}
+	return ""
+}
+
+func subjectOwner(subject string) string {
+	owner, _, _ := strings.Cut(strings.TrimPrefix(subject, "at://"), "/")
+	return owner
+}
+
+func (r *rule) envelopeWant(op operation, name string) Want {
+	if r.kinds&kindCommit == 0 || r.given.Operations != nil && !slices.Contains(r.given.Operations, name) {
+		return No
+	}
+	switch {
+	case op == opDelete && (r.searchesRecord() || r.where != nil && r.where.needsRecord()):
+		return No
+	case r.searchesRecord() || r.where != nil:
+		return Maybe
+	}
+	return Yes
+}

@@ -1,0 +1,193 @@
+package match
+
+import (
+	"bytes"
+
+	"github.com/hookd/hookd/internal/dagcbor"
+)
+
+// maxDepth only protects the stack. Whether a record nests too deeply is for dagcbor.AppendJSON to say.
+const maxDepth = 256
+
+// record answers questions about one record, doing each piece of work only when first asked.
+type record struct {
+	cbor   []byte // nil if there is none
+	author []byte
+
+	scanned bool
+	content content
+
+	folded bool
+	prose  prose
+
+	converted, valid bool
+	json             []byte
+}
+
+// content is what filters search for in a record. The slices alias its bytes.
+type content struct {
+	references [][]byte // DIDs and at:// URIs that are not the author's own
+	text       []byte
+	tags       [][]byte
+	selfLabels [][]byte
+}
+
+func (r *record) reset() {
+	c := &r.content
+	*c = content{references: emptied(c.references), tags: emptied(c.tags), selfLabels: emptied(c.selfLabels)}
+	r.cbor, r.author = nil, nil
+	r.scanned, r.folded, r.converted = false, false, false
+}
+
+func emptied(s [][]byte) [][]byte {
+	clear(s)
+	return s[:0]
+}
+
+// read scans the record. Of a malformed one it returns what came before the fault.
+func (r *record) read() *content {
+	if !r.scanned && r.cbor != nil {
+		r.scanned = true
+		s := dagcbor.NewScanner(r.cbor)
+		r.scan(&s, atTop, 0)
+	}
+	return &r.content
+}
+
+func (r *record) words() *prose {
+	if !r.folded {
+		r.folded = true
+		c := r.read()
+		r.prose.set(c.text, c.tags)
+	}
+	return &r.prose
+}
+
+// deliverable reports whether a receiver would be given the record, which is then in r.json.
+// One that it would not see cannot have matched by its content.
+func (r *record) deliverable() bool {
+	if !r.converted {
+		r.converted, r.valid = true, false
+		if r.cbor != nil {
+			if json, err := dagcbor.AppendJSON(r.json[:0], r.cbor); err == nil {
+				r.json, r.valid = json, true
+			}
+		}
+	}
+	return r.valid
+}
+
+// place is where in a record the scan has got to. It follows the paths text, tags[],
+// facets[].features[].tag and labels.values[].val.
+type place uint8
+
+const (
+	elsewhere place = iota
+	atTop
+	atText
+	atTags
+	atTag
+	atFacets
+	atFacet
+	atFeatures
+	atFeature
+	atLabels
+	atLabelList
+	atLabel
+	atLabelValue
+)
+
+func (p place) field(key []byte) place {
+	switch {
+	case p == atTop && string(key) == "text":
+		return atText
+	case p == atTop && string(key) == "tags":
+		return atTags
+	case p == atTop && string(key) == "facets":
+		return atFacets
+	case p == atTop && string(key) == "labels":
+		return atLabels
+	case p == atFacet && string(key) == "features":
+		return atFeatures
+	case p == atFeature && string(key) == "tag":
+		return atTag
+	case p == atLabels && string(key) == "values":
+		return atLabelList
+	case p == atLabel && string(key) == "val":
+		return atLabelValue
+	}
+	return elsewhere
+}
+
+func (p place) element() place {
+	switch p {
+	case atTags:
+		return atTag
+	case atFacets:
+		return atFacet
+	case atFeatures:
+		return atFeature
+	case atLabelList:
+		return atLabel
+	}
+	return elsewhere
+}
+
+// scan reads one value, and reports whether it is worth going on.
+func (r *record) scan(s *dagcbor.Scanner, at place, depth int) bool {
+	if depth > maxDepth {
+		return false
+	}
+	switch s.Peek() {
+	case dagcbor.TypeMap:
+		for range s.Map() {
+			key := s.Text()
+			r.noteReference(key)
+			if !r.scan(s, at.field(key), depth+1) {
+				return false
+			}
+		}
+	case dagcbor.TypeArray:
+		for range s.Array() {
+			if !r.scan(s, at.element(), depth+1) {
+				return false
+			}
+		}
+	case dagcbor.TypeText:
+		r.noteString(s.Text(), at)
+	default:
+		s.Skip()
+	}
+	return s.Err() == nil
+}
+
+func (r *record) noteString(s []byte, at place) {
+	r.noteReference(s)
+	switch c := &r.content; at {
+	case atText:
+		c.text = s
+	case atTag:
+		c.tags = append(c.tags, s)
+	case atLabelValue:
+		c.selfLabels = append(c.selfLabels, s)
+	}
+}
+
+// noteReference keeps a DID, or an at:// URI and its DID. Leaving out the author's own here is what
+// keeps a subject's records from matching it.
+func (r *record) noteReference(s []byte) {
+	did, isURI := bytes.CutPrefix(s, []byte("at://"))
+	if !bytes.HasPrefix(did, []byte("did:")) {
+		return
+	}
+	if end := bytes.IndexAny(did, "/?#"); isURI && end >= 0 {
+		did = did[:end]
+	}
+	if bytes.Equal(did, r.author) {
+		return
+	}
+	r.content.references = append(r.content.references, did)
+	if isURI {
+		r.content.references = append(r.content.references, s)
+	}
+}

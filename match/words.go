@@ -1,0 +1,189 @@
+package match
+
+import (
+	"bytes"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+// maxTextBytes bounds the work that one record can cause. A post's text has at most 3,000.
+const maxTextBytes = 100_000
+
+// prose is a record's text and tags, folded and cut into tokens. A keyword matches where it equals
+// a run of whole tokens, so the one mechanism gives whole words in English, where a token is a word,
+// and substrings in Japanese, where it is a character.
+type prose struct {
+	folded  []byte  // the text, then each tag with its #
+	tokens  []token // of the text, and one more to mark its end
+	tagEnds []int
+}
+
+type token struct {
+	start int32
+	class runeClass
+}
+
+type runeClass uint8
+
+const (
+	classSymbol   runeClass = iota // punctuation or an emoji: a token by itself
+	classSpace                     // a token by itself, in which no keyword begins or ends
+	classWord                      // joins its neighbours
+	classUnspaced                  // a letter of a script in which word boundaries do not show
+	classFlag                      // joins in pairs
+	classMark                      // joins whatever it follows
+)
+
+func (p *prose) set(text []byte, tags [][]byte) {
+	p.folded = appendFolded(p.folded[:0], text[:min(len(text), maxTextBytes)])
+	p.tokens = appendTokens(p.tokens[:0], p.folded)
+	p.tagEnds = p.tagEnds[:0]
+	for _, tag := range tags {
+		if len(tag) <= maxKeywordRunes*utf8.UTFMax {
+			p.folded = appendFolded(append(p.folded, '#'), bytes.TrimPrefix(tag, []byte("#")))
+			p.tagEnds = append(p.tagEnds, len(p.folded))
+		}
+	}
+}
+
+// phrases visits everything that a keyword could equal. From each token it offers longer and longer
+// runs, for as long as visit says that some keyword continues this way. A run that is not whole
+// is only a step towards longer ones.
+func (p *prose) phrases(visit func(phrase []byte, whole bool) (longer bool)) {
+	last := len(p.tokens) - 1
+	for i, first := range p.tokens[:last] {
+		hashtag := p.folded[first.start] == '#'
+		if first.class == classSpace || hashtag && i > 0 && p.tokens[i-1].class == classWord {
+			continue
+		}
+		for j := i + 1; j <= last; j++ {
+			if p.tokens[j-1].class == classSpace {
+				hashtag = false
+				continue
+			}
+			// A hashtag shows where it ends, in any script.
+			next := p.tokens[j]
+			partOfTag := hashtag && (next.class == classWord || next.class == classUnspaced)
+			if !visit(p.folded[first.start:next.start], !partOfTag) {
+				break
+			}
+		}
+	}
+	start := int(p.tokens[last].start)
+	for _, end := range p.tagEnds {
+		visit(p.folded[start:end], true)
+		start = end
+	}
+}
+
+// keywordSteps visits the runs that phrases offers on its way to a folded keyword.
+func keywordSteps(keyword string, visit func(prefix string)) {
+	tokens := appendTokens(nil, []byte(keyword))
+	for i := 1; i < len(tokens)-1; i++ {
+		if tokens[i-1].class != classSpace {
+			visit(keyword[:tokens[i].start])
+		}
+	}
+}
+
+func appendTokens(tokens []token, folded []byte) []token {
+	open := classSpace // the class of the token that the next character might join
+	for i := 0; i < len(folded); {
+		r, size := utf8.DecodeRune(folded[i:])
+		switch class := classify(r); {
+		case class == classMark && open != classSpace, class == classWord && open == classWord:
+		case class == classFlag && open == classFlag:
+			open = classSymbol
+		default:
+			tokens, open = append(tokens, token{int32(i), class}), class
+		}
+		i += size
+	}
+	return append(tokens, token{int32(len(folded)), classSpace})
+}
+
+// unspacedScripts includes Hangul, whose spaces come only after the particles joined to a word.
+var unspacedScripts = []*unicode.RangeTable{
+	unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao,
+	unicode.Khmer, unicode.Myanmar, unicode.Tibetan, unicode.Bopomofo, unicode.Yi, unicode.Javanese,
+	unicode.Balinese, unicode.Tai_Le, unicode.Tai_Tham, unicode.Tai_Viet, unicode.New_Tai_Lue,
+}
+
+func classify(r rune) runeClass {
+	switch {
+	case r >= 'a' && r <= 'z', r >= '0' && r <= '9', r == '_':
+		return classWord
+	case r == ' ':
+		return classSpace
+	case r < utf8.RuneSelf:
+		return classSymbol
+	case unicode.IsMark(r), isFlagTag(r):
+		return classMark
+	case unicode.Is(unicode.Regional_Indicator, r):
+		return classFlag
+	case !unicode.IsLetter(r) && !unicode.IsNumber(r):
+		return classSymbol
+	case r >= '\u0e00' && (r == 'ー' || r == '〆' || unicode.In(r, unspacedScripts...)): // those two belong to no one script
+		return classUnspaced
+	}
+	return classWord
+}
+
+// isFlagTag is true of the invisible letters that tell the flags of England, Scotland and Wales apart.
+func isFlagTag(r rune) bool { return r >= '\U000e0020' && r <= '\U000e007f' }
+
+func foldString(s string) string { return string(appendFolded(nil, []byte(s))) }
+
+// appendFolded appends text in the form in which keywords are compared: NFKC, case folded, without
+// invisible characters, trimmed, and with one space for each run of white space.
+func appendFolded(dst, text []byte) []byte {
+	for _, b := range text {
+		if b >= utf8.RuneSelf {
+			text = foldUnicode(text)
+			break
+		}
+	}
+	start, gap := len(dst), false
+	for _, b := range text {
+		if b == ' ' || b >= '\t' && b <= '\r' {
+			gap = len(dst) > start
+			continue
+		}
+		if gap {
+			dst, gap = append(dst, ' '), false
+		}
+		if b >= 'A' && b <= 'Z' {
+			b += 'a' - 'A'
+		}
+		dst = append(dst, b)
+	}
+	return dst
+}
+
+var caseFolder = cases.Fold()
+
+func foldUnicode(text []byte) []byte {
+	text = norm.NFKC.Bytes(bytes.Map(plainRune, text))
+	// Folding can undo a composition, and turns the Turkish İ into an i with a second dot.
+	text = bytes.ReplaceAll(caseFolder.Bytes(text), []byte("i\u0307"), []byte("i"))
+	return norm.NFKC.Bytes(text)
+}
+
+func plainRune(r rune) rune {
+	switch {
+	case r < utf8.RuneSelf, isFlagTag(r):
+		return r
+	case r == '’', r == '‘': // what phones type for an apostrophe
+		return '\''
+	case r == '™': // NFKC would make it two more letters of the word before
+		return '®'
+	case unicode.IsSpace(r):
+		return ' '
+	case unicode.In(r, unicode.Cf, unicode.Variation_Selector):
+		return -1
+	}
+	return r
+}
