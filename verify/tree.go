@@ -21,8 +21,9 @@ type tree struct {
 func (t *tree) open(root []byte) { t.root = t.arena.add(node{cid: root, height: unknownHeight}) }
 
 func (t *tree) reset() {
-	const keep = 256 << 10 // scratch that a rare large commit grew is not held for ever
-	if cap(t.arena.bytes) > keep {
+	// Scratch that a rare large commit grew is not held for ever.
+	const keepBytes, keepNodes = 256 << 10, 4096
+	if cap(t.arena.bytes) > keepBytes || cap(t.arena.nodes) > keepNodes {
 		*t = tree{}
 	}
 	clear(t.blocks)
