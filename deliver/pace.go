@@ -1,0 +1,64 @@
+package deliver
+
+import (
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const burstSeconds = 10
+
+// A pace is the rate that an owner's targets share.
+type pace struct {
+	limiter *rate.Limiter
+	members int
+}
+
+func (t *Target) burst() int { return max(1, int(min(t.EventsPerSecond*burstSeconds, 1e9))) }
+
+// batchEvents is the most events in a batch: never more than the pace could allow at once.
+func (t *Target) batchEvents() int {
+	if t.EventsPerSecond > 0 {
+		return min(t.MaxEvents, t.burst())
+	}
+	return t.MaxEvents
+}
+
+func (d *Dispatcher) joinPaceLocked(t *Target) {
+	if t.EventsPerSecond <= 0 {
+		return
+	}
+	p := d.paces[t.Owner]
+	if p == nil {
+		p = &pace{limiter: rate.NewLimiter(rate.Limit(t.EventsPerSecond), t.burst())}
+		d.paces[t.Owner] = p
+	}
+	p.limiter.SetLimit(rate.Limit(t.EventsPerSecond))
+	p.limiter.SetBurst(t.burst())
+	p.members++
+}
+
+func (d *Dispatcher) leavePaceLocked(t *Target) {
+	if t.EventsPerSecond <= 0 {
+		return
+	}
+	p := d.paces[t.Owner]
+	if p.members--; p.members == 0 {
+		delete(d.paces, t.Owner)
+	}
+}
+
+// reserve charges the owner for a new batch and returns how long it must wait. Reservations are
+// served in order, so one busy target does not starve the owner's others.
+func (d *Dispatcher) reserve(t *Target, events int) time.Duration {
+	if t.EventsPerSecond <= 0 {
+		return 0
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	p := d.paces[t.Owner]
+	if p == nil {
+		return 0 // the target changed meanwhile
+	}
+	return p.limiter.ReserveN(time.Now(), min(events, p.limiter.Burst())).Delay()
+}

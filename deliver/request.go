@@ -1,0 +1,131 @@
+package deliver
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/hookd/hookd/internal/guard"
+	"github.com/hookd/hookd/internal/syntax"
+)
+
+const (
+	requestTimeout = 15 * time.Second
+	maxRetryAfter  = time.Hour
+	maxAnswerBytes = 4 << 10
+	maxErrorLength = 300
+
+	// answerGrace is how long a body may take once the status, which decides, has come.
+	answerGrace = 250 * time.Millisecond
+)
+
+// An answer is the outcome of a request.
+type answer struct {
+	Attempt
+	body       []byte
+	retryAfter time.Duration
+}
+
+// refused reports whether the status could be about the events rather than the receiver.
+func (a answer) refused() bool {
+	return a.Status == http.StatusBadRequest || a.Status == http.StatusUnprocessableEntity ||
+		a.Status == http.StatusInternalServerError
+}
+
+// post makes one request, and reads the answer's body for at most grace.
+func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) answer {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	a := answer{Attempt: Attempt{WebhookID: b.id, Type: b.kind, Time: time.Now(), Events: b.events}}
+
+	resp, err := d.send(ctx, b, a.Time)
+	if err != nil {
+		a.Duration, a.Error = time.Since(a.Time), describe(err, b.target)
+		return a
+	}
+	defer resp.Body.Close()
+	if resp.ContentLength != 0 {
+		defer time.AfterFunc(grace, cancel).Stop()
+		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes)) // a broken body changes nothing
+		a.Response = redact(strings.ToValidUTF8(string(a.body), "?"), b.target)
+	}
+	a.Duration, a.Status = time.Since(a.Time), resp.StatusCode
+	if a.OK = a.Status/100 == 2; a.OK {
+		return a
+	}
+
+	a.Error = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", a.Status, http.StatusText(a.Status)))
+	if a.Status/100 == 3 {
+		a.Error += ": redirects are not followed, so register the final URL"
+	}
+	// Some frameworks put RateLimit-Reset on every answer; only with 429 is it a request to wait.
+	if a.Status == http.StatusTooManyRequests || resp.Header.Get("Retry-After") != "" {
+		a.retryAfter = guard.RetryAfter(resp.Header, time.Now(), maxRetryAfter)
+	}
+	return a
+}
+
+func (d *Dispatcher) send(ctx context.Context, b *batch, now time.Time) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, b.target.URL, bytes.NewReader(b.body))
+	if err != nil {
+		return nil, errors.New("the URL is not valid") // the parser's own message quotes it
+	}
+	req.Header.Set("User-Agent", d.userAgent)
+	for name, value := range b.target.Headers {
+		req.Header.Set(name, value)
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if err := sign(req.Header, b, now); err != nil {
+		return nil, err
+	}
+	return d.client.Do(req)
+}
+
+func (d *Dispatcher) count(a Attempt) {
+	if a.OK {
+		d.successes.Add(1)
+	} else {
+		d.failures.Add(1)
+	}
+}
+
+// describe words an error for the subscription's owner and the log.
+func describe(err error, t *Target) string {
+	if quoting, ok := errors.AsType[*url.Error](err); ok {
+		err = quoting.Err
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Sprintf("no answer within %v", requestTimeout)
+	case errors.Is(err, io.EOF):
+		return "the connection was closed without an answer"
+	}
+	return syntax.Clean(redact(err.Error(), t), maxErrorLength)
+}
+
+// redact hides the target's credentials in text that came from the receiver, which may echo them.
+func redact(text string, t *Target) string {
+	hide := func(secret string) {
+		if len(secret) >= 6 { // a shorter one is no secret, and would match by chance
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	for _, value := range t.Headers {
+		hide(value)
+	}
+	if !strings.ContainsAny(t.URL, "?@") {
+		return text
+	}
+	if u, err := url.Parse(t.URL); err == nil {
+		password, _ := u.User.Password()
+		hide(u.RawQuery)
+		hide(password)
+	}
+	return text
+}
