@@ -1,0 +1,147 @@
+package jetstream
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hookd/hookd/match"
+)
+
+// The server's limits on a filter.
+const (
+	maxDIDs        = 10_000
+	maxCollections = 100
+)
+
+var allKinds = []string{"account", "commit", "identity", "sync"}
+
+// Filter is what to ask the server for. Every list that is not empty must match, except that
+// Collections, which are NSIDs or "a.b.*", are tested on commits only.
+type Filter struct {
+	Kinds       []string `json:"kinds,omitempty"`
+	DIDs        []string `json:"dids,omitempty"`
+	Collections []string `json:"collections,omitempty"`
+}
+
+// Cover returns the narrowest Filter that the server takes and that misses nothing the filters
+// need, account markers included. Its lists are sorted, so equal needs give equal Filters.
+// It reports false if they need nothing that Jetstream has.
+func Cover(filters []match.Filter) (Filter, bool) {
+	var cover Filter
+	var anyDID, anyCollection bool
+	for _, f := range filters {
+		kinds := kindsNeeded(f)
+		if len(kinds) == 0 {
+			continue
+		}
+		cover.Kinds = distinct(append(cover.Kinds, kinds...))
+		cover.DIDs = append(cover.DIDs, f.DIDs...)
+		anyDID = anyDID || len(f.DIDs) == 0
+		if slices.Contains(kinds, "commit") {
+			cover.Collections = append(cover.Collections, f.Collections...)
+			anyCollection = anyCollection || len(f.Collections) == 0
+		}
+	}
+	if len(cover.Kinds) == 0 {
+		return Filter{}, false
+	}
+	if len(cover.Kinds) == len(allKinds) {
+		cover.Kinds = nil
+	}
+	if cover.DIDs = distinct(cover.DIDs); anyDID || len(cover.DIDs) > maxDIDs {
+		cover.DIDs = nil
+	}
+	if cover.Collections = fitCollections(cover.Collections); anyCollection {
+		cover.Collections = nil
+	}
+	return cover, true
+}
+
+func kindsNeeded(f match.Filter) []string {
+	labelled := len(f.Labels) > 0 || len(f.Labelers) > 0
+	kinds := allKinds
+	if len(f.Kinds) > 0 {
+		kinds = f.Kinds
+	} else if labelled || len(f.Operations) > 0 {
+		kinds = []string{"commit"}
+	}
+	return slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool {
+		return kind == "label" || kind == "commit" && labelled && !slices.Contains(f.Labelers, "self")
+	})
+}
+
+func distinct(values []string) []string {
+	slices.Sort(values)
+	return slices.Compact(values)
+}
+
+// fitCollections turns the longest names into wildcards until the list is short enough.
+// It returns nil, for any collection, if that takes a wildcard wider than the server's "a.b.*".
+func fitCollections(names []string) []string {
+	for {
+		// "*" sorts before any character of a name, so a wildcard comes just before all that it covers.
+		var kept []string
+		depth := 0
+		for _, name := range distinct(names) {
+			if strings.Count(name, ".") < 2 {
+				return nil
+			}
+			if len(kept) == 0 || !covers(kept[len(kept)-1], name) {
+				kept = append(kept, name)
+				depth = max(depth, labels(name))
+			}
+		}
+		if names = kept; len(names) <= maxCollections {
+			return names
+		}
+		for i, name := range names {
+			if labels(name) == depth {
+				name = strings.TrimSuffix(name, ".*")
+				names[i] = name[:strings.LastIndexByte(name, '.')] + ".*"
+			}
+		}
+	}
+}
+
+func labels(name string) int { return strings.Count(strings.TrimSuffix(name, ".*"), ".") + 1 }
+
+func covers(pattern, name string) bool {
+	prefix, wild := strings.CutSuffix(pattern, "*")
+	return wild && strings.HasPrefix(name, prefix)
+}
+
+// sieve applies a Filter exactly, which neither a plan nor a widened socket does.
+type sieve struct {
+	kinds, dids, collections map[string]bool
+	prefixes                 []string
+}
+
+func newSieve(f Filter) *sieve {
+	s := &sieve{kinds: setOf(f.Kinds), dids: setOf(f.DIDs), collections: setOf(f.Collections)}
+	for _, name := range f.Collections {
+		if prefix, wild := strings.CutSuffix(name, "*"); wild {
+			s.prefixes = append(s.prefixes, prefix)
+		}
+	}
+	return s
+}
+
+func setOf(values []string) map[string]bool {
+	set := make(map[string]bool, len(values))
+	for _, v := range values {
+		set[v] = true
+	}
+	return set
+}
+
+func (s *sieve) passes(kind string, did, collection []byte) bool {
+	if len(s.kinds) > 0 && !s.kinds[kind] || len(s.dids) > 0 && !s.dids[string(did)] {
+		return false
+	}
+	if kind != "commit" || len(s.collections) == 0 || s.collections[string(collection)] {
+		return true
+	}
+	return slices.ContainsFunc(s.prefixes, func(prefix string) bool {
+		return len(collection) >= len(prefix) && string(collection[:len(prefix)]) == prefix
+	})
+}
