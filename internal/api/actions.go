@@ -1,0 +1,175 @@
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+func (s *server) testSubscription(c *call) error {
+	sub, err := s.readAndFind(c)
+	if err != nil {
+		return err
+	}
+	release, err := s.takeTurn(c, sub)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if sub, err = s.Registry.Find(c.owner, sub.ID); err != nil { // its URL may have changed during the wait
+		return err
+	}
+	if sub.State == wire.Unconfirmed {
+		return refuse(http.StatusConflict, "the endpoint must answer a challenge before it is sent anything else; resume asks again")
+	}
+	return c.answer(http.StatusOK, s.Registry.Ping(c.context(), sub.ID))
+}
+
+func (s *server) pauseSubscription(c *call) error {
+	sub, err := s.readAndFind(c)
+	if err != nil {
+		return err
+	}
+	sub, err = s.Registry.Update(sub.ID, func(sub *subs.Subscription) error {
+		if sub.State == wire.Active || sub.State == wire.Done { // one that is done may still have a backlog
+			sub.State, sub.StateReason = wire.Paused, ""
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.show(c, sub)
+}
+
+func (s *server) resumeSubscription(c *call) error {
+	sub, err := s.readAndFind(c)
+	if err != nil {
+		return err
+	}
+	release, err := s.takeTurn(c, sub)
+	if err != nil {
+		return err
+	}
+	defer release()
+	sub, err = s.Registry.Update(sub.ID, func(sub *subs.Subscription) error {
+		s.followOwner(c.caller, sub)
+		switch {
+		case sub.Guest && sub.State == wire.Disabled: // its endpoint may have asked to be left alone
+			sub.State, sub.StateReason = wire.Unconfirmed, awaitingChallenge
+		case sub.State == wire.Paused || sub.State == wire.Disabled:
+			s.activate(sub)
+		}
+		return nil
+	})
+	if err == nil {
+		sub, err = s.confirm(c, sub, wire.Active)
+	}
+	if err != nil {
+		return err
+	}
+	s.Registry.Retry(sub.ID)
+	return s.show(c, sub)
+}
+
+// activate lets deliveries flow. A snapshot whose history ended while they were held is done.
+func (s *server) activate(sub *subs.Subscription) {
+	sub.State, sub.StateReason = wire.Active, ""
+	if sub.Live() {
+		return
+	}
+	if history := s.Registry.Show(sub).Stats.Backfill; history != nil && history.State == string(wire.Done) {
+		sub.State = wire.Done
+	}
+}
+
+func (s *server) rotateSecret(c *call) error {
+	var request wire.RotateRequest
+	if _, err := c.read(&request, &request.Ref); err != nil {
+		return err
+	}
+	sub, err := s.find(c)
+	if err != nil {
+		return err
+	}
+	secret, grace := deliver.NewSecret(), defaultGrace
+	if request.Secret != nil {
+		if secret, err = checkSecret(*request.Secret); err != nil {
+			return err
+		}
+	}
+	if given := request.GraceSeconds; given != nil {
+		if *given < 0 || *given > seconds(maxGrace) {
+			return invalid("graceSeconds: must be from 0 to %d", seconds(maxGrace))
+		}
+		grace = time.Duration(*given) * time.Second
+	}
+	sub, err = s.Registry.Update(sub.ID, func(sub *subs.Subscription) error {
+		if grace == 0 {
+			endGrace(sub)
+		} else if secret != sub.Secret { // a repeated call must not push out the secret that receivers still use
+			sub.OldSecret, sub.OldSecretUntil = sub.Secret, time.Now().Add(grace).UTC()
+		}
+		sub.Secret = secret
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.showSecret(c, http.StatusOK, sub)
+}
+
+func endGrace(sub *subs.Subscription) { sub.OldSecret, sub.OldSecretUntil = "", time.Time{} }
+
+func (s *server) replay(c *call) error {
+	var request wire.ReplayRequest
+	if _, err := c.read(&request, &request.Ref); err != nil {
+		return err
+	}
+	sub, err := s.find(c)
+	if err != nil {
+		return err
+	}
+	if request.Since == nil {
+		return invalid(`since: required, such as "2026-01-02T15:04:05Z"`)
+	}
+	requeued, err := s.Registry.Replay(sub.ID, *request.Since)
+	if err != nil {
+		return err
+	}
+	return c.answer(http.StatusOK, requeued)
+}
+
+func (s *server) redrive(c *call) error {
+	sub, err := s.readAndFind(c)
+	if err != nil {
+		return err
+	}
+	requeued, err := s.Registry.Redrive(sub.ID)
+	if err != nil {
+		return err
+	}
+	return c.answer(http.StatusOK, requeued)
+}
+
+// listOf makes the handler for one of a subscription's lists.
+func listOf[Page any](list func(r *subs.Registry, id, cursor string, limit int) (Page, error)) func(*server, *call) error {
+	return func(s *server, c *call) error {
+		sub, err := s.find(c)
+		if err != nil {
+			return err
+		}
+		cursor, limit, err := c.page()
+		if err != nil {
+			return err
+		}
+		page, err := list(s.Registry, sub.ID, cursor, limit)
+		if err != nil {
+			return err
+		}
+		return c.answer(http.StatusOK, page)
+	}
+}

@@ -1,0 +1,132 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/hookd/hookd/internal/identity"
+	"github.com/hookd/hookd/internal/syntax"
+)
+
+const (
+	allowFresh   = 5 * time.Minute // handles move between accounts
+	allowRetry   = 5 * time.Second
+	allowTimeout = 2 * time.Second // a request, or the start, waits this long for the handles
+)
+
+// An allowList says who may use the API. It resolves its own handles, when they have grown stale,
+// and never the caller's DID, so that strangers cannot make hookd look anything up.
+type allowList struct {
+	dids     map[string]bool
+	guests   bool
+	resolver *identity.Resolver
+	log      *slog.Logger
+	flight   singleflight.Group
+
+	mu      sync.Mutex
+	handles []allowedHandle
+}
+
+type allowedHandle struct {
+	handle string
+	did    string    // who held it when last seen; empty if nobody
+	unsure bool      // the last look-up failed for a passing reason, so did is not let in
+	stale  time.Time // when to look again
+}
+
+func newAllowList(entries []string, resolver *identity.Resolver, log *slog.Logger) *allowList {
+	a := &allowList{dids: map[string]bool{}, resolver: resolver, log: log}
+	for _, entry := range entries {
+		entry = strings.TrimSpace(entry)
+		switch account, err := syntax.Account(entry); {
+		case entry == "":
+		case entry == "*":
+			a.guests = true
+		case err != nil:
+			log.Error("an entry of --allow admits nobody", "err", err)
+		case syntax.IsDID(account):
+			a.dids[account] = true
+		default:
+			a.handles = append(a.handles, allowedHandle{handle: account})
+		}
+	}
+	a.refresh()
+	return a
+}
+
+// admit returns an error unless did is a member or a guest.
+func (a *allowList) admit(did string) (guest bool, err error) {
+	if a.dids[did] {
+		return false, nil
+	}
+	held := a.heldBy(did)
+	if !time.Now().Before(held.stale) {
+		_, _, _ = a.flight.Do("", func() (any, error) { a.refresh(); return nil, nil })
+		held = a.heldBy(did)
+	}
+	switch {
+	case held.unsure:
+		return false, unavailable("hookd cannot check just now that %s is still your handle; try again shortly", held.handle)
+	case held.did != "":
+		return false, nil
+	case a.guests:
+		return true, nil
+	}
+	return false, forbidden("%s may not use this hookd; its operator can add it to --allow", did)
+}
+
+func (a *allowList) heldBy(did string) allowedHandle {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, h := range a.handles {
+		if h.did == did {
+			return h
+		}
+	}
+	return allowedHandle{}
+}
+
+// refresh resolves the stale handles. It serves every caller who waits, so it has no caller's context.
+func (a *allowList) refresh() {
+	ctx, cancel := context.WithTimeout(context.Background(), allowTimeout)
+	defer cancel()
+	var group errgroup.Group
+	group.SetLimit(parallelLookups)
+	for i := range a.handles {
+		if h := a.handles[i]; !time.Now().Before(h.stale) { // only refresh writes, and it runs once at a time
+			group.Go(func() error {
+				h = a.resolve(ctx, h)
+				a.mu.Lock()
+				defer a.mu.Unlock()
+				a.handles[i] = h
+				return nil
+			})
+		}
+	}
+	_ = group.Wait() // each failure is kept with its handle
+}
+
+func (a *allowList) resolve(ctx context.Context, h allowedHandle) allowedHandle {
+	did, err := a.resolver.Account(ctx, h.handle)
+	if err == nil {
+		return allowedHandle{handle: h.handle, did: did, stale: time.Now().Add(allowFresh)}
+	}
+	if h.stale.IsZero() || h.did != "" && !h.unsure { // once, not at every retry
+		a.log.Warn("a handle in --allow admits nobody until it resolves", "handle", h.handle, "err", err)
+	}
+	h.stale = time.Now().Add(allowRetry)
+	if h.unsure = passing(err); !h.unsure {
+		h.did = ""
+	}
+	return h
+}
+
+// passing reports whether a look-up that failed with err might succeed if repeated.
+func passing(err error) bool { return !errors.Is(err, identity.ErrNotFound) }

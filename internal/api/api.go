@@ -1,0 +1,120 @@
+// Package api serves hookd's HTTP interface, as openapi.yaml describes it.
+//
+// One table of methods serves both REST and XRPC, so the two cannot drift apart. A handler returns
+// an error; one made by this package is shown to the client, and any other is logged and hidden.
+//
+// A change to a subscription takes three steps. What needs the network (handles, labelers, the
+// Jetstream key) comes first, with no lock held. The request is then merged into the stored
+// subscription under the registry's lock, so that concurrent changes are not lost. Last, a guest's
+// endpoint is challenged, which holds up only that guest's other changes.
+// The package starts no goroutine that outlives a request.
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/hookd/hookd/internal/guard"
+	"github.com/hookd/hookd/internal/identity"
+	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/store"
+)
+
+// Options are the parts that the API is built on. All are required unless they say otherwise.
+type Options struct {
+	Registry *subs.Registry
+	Store    *store.Store
+	Resolver *identity.Resolver
+	Guard    guard.Policy
+
+	AdminToken string   // empty: nobody is the admin
+	ServiceDID string   // the audience of service-auth JWTs
+	PublicURL  string   // the service endpoint in the DID document
+	Allow      []string // DIDs, handles and "*"; an entry that is none of these is logged and admits nobody
+	Labeler    string   // the DID or handle meant by a filter that names no labeler
+	Guests     Quotas
+
+	Status         func() wire.Status
+	Ready          func() bool                 // whether the upstream is connected
+	CheckJetstream func(context.Context) error // whether the archive takes the operator's key; wraps jetstream.ErrKey if not
+	Dashboard      http.Handler                // serves / and /assets/*; nil for none
+
+	TrustFlyClientIP bool // only behind Fly's proxy, since anyone can send the header
+	Log              *slog.Logger
+}
+
+type server struct {
+	Options
+	adminHash [sha256.Size]byte
+	allowed   *allowList
+
+	memberCalls, guestCalls *limiter // by DID
+	guestHandles            *limiter // handles and labelers to look up, by DID
+	challenges              *limiter // those that failed, by DID
+	logins                  *limiter // those that cost a look-up and failed, by client address
+
+	turns sync.Map // guest's DID -> channel that closes when its change in progress ends
+}
+
+// New returns the API. It first resolves the handles in Options.Allow, for two seconds at most.
+func New(o Options) http.Handler {
+	s := &server{
+		Options:      o,
+		adminHash:    sha256.Sum256([]byte(o.AdminToken)),
+		allowed:      newAllowList(o.Allow, o.Resolver, o.Log),
+		memberCalls:  newLimiter(memberCallsPerMinute, "API calls"),
+		guestCalls:   newLimiter(o.Guests.CallsPerMinute, "API calls"),
+		guestHandles: newLimiter(guestLookupsPerMinute, "handles and labelers to look up"),
+		challenges:   newLimiter(failedChallengesPerMinute, "failed challenges"),
+		logins:       newLimiter(failedLoginsPerMinute, "failed sign-ins from one address"),
+	}
+	e := echo.New()
+	e.HTTPErrorHandler = s.answerError
+	e.Pre(tidy)
+	for _, m := range methods {
+		e.Add(m.verb, m.path, s.serve(m, false))
+		e.Add(m.xrpcVerb(), "/xrpc/"+m.nsid(), s.serve(m, true))
+	}
+	e.GET("/v1/backup", s.backup)
+	probes := []string{http.MethodGet, http.MethodHead} // uptime monitors send either
+	e.Match(probes, "/healthz", s.health)
+	e.Match(probes, "/readyz", s.readiness)
+	e.GET("/openapi.yaml", openAPI)
+	e.GET("/.well-known/did.json", s.didDocument)
+	if o.Dashboard != nil {
+		e.GET("/", echo.WrapHandler(o.Dashboard))
+		e.GET("/assets/*", echo.WrapHandler(o.Dashboard))
+	}
+	return e
+}
+
+// tidy sets the headers of every answer, and forgives doubled and trailing slashes.
+func tidy(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		h := c.Response().Header()
+		h.Set(echo.HeaderXContentTypeOptions, "nosniff")
+		h.Set(echo.HeaderCacheControl, "no-store")
+
+		// Echo routes by RawPath, which keeps a slash in a name apart from those between segments.
+		u := c.Request().URL
+		escaped := u.EscapedPath()
+		for strings.HasSuffix(escaped, "%20") {
+			escaped = strings.TrimSuffix(escaped, "%20")
+		}
+		u.RawPath = path.Clean("/" + escaped)
+		var err error
+		if u.Path, err = url.PathUnescape(u.RawPath); err != nil {
+			return invalid("the path is not properly escaped")
+		}
+		return next(c)
+	}
+}

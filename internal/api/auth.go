@@ -1,0 +1,158 @@
+package api
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/hookd/hookd/internal/identity"
+	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/store"
+	"github.com/hookd/hookd/verify"
+)
+
+// A caller is whoever a credential stands for.
+type caller struct {
+	owner string // a DID, or subs.Admin
+	guest bool
+	byKey bool
+}
+
+func (c caller) admin() bool { return c.owner == subs.Admin }
+
+// authenticate also charges the call to the caller's rate. With no lxm, no JWT will do.
+func (s *server) authenticate(r *http.Request, lxm string) (caller, error) {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	credential = strings.TrimSpace(credential)
+	hash := sha256.Sum256([]byte(credential)) // so that not even the token's length shows in the timing
+	switch {
+	case !strings.EqualFold(scheme, "Bearer") || credential == "":
+		return caller{}, unauthorized(`send the header "Authorization: Bearer ..." with an API key, the admin token, or a service-auth JWT for the audience %s`, s.ServiceDID)
+	case subtle.ConstantTimeCompare(hash[:], s.adminHash[:]) == 1:
+		return caller{owner: subs.Admin}, nil
+	case strings.HasPrefix(credential, keyPrefix):
+		return s.authenticateKey(credential)
+	case strings.Count(credential, ".") != 2:
+		return caller{}, unauthorized("the credential is not the admin token, an API key (hk_...) or a service-auth JWT")
+	case lxm == "":
+		return caller{}, errAdminOnly
+	}
+	return s.authenticateJWT(r, credential, lxm)
+}
+
+func (s *server) authenticateKey(key string) (caller, error) {
+	owner, ok := s.keyOwner(key)
+	if !ok {
+		return caller{}, unauthorized("this API key is unknown or was revoked; make another with `hookd login` or POST /v1/keys")
+	}
+	who := caller{owner: owner, byKey: true}
+	if who.admin() {
+		return who, nil
+	}
+	var err error
+	if who.guest, err = s.allowed.admit(owner); err != nil {
+		return caller{}, err
+	}
+	return who, s.charge(who)
+}
+
+func (s *server) authenticateJWT(r *http.Request, jwt, lxm string) (caller, error) {
+	token, err := verify.ParseToken(jwt, s.ServiceDID, lxm, time.Now())
+	if err != nil {
+		return caller{}, unauthorized("%v", err)
+	}
+	who := caller{owner: token.Issuer}
+	if who.guest, err = s.allowed.admit(token.Issuer); err != nil {
+		return caller{}, err
+	}
+	// Until the signature holds, nothing may be spent in the issuer's name: neither its rate nor a jti.
+	if err := s.checkSignature(r, token); err != nil {
+		return caller{}, err
+	}
+	return who, s.spend(who, token)
+}
+
+func (s *server) charge(who caller) error {
+	if who.guest {
+		return s.guestCalls.take(who.owner, 1)
+	}
+	return s.memberCalls.take(who.owner, 1)
+}
+
+// checkSignature goes to the network only on the allowance of the client's address. Success gives
+// that back, so the many users behind one PDS do not use it up.
+func (s *server) checkSignature(r *http.Request, token *verify.Token) error {
+	id, err := s.Resolver.Cached(token.Issuer)
+	if err == nil && signedBy(token, id) {
+		return nil
+	}
+	address := s.clientAddress(r)
+	if err := s.logins.take(address, 1); err != nil {
+		return err
+	}
+	// The key may have been rotated without notice.
+	if err == nil && (id == nil || s.Resolver.Suspect(token.Issuer)) {
+		id, err = s.Resolver.Resolve(r.Context(), token.Issuer, true)
+	}
+	switch {
+	case errors.Is(err, identity.ErrNotFound):
+		return unauthorized("the token's issuer %s does not exist", token.Issuer)
+	case err != nil:
+		return unavailable("hookd cannot fetch the DID document of %s just now: %v", token.Issuer, err)
+	case !signedBy(token, id):
+		return unauthorized("the token's signature is not by the #atproto key of %s; get one from its PDS with com.atproto.server.getServiceAuth", token.Issuer)
+	}
+	s.logins.refund(address)
+	return nil
+}
+
+func signedBy(token *verify.Token, id *identity.Identity) bool {
+	return id != nil && id.Key != nil && token.Verify(id.Key) == nil
+}
+
+// spend uses up the token's jti, durably. A replay costs its issuer nothing, and a token that the
+// rate limit turned away is still good.
+func (s *server) spend(who caller, token *verify.Token) error {
+	sum := sha256.Sum256([]byte(token.Issuer + " " + token.ID))
+	key := hex.EncodeToString(sum[:16])
+	var used bool
+	s.Store.View(func(tx *store.Tx) { used = tx.Get(store.Tokens, key) != nil })
+	if used {
+		return errTokenUsed
+	}
+	if err := s.charge(who); err != nil {
+		return err
+	}
+	err := s.Store.Update(func(tx *store.Tx) {
+		if used = tx.Get(store.Tokens, key) != nil; !used {
+			tx.Put(store.Tokens, key, []byte{1})
+		}
+	})
+	if used {
+		return errTokenUsed
+	}
+	return err
+}
+
+var (
+	errTokenUsed = unauthorized("this token's jti was already used; get a new token for each call, or trade one for an API key at POST /v1/keys")
+	errAdminOnly = forbidden("only the admin may do this")
+)
+
+// clientAddress counts an IPv6 /64 as one address, since a single client has all of it.
+func (s *server) clientAddress(r *http.Request) string {
+	remote, _ := netip.ParseAddrPort(r.RemoteAddr) // clients with no IP address share one allowance
+	addr := remote.Addr()
+	if fly, err := netip.ParseAddr(r.Header.Get("Fly-Client-IP")); err == nil && s.TrustFlyClientIP {
+		addr = fly
+	}
+	if addr = addr.Unmap(); addr.Is6() {
+		return netip.PrefixFrom(addr, 64).Masked().String()
+	}
+	return addr.String()
+}

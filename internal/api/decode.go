@@ -1,0 +1,156 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/labstack/echo/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/hookd/hookd/internal/syntax"
+)
+
+// nulls holds the JSON pointers at which a body said null, which a Go pointer cannot tell from absence.
+type nulls map[jsontext.Pointer]bool
+
+func readBody(c echo.Context, limit int64) ([]byte, error) {
+	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d KiB", limit>>10)
+	if c.Request().ContentLength > limit {
+		return nil, tooLarge
+	}
+	// A writer without deadlines has no socket to hold open, so those errors do not matter.
+	conn := http.NewResponseController(c.Response().Writer)
+	_ = conn.SetReadDeadline(time.Now().Add(bodyTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, c.Request().Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge
+	} else if err != nil {
+		return nil, invalid("the body broke off, or took over %v to arrive", bodyTimeout)
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+	return body, nil
+}
+
+// decode fills request from body, where no body counts as {}. encoding/json would not do: it ignores
+// case, lets a repeated field win, and names neither the index nor the path of a fault.
+func decode(body []byte, request any) (nulls, error) {
+	body, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body) // as Windows saves files
+	if err != nil {
+		return nil, invalid("the body is not text: %v", err)
+	}
+	if len(bytes.TrimSpace(body)) == 0 {
+		return nil, nil
+	}
+	cleared, err := survey(body)
+	if err == nil {
+		err = json.Unmarshal(body, request, json.RejectUnknownMembers(true))
+	}
+	if syn, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(syn.Err, jsontext.ErrDuplicateName) {
+			return nil, invalid("%s: given twice", pathOf(syn.JSONPointer))
+		}
+		line := 1 + bytes.Count(body[:min(syn.ByteOffset, int64(len(body)))], []byte("\n"))
+		return nil, invalid("the body is not valid JSON: line %d: %v", line, syn.Err)
+	}
+	if sem, ok := errors.AsType[*json.SemanticError](err); ok {
+		return nil, invalid("%s: %s", pathOf(sem.JSONPointer), mismatch(sem))
+	}
+	return cleared, err
+}
+
+// survey sees what unmarshalling would hide: nulls, a blank `where`, and sizes before they cost memory.
+func survey(body []byte) (nulls, error) {
+	cleared := nulls{}
+	d := jsontext.NewDecoder(bytes.NewBuffer(body))
+	for values := 1; ; values++ {
+		token, err := d.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		depth := d.StackDepth()
+		container, length := d.StackIndex(depth)
+		switch kind := token.Kind(); {
+		case values == 1 && kind != '{':
+			return nil, invalid("the body must be a JSON object, not %s", kindNames[kind])
+		case depth == 0:
+			return cleared, nil
+		case values > maxBodyValues:
+			return nil, invalid("the body holds more than %d values; spread them over several subscriptions", maxBodyValues)
+		case depth > 8:
+			return nil, invalid("%s: nested too deeply", pathOf(d.StackPointer()))
+		case container == '[' && length > maxListLength:
+			return nil, invalid("%s: at most %d values are allowed", pathOf(d.StackPointer().Parent()), maxListLength)
+		case container == '[' && depth == 2 && length > maxFilters && d.StackPointer().Parent() == "/filters":
+			return nil, invalid("filters: at most %d are allowed", maxFilters)
+		case kind == 'n':
+			at := d.StackPointer()
+			if jsontext.Pointer("/filters").Contains(at) {
+				return nil, invalid("%s: must not be null; give a value, or leave it out", pathOf(at))
+			}
+			cleared[at] = true
+		case kind == '"' && depth == 3 && strings.TrimSpace(token.String()) == "" && d.StackPointer().LastToken() == "where":
+			return nil, invalid("%s: must not be empty; give an expression, or leave it out", pathOf(d.StackPointer()))
+		}
+	}
+}
+
+var kindNames = map[jsontext.Kind]string{
+	'n': "null", 't': "true", 'f': "false", '"': "a string", '0': "a number", '{': "an object", '[': "a list",
+}
+
+func mismatch(e *json.SemanticError) string {
+	var want string
+	switch t := e.GoType; {
+	case errors.Is(e.Err, json.ErrUnknownName):
+		return "unknown field; the known ones are " + strings.Join(fieldNames(t), ", ")
+	case t == reflect.TypeFor[time.Time]():
+		return `must be an RFC 3339 time with a zone, such as "2026-01-02T15:04:05Z"`
+	case errors.Is(e.Err, strconv.ErrRange):
+		return "the number is too large"
+	case e.JSONKind == '0' && (t.Kind() == reflect.Int || t.Kind() == reflect.Int64):
+		return "must be a whole number, written in digits only"
+	case t.Kind() == reflect.String:
+		want = "a string"
+	case t.Kind() == reflect.Slice:
+		want = "a list"
+	case t.Kind() == reflect.Bool:
+		want = "true or false"
+	case t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
+		want = "an object"
+	default:
+		want = "a number"
+	}
+	return "must be " + want + ", not " + kindNames[e.JSONKind]
+}
+
+// fieldNames leaves out the embedded wire.Ref, unless that is all there is.
+func fieldNames(t reflect.Type) (names []string) {
+	for field := range t.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// pathOf writes /filters/0/dids as filters[0].dids.
+func pathOf(p jsontext.Pointer) string {
+	var path string
+	for token := range p.Tokens() {
+		if _, err := strconv.ParseUint(token, 10, 32); err == nil && path != "" {
+			path += "[" + token + "]"
+		} else {
+			path += "." + syntax.Clean(token, 64)
+		}
+	}
+	return strings.TrimPrefix(path, ".")
+}

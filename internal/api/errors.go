@@ -1,0 +1,117 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+const maxMessageBytes = 1000
+
+// A problem is an error that the client is meant to read.
+type problem struct {
+	status     int
+	name       string
+	message    string
+	retryAfter time.Duration
+}
+
+func (p *problem) Error() string { return p.message }
+
+var errorNames = map[int]string{
+	http.StatusBadRequest:            "InvalidRequest",
+	http.StatusUnauthorized:          "AuthenticationRequired",
+	http.StatusForbidden:             "Forbidden",
+	http.StatusNotFound:              "NotFound",
+	http.StatusMethodNotAllowed:      "MethodNotAllowed",
+	http.StatusConflict:              "Conflict",
+	http.StatusRequestEntityTooLarge: "PayloadTooLarge",
+	http.StatusTooManyRequests:       "RateLimitExceeded",
+	http.StatusInternalServerError:   "InternalServerError",
+	http.StatusNotImplemented:        "MethodNotImplemented",
+	http.StatusServiceUnavailable:    "Unavailable",
+	http.StatusInsufficientStorage:   "StorageFull",
+}
+
+func refuse(status int, format string, args ...any) *problem {
+	return &problem{status: status, name: errorNames[status], message: fmt.Sprintf(format, args...)}
+}
+
+func invalid(format string, args ...any) error {
+	return refuse(http.StatusBadRequest, format, args...)
+}
+
+func unauthorized(format string, args ...any) error {
+	return refuse(http.StatusUnauthorized, format, args...)
+}
+
+func forbidden(format string, args ...any) error {
+	return refuse(http.StatusForbidden, format, args...)
+}
+
+func overQuota(format string, args ...any) error {
+	p := refuse(http.StatusForbidden, format, args...)
+	p.name = "QuotaExceeded"
+	return p
+}
+
+// unavailable says that the request may be fine, and is worth repeating.
+func unavailable(format string, args ...any) error {
+	p := refuse(http.StatusServiceUnavailable, format, args...)
+	p.retryAfter = 5 * time.Second
+	return p
+}
+
+// explain gives the client's view of err, or nil if it is not the client's business.
+func explain(err error, r *http.Request) *problem {
+	if p, ok := errors.AsType[*problem](err); ok {
+		return p
+	}
+	switch {
+	case errors.Is(err, subs.ErrNotFound):
+		return refuse(http.StatusNotFound, "you have no subscription with that id or name")
+	case errors.Is(err, subs.ErrNameTaken):
+		return refuse(http.StatusConflict, "name: another subscription has this name; choose another, or PUT to replace that one")
+	case errors.Is(err, subs.ErrAmbiguous):
+		return refuse(http.StatusConflict, "several owners have a subscription with that name; use its id")
+	case errors.Is(err, subs.ErrBadCursor):
+		return refuse(http.StatusBadRequest, "cursor: must be the one that the previous page gave")
+	case errors.Is(err, subs.ErrFull):
+		return refuse(http.StatusInsufficientStorage, "subscriptions have used their share of --max-disk; delete some, or raise it")
+	case errors.Is(err, echo.ErrMethodNotAllowed):
+		return refuse(http.StatusMethodNotAllowed, "%s does not take %s; see /openapi.yaml", syntax.Quote(r.URL.Path), r.Method)
+	case errors.Is(err, echo.ErrNotFound) && strings.HasPrefix(r.URL.Path, "/xrpc/"):
+		return refuse(http.StatusNotImplemented, "there is no method at %s; see /openapi.yaml", syntax.Quote(r.URL.Path))
+	case errors.Is(err, echo.ErrNotFound):
+		return refuse(http.StatusNotFound, "there is no route %s; see /openapi.yaml", syntax.Quote(r.URL.Path))
+	}
+	return nil
+}
+
+func (s *server) answerError(err error, c echo.Context) {
+	if c.Response().Committed {
+		return // the client left mid-answer
+	}
+	p := explain(err, c.Request())
+	if p == nil {
+		s.Log.Error("API call failed", "method", c.Request().Method, "route", c.Path(), "err", err)
+		p = refuse(http.StatusInternalServerError, "hookd could not do that; its log says why")
+	}
+	h := c.Response().Header()
+	if p.status == http.StatusUnauthorized {
+		h.Set(echo.HeaderWWWAuthenticate, `Bearer realm="hookd"`)
+	}
+	if p.retryAfter > 0 {
+		h.Set(echo.HeaderRetryAfter, strconv.Itoa(seconds(p.retryAfter)))
+	}
+	_ = c.JSON(p.status, wire.Error{Name: p.name, Message: syntax.Clean(p.message, maxMessageBytes)}) // nobody is left to tell
+}

@@ -1,0 +1,200 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hookd/hookd/internal/identity"
+	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/match"
+)
+
+// A draft is a request's filters before any look-up. Each handle has a made-up DID in its place, so that
+// the filters can be checked in full before they cost a request.
+type draft struct {
+	filters  []match.Filter // with their values where they were typed
+	compiled []match.Filter // in normal form
+	lookups  []*lookup      // in the order typed
+	byName   map[lookupName]*lookup
+}
+
+type lookupName struct {
+	account string // a handle, or a labeler's DID
+	labeler bool
+}
+
+// A lookup is an account to resolve, and the places that wait for its DID.
+type lookup struct {
+	lookupName
+	path   string // of its first mention
+	places []place
+	did    string
+	err    error
+}
+
+type place struct {
+	value   *string
+	subject syntax.URI
+}
+
+func (p place) fill(did string) {
+	if *p.value = did; p.subject.Collection != "" {
+		p.subject.Authority = did
+		*p.value = p.subject.String()
+	}
+}
+
+// draftFilters takes over filters, which are nil if the request gave none.
+func draftFilters(filters []match.Filter, defaultLabeler string) (*draft, error) {
+	d := &draft{filters: filters, byName: map[lookupName]*lookup{}}
+	if filters == nil {
+		return d, nil
+	}
+	for i := range filters {
+		f := &filters[i]
+		at := func(field string, j int) string { return fmt.Sprintf("filters[%d].%s[%d]", i, field, j) }
+		for j := range f.DIDs {
+			d.note(&f.DIDs[j], at("dids", j), false)
+		}
+		for j := range f.Subjects {
+			d.note(&f.Subjects[j], at("subjects", j), false)
+		}
+		for j := range f.Labelers {
+			d.note(&f.Labelers[j], at("labelers", j), true)
+		}
+		if f.Labelers == nil && wantsLabels(f) && defaultLabeler != "" {
+			f.Labelers = []string{defaultLabeler}
+			d.note(&f.Labelers[0], fmt.Sprintf("filters[%d].labelers: none is named, and the default (--labeler) will not do", i), true)
+		}
+	}
+	return d, d.compile()
+}
+
+func wantsLabels(f *match.Filter) bool {
+	return f.Labels != nil || slices.ContainsFunc(f.Kinds, func(kind string) bool {
+		return strings.EqualFold(strings.TrimSpace(kind), "label")
+	})
+}
+
+// note leaves alone a value that names no account, such as "self", for match to accept or explain.
+func (d *draft) note(value *string, path string, labeler bool) {
+	subject, err := syntax.Subject(*value)
+	isDID := syntax.IsDID(subject.Authority)
+	if err != nil || isDID && !labeler {
+		return
+	}
+	name := lookupName{subject.Authority, labeler}
+	if d.byName[name] == nil {
+		d.byName[name] = &lookup{lookupName: name, path: path}
+		d.lookups = append(d.lookups, d.byName[name])
+	}
+	p := place{value, subject}
+	d.byName[name].places = append(d.byName[name].places, p)
+	if !isDID {
+		p.fill("did:handle:" + subject.Authority)
+	}
+}
+
+func (d *draft) compile() error {
+	set, err := match.Compile(d.filters)
+	if err != nil {
+		return invalid("%s", strings.ReplaceAll(err.Error(), "did:handle:", ""))
+	}
+	d.compiled = set.Filters()
+	return nil
+}
+
+// resolve returns the draft's filters with their handles resolved and their labelers checked.
+func (s *server) resolve(c *call, d *draft) ([]match.Filter, error) {
+	if len(d.lookups) == 0 {
+		return d.compiled, nil
+	}
+	limit := maxLookups
+	if c.guest {
+		limit = guestLookupsPerMinute
+	}
+	if len(d.lookups) > limit {
+		return nil, invalid("filters: %d handles and labelers to look up, and a request may have %d; give DIDs in place of handles", len(d.lookups), limit)
+	}
+	if c.guest {
+		if err := s.guestHandles.take(c.owner, len(d.lookups)); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(c.context(), lookupTimeout)
+	defer cancel()
+	s.lookUpAll(ctx, d.lookups)
+	for _, l := range d.lookups {
+		if p, ok := errors.AsType[*problem](l.err); ok {
+			p.message = l.path + ": " + p.message
+			return nil, p
+		}
+		for _, p := range l.places {
+			p.fill(l.did)
+		}
+	}
+	err := d.compile()
+	return d.compiled, err
+}
+
+// lookUpAll starts no more after a failure, but lets those under way finish, so that the first at fault is the one reported.
+func (s *server) lookUpAll(ctx context.Context, lookups []*lookup) {
+	var group errgroup.Group
+	var failed atomic.Bool
+	group.SetLimit(parallelLookups)
+	for i := 0; i < len(lookups) && !failed.Load(); i++ {
+		group.Go(func() error {
+			l := lookups[i]
+			if l.did, l.err = s.lookUp(ctx, l.lookupName); l.err != nil {
+				failed.Store(true)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // each failure is kept with its look-up
+}
+
+// lookUp fails only with a *problem.
+func (s *server) lookUp(ctx context.Context, name lookupName) (string, error) {
+	did, err := s.Resolver.Account(ctx, name.account)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return "", unavailable("the look-ups took over %v; try again, which is quicker, or give DIDs in place of handles", lookupTimeout)
+	case err != nil:
+		return "", invalid("%v", err)
+	case name.labeler:
+		return did, s.checkLabeler(ctx, name.account, did)
+	}
+	return did, nil
+}
+
+func (s *server) checkLabeler(ctx context.Context, account, did string) error {
+	id, err := s.Resolver.Resolve(ctx, did, true)
+	if err == nil && (id.Labeler == "" || id.LabelKey == nil) && s.Resolver.Suspect(did) { // it may just have become one
+		id, err = s.Resolver.Resolve(ctx, did, true)
+	}
+	switch {
+	case errors.Is(err, identity.ErrNotFound):
+		return invalid("the labeler %s does not exist", account)
+	case err != nil:
+		return unavailable("hookd cannot fetch the DID document of %s just now: %v", account, err)
+	case id.Labeler == "":
+		return invalid("%s is not a labeler: its DID document has no #atproto_labeler service", account)
+	case id.LabelKey == nil:
+		return invalid("%s is not a labeler: its DID document has no #atproto_label key", account)
+	}
+	endpoint, err := syntax.ServerURL(id.Labeler)
+	if err == nil {
+		err = s.Guard.CheckURL(endpoint)
+	}
+	if err != nil {
+		return invalid("the labeler %s has an endpoint that hookd will not dial: %v", account, err)
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package api
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+)
+
+// Quotas bound what one guest may have and do. Zero is unlimited.
+type Quotas struct {
+	Subscriptions  int
+	Accounts       int // distinct values of dids and subjects, over all its subscriptions
+	Labelers       int // distinct, likewise
+	CallsPerMinute int
+}
+
+// bodyLimit leaves room to name every account of the quota.
+func (q Quotas) bodyLimit() int64 {
+	if q.Accounts <= 0 {
+		return maxBodyBytes
+	}
+	return min(maxBodyBytes, max(minGuestBodyBytes, int64(q.Accounts)*(maxBodyBytes/maxListLength)))
+}
+
+// holdings are what counts against the quotas.
+type holdings struct {
+	subscriptions      int
+	accounts, labelers map[string]bool
+}
+
+func holdingsOf(owned []*subs.Subscription) holdings {
+	h := holdings{subscriptions: len(owned), accounts: map[string]bool{}, labelers: map[string]bool{}}
+	for _, sub := range owned {
+		for _, f := range sub.Filters {
+			for _, account := range slices.Concat(f.DIDs, f.Subjects) {
+				h.accounts[account] = true
+			}
+		}
+		for labeler := range sub.Labelers() {
+			h.labelers[labeler] = true
+		}
+	}
+	return h
+}
+
+// checkGuest says whether a guest may make a change. before is nil for a new subscription.
+func (s *server) checkGuest(who caller, before, after *subs.Subscription) error {
+	if !who.guest {
+		return nil
+	}
+	if i := slices.IndexFunc(after.Filters, func(f match.Filter) bool { return f.DIDs == nil && f.Subjects == nil }); i >= 0 {
+		return forbidden("filters[%d]: a guest's filter must have dids or subjects; this hookd's operator can add you to --allow", i)
+	}
+	if startsArchive(before, after) {
+		return forbidden(`backfill: guests may not use the operator's Jetstream key; give every filter dids, and use "source": "repos"`)
+	}
+	owned := s.Registry.Owned(who.owner)
+	had := holdingsOf(owned)
+	// A PUT that has just lost a race for the name will replace the winner.
+	others := slices.DeleteFunc(owned, func(o *subs.Subscription) bool {
+		return o.ID == after.ID || o.Name != "" && o.Name == after.Name
+	})
+	has := holdingsOf(append(others, after))
+	for _, q := range []struct {
+		what            string
+		quota, had, has int
+	}{
+		{"subscriptions", s.Guests.Subscriptions, had.subscriptions, has.subscriptions},
+		{"accounts in dids and subjects", s.Guests.Accounts, len(had.accounts), len(has.accounts)},
+		{"labelers", s.Guests.Labelers, len(had.labelers), len(has.labelers)},
+	} {
+		// A guest who is over a lowered quota can still make changes that add nothing.
+		if q.quota > 0 && q.has > q.quota && q.has > q.had {
+			return overQuota("a guest may have %d %s in all, and this would make %d", q.quota, q.what, q.has)
+		}
+	}
+	return nil
+}
+
+// followOwner brings a subscription up to date with its owner's standing, which --allow may have changed.
+func (s *server) followOwner(who caller, sub *subs.Subscription) {
+	if who.owner != sub.Owner {
+		return
+	}
+	if sub.Guest = who.guest; !sub.Guest && sub.State == wire.Unconfirmed {
+		s.activate(sub)
+	}
+}
+
+// takeTurn runs a guest's changes one at a time, so that two cannot share the last of a quota, and the URL
+// that answers a challenge is still the subscription's when it is confirmed. sub is nil for a new one.
+func (s *server) takeTurn(c *call, sub *subs.Subscription) (release func(), err error) {
+	owner, guest := c.owner, c.guest
+	if sub != nil {
+		owner, guest = sub.Owner, guest || sub.Guest
+	}
+	if !guest {
+		return func() {}, nil
+	}
+	ctx, cancel := context.WithTimeout(c.context(), turnTimeout)
+	defer cancel()
+	mine := make(chan struct{})
+	for {
+		theirs, busy := s.turns.LoadOrStore(owner, mine)
+		if !busy {
+			return func() { s.turns.Delete(owner); close(mine) }, nil
+		}
+		select {
+		case <-theirs.(chan struct{}):
+		case <-ctx.Done():
+			return nil, unavailable("a guest's changes are made one at a time, and others are still waiting for their endpoints")
+		}
+	}
+}
+
+const awaitingChallenge = "the endpoint has not answered a challenge yet; resume asks again"
+
+// confirm challenges an unconfirmed subscription's endpoint, and if it answers, moves the subscription to
+// the state given. The caller has the owner's turn.
+func (s *server) confirm(c *call, sub *subs.Subscription, confirmed wire.State) (*subs.Subscription, error) {
+	if sub.State != wire.Unconfirmed {
+		return sub, nil
+	}
+	if !c.admin() {
+		if err := s.challenges.take(sub.Owner, 1); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(c.context(), challengeTimeout)
+	defer cancel()
+	attempt := s.Registry.Challenge(ctx, sub.ID)
+	if attempt.OK && !c.admin() {
+		s.challenges.refund(sub.Owner)
+	}
+	return s.Registry.Update(sub.ID, func(sub *subs.Subscription) error {
+		switch {
+		case !attempt.OK:
+			sub.StateReason = "the challenge failed: " + attempt.Error + "; resume asks again"
+		case confirmed == wire.Paused:
+			sub.State, sub.StateReason = wire.Paused, ""
+		default:
+			s.activate(sub)
+		}
+		return nil
+	})
+}
+
+// tryConfirm is confirm after a change that is already stored, whose answer must not be lost: it may hold the secret.
+func (s *server) tryConfirm(c *call, sub *subs.Subscription, confirmed wire.State) *subs.Subscription {
+	if after, err := s.confirm(c, sub, confirmed); err == nil {
+		return after
+	}
+	return sub
+}

@@ -1,0 +1,138 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+// A method is served at its REST route and at /xrpc/dev.hookd.<name>.
+type method struct {
+	name, verb, path string
+	handle           func(*server, *call) error
+}
+
+var methods = []method{
+	{"createSubscription", http.MethodPost, "/v1/subscriptions", (*server).createSubscription},
+	{"listSubscriptions", http.MethodGet, "/v1/subscriptions", (*server).listSubscriptions},
+	{"getSubscription", http.MethodGet, "/v1/subscriptions/:id", (*server).getSubscription},
+	{"updateSubscription", http.MethodPatch, "/v1/subscriptions/:id", (*server).updateSubscription},
+	{"putSubscription", http.MethodPut, "/v1/subscriptions/:id", (*server).putSubscription},
+	{"deleteSubscription", http.MethodDelete, "/v1/subscriptions/:id", (*server).deleteSubscription},
+	{"testSubscription", http.MethodPost, "/v1/subscriptions/:id/test", (*server).testSubscription},
+	{"pauseSubscription", http.MethodPost, "/v1/subscriptions/:id/pause", (*server).pauseSubscription},
+	{"resumeSubscription", http.MethodPost, "/v1/subscriptions/:id/resume", (*server).resumeSubscription},
+	{"rotateSecret", http.MethodPost, "/v1/subscriptions/:id/rotate-secret", (*server).rotateSecret},
+	{"replay", http.MethodPost, "/v1/subscriptions/:id/replay", (*server).replay},
+	{"listEvents", http.MethodGet, "/v1/subscriptions/:id/events", listOf((*subs.Registry).Events)},
+	{"listAttempts", http.MethodGet, "/v1/subscriptions/:id/attempts", listOf((*subs.Registry).Attempts)},
+	{"listDeadLetters", http.MethodGet, "/v1/subscriptions/:id/dead-letters", listOf((*subs.Registry).DeadLetters)},
+	{"redrive", http.MethodPost, "/v1/subscriptions/:id/dead-letters/redrive", (*server).redrive},
+	{"createKey", http.MethodPost, "/v1/keys", (*server).createKey},
+	{"listKeys", http.MethodGet, "/v1/keys", (*server).listKeys},
+	{"deleteKey", http.MethodDelete, "/v1/keys/:id", (*server).deleteKey},
+	{"getStatus", http.MethodGet, "/v1/status", (*server).getStatus},
+}
+
+// nsid is also the lxm that a JWT needs, on either route.
+func (m method) nsid() string { return "dev.hookd." + m.name }
+
+func (m method) takesID() bool { return strings.Contains(m.path, ":id") }
+
+func (m method) xrpcVerb() string {
+	if m.verb == http.MethodGet {
+		return http.MethodGet
+	}
+	return http.MethodPost
+}
+
+// A call is an authenticated request, with the differences between REST and XRPC smoothed over.
+type call struct {
+	caller
+	web       echo.Context
+	xrpc      bool
+	idInBody  bool   // whether the body may carry the id
+	id        string // complete only after read
+	bodyLimit int64
+}
+
+func (s *server) serve(m method, xrpc bool) echo.HandlerFunc {
+	return func(web echo.Context) error {
+		who, err := s.authenticate(web.Request(), m.nsid())
+		if err != nil {
+			return err
+		}
+		c := &call{caller: who, web: web, xrpc: xrpc, idInBody: xrpc && m.takesID(), bodyLimit: maxBodyBytes}
+		if who.guest {
+			c.bodyLimit = s.Guests.bodyLimit()
+		}
+		if xrpc {
+			c.id = web.QueryParam("id")
+		} else {
+			c.id, _ = url.PathUnescape(web.Param("id")) // tidy has checked the escapes
+		}
+		c.id = strings.TrimSpace(c.id)
+		return m.handle(s, c)
+	}
+}
+
+func (c *call) context() context.Context { return c.web.Request().Context() }
+
+// answer gives XRPC a 200 for every success, since some of its clients take nothing else for one.
+func (c *call) answer(status int, body any) error {
+	if c.xrpc {
+		status = http.StatusOK
+	}
+	if status == http.StatusNoContent {
+		return c.web.NoContent(status)
+	}
+	return c.web.JSON(status, body)
+}
+
+func (c *call) done() error { return c.answer(http.StatusNoContent, struct{}{}) }
+
+// read decodes the body into request, whose Ref is ref (nil if it has none).
+func (c *call) read(request any, ref *wire.Ref) (nulls, error) {
+	body, err := readBody(c.web, c.bodyLimit)
+	if err != nil {
+		return nil, err
+	}
+	cleared, err := decode(body, request)
+	if err != nil || ref == nil || ref.ID == "" {
+		return cleared, err
+	}
+	id := strings.TrimSpace(ref.ID)
+	switch {
+	case !c.idInBody:
+		return nil, invalid("id: unknown field")
+	case c.id != "" && c.id != id:
+		return nil, invalid("id: the body and the query disagree; give it once")
+	}
+	c.id = id
+	return cleared, nil
+}
+
+// readID is read for the methods that take nothing but an id.
+func (c *call) readID() error {
+	var ref wire.Ref
+	_, err := c.read(&ref, &ref)
+	return err
+}
+
+// page returns the parameters of a list.
+func (c *call) page() (cursor string, limit int, err error) {
+	limit = defaultPageSize
+	if typed := strings.TrimSpace(c.web.QueryParam("limit")); typed != "" {
+		if limit, err = strconv.Atoi(typed); err != nil || limit < 1 || limit > maxPageSize {
+			return "", 0, invalid("limit: must be a whole number from 1 to %d", maxPageSize)
+		}
+	}
+	return strings.TrimSpace(c.web.QueryParam("cursor")), limit, nil
+}

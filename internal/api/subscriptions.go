@@ -1,0 +1,229 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+func (s *server) find(c *call) (*subs.Subscription, error) {
+	if c.id == "" {
+		return nil, invalid("id: required: the subscription's id or name")
+	}
+	return s.Registry.Find(c.owner, c.id)
+}
+
+// readAndFind is for the methods whose body holds nothing but an id.
+func (s *server) readAndFind(c *call) (*subs.Subscription, error) {
+	if err := c.readID(); err != nil {
+		return nil, err
+	}
+	return s.find(c)
+}
+
+func (s *server) show(c *call, sub *subs.Subscription) error {
+	return c.answer(http.StatusOK, s.Registry.Show(sub))
+}
+
+func (s *server) showSecret(c *call, status int, sub *subs.Subscription) error {
+	shown := s.Registry.Show(sub)
+	shown.Secret = sub.Secret
+	return c.answer(status, shown)
+}
+
+func (s *server) listSubscriptions(c *call) error {
+	cursor, limit, err := c.page()
+	if err != nil {
+		return err
+	}
+	list, err := s.Registry.List(c.owner, cursor, limit)
+	if err != nil {
+		return err
+	}
+	return c.answer(http.StatusOK, list)
+}
+
+func (s *server) getSubscription(c *call) error {
+	sub, err := s.find(c)
+	if err != nil {
+		return err
+	}
+	return s.show(c, sub)
+}
+
+func (s *server) deleteSubscription(c *call) error {
+	sub, err := s.readAndFind(c)
+	if err != nil {
+		return err
+	}
+	if err := s.Registry.Delete(sub.ID); err != nil {
+		return err
+	}
+	return c.done()
+}
+
+func (s *server) createSubscription(c *call) error {
+	e, err := c.readEdit(true)
+	if err != nil {
+		return err
+	}
+	if err := s.prepare(c, e, nil); err != nil {
+		return err
+	}
+	return s.create(c, e)
+}
+
+func (s *server) updateSubscription(c *call) error {
+	e, err := c.readEdit(false)
+	if err != nil {
+		return err
+	}
+	old, err := s.find(c)
+	if err != nil {
+		return err
+	}
+	if err := s.prepare(c, e, old); err != nil {
+		return err
+	}
+	return s.update(c, e, old)
+}
+
+func (s *server) putSubscription(c *call) error {
+	e, err := c.readEdit(true)
+	if err != nil {
+		return err
+	}
+	old, err := s.findForPut(c, e)
+	if err != nil {
+		return err
+	}
+	if err := s.prepare(c, e, old); err != nil {
+		return err
+	}
+	if old == nil {
+		if err = s.create(c, e); !errors.Is(err, subs.ErrNameTaken) {
+			return err
+		}
+		if old, err = s.find(c); err != nil { // another PUT made it meanwhile
+			return err
+		}
+	}
+	return s.update(c, e, old)
+}
+
+// findForPut settles the edit's name, and returns nil if the PUT is to create.
+func (s *server) findForPut(c *call, e *edit) (*subs.Subscription, error) {
+	var named string
+	if e.Name != nil {
+		named = strings.TrimSpace(*e.Name)
+	}
+	c.id = cmp.Or(c.id, named)
+	old, err := s.find(c)
+	switch {
+	case c.id == "" || strings.HasPrefix(c.id, idPrefix):
+		if err == nil && e.Name == nil && !e.cleared["/name"] {
+			e.Name = &old.Name
+		}
+		return old, err
+	case named != "" && named != c.id:
+		return nil, invalid("name: differs from the name being put; leave it out, or rename with PATCH")
+	case err != nil || old.Owner != c.owner: // the admin's deploy script must not take over a member's namesake
+		old = nil
+	}
+	e.Name = &c.id
+	return old, nil
+}
+
+func (c *call) readEdit(replace bool) (e *edit, err error) {
+	e = &edit{replace: replace}
+	e.cleared, err = c.read(&e.SubscriptionRequest, &e.Ref)
+	return e, err
+}
+
+// prepare does the part of a change that needs the network, once all that can be refused without it has passed.
+// old is nil for a new subscription.
+func (s *server) prepare(c *call, e *edit, old *subs.Subscription) error {
+	if err := e.checkURL(s.Guard); err != nil {
+		return err
+	}
+	filters, err := draftFilters(e.Filters, s.Labeler)
+	if err != nil {
+		return err
+	}
+	e.Filters = filters.compiled
+	after := subs.Subscription{Owner: c.owner}
+	if old != nil {
+		after = *old
+	}
+	if after.Spec, err = e.apply(after.Spec); err != nil {
+		return err
+	}
+	if err := s.checkGuest(c.caller, old, &after); err != nil {
+		return err
+	}
+	if e.Filters, err = s.resolve(c, filters); err != nil || !startsArchive(old, &after) {
+		return err
+	}
+	return s.checkArchive(c.context())
+}
+
+func (s *server) create(c *call, e *edit) error {
+	release, err := s.takeTurn(c, nil)
+	if err != nil {
+		return err
+	}
+	defer release()
+	draft := subs.Subscription{Owner: c.owner, Guest: c.guest}
+	if draft.Spec, err = e.apply(subs.Spec{Secret: deliver.NewSecret()}); err != nil {
+		return err
+	}
+	if c.guest {
+		draft.State, draft.StateReason = wire.Unconfirmed, awaitingChallenge
+	}
+	if err := s.checkGuest(c.caller, nil, &draft); err != nil {
+		return err
+	}
+	sub, err := s.Registry.Create(draft)
+	if err != nil {
+		return err
+	}
+	return s.showSecret(c, http.StatusCreated, s.tryConfirm(c, sub, wire.Active))
+}
+
+func (s *server) update(c *call, e *edit, old *subs.Subscription) error {
+	release, err := s.takeTurn(c, old)
+	if err != nil {
+		return err
+	}
+	defer release()
+	confirmed := wire.Active
+	sub, err := s.Registry.Update(old.ID, func(sub *subs.Subscription) (err error) {
+		before := *sub
+		if sub.Spec, err = e.apply(before.Spec); err != nil {
+			return err
+		}
+		if sub.Secret != before.Secret {
+			endGrace(sub)
+		}
+		s.followOwner(c.caller, sub)
+		if before.State == wire.Paused {
+			confirmed = wire.Paused
+		}
+		switch moved := sub.URL != before.URL; {
+		case moved && sub.Guest:
+			sub.State, sub.StateReason = wire.Unconfirmed, awaitingChallenge
+		case moved && sub.State == wire.Disabled: // it was the old endpoint that failed
+			s.activate(sub)
+		}
+		return s.checkGuest(c.caller, &before, sub)
+	})
+	if err != nil {
+		return err
+	}
+	return s.show(c, s.tryConfirm(c, sub, confirmed))
+}
