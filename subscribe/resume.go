@@ -21,6 +21,7 @@ type obstacle struct {
 	step      int  // index in trialSteps; past its end is the live end
 	trialDue  bool // the next connection is a trial
 	proved    bool // the last trial brought events
+	ahead     bool // a trial has found events past the position, so the host is not merely quiet
 }
 
 // plan chooses where the next connection starts.
@@ -57,11 +58,20 @@ func (r *run) learn(c *connection, err error) {
 	case c.blamesPosition(err):
 		o.failures++
 		o.trialDue = o.failures >= maxStrikes
-		if errors.Is(err, errStalled) && !o.proved {
+		if errors.Is(err, errStalled) && !o.ahead {
 			// The host may only be quiet, and a cursor past its last event could hide the next ones.
 			o.step = len(trialSteps)
 		}
 	}
+}
+
+// foundAhead notes that there are events past the position. If the live end showed it, the
+// nearer cursors are tried next, since they would lose less.
+func (o *obstacle) foundAhead() {
+	if !o.ahead && o.step == len(trialSteps) {
+		o.step = 0
+	}
+	o.ahead = true
 }
 
 // blamesPosition reports whether asking for another cursor might have avoided err.

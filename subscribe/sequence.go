@@ -97,6 +97,9 @@ func (c *connection) orderFirst(seq int64) (fresh bool, err error) {
 		return false, nil
 	case seq == c.seq+1:
 	case c.trial && !c.obstacle.proved:
+		if seq > c.seq {
+			c.obstacle.foundAhead()
+		}
 		return false, errTrialWorked
 	case c.trial:
 		c.hole = "stepped over a position that the host kept failing at"

@@ -1,8 +1,6 @@
 package subscribe
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +22,6 @@ const (
 	maxFrame   = 5 << 20
 	maxDiscard = 256 << 20 // of one frame that is being stepped over
 
-	socketBuffer  = 128 << 10
 	smallestRead  = 4 << 10
 	largestBuffer = 256 << 10 // that is kept for the next frame
 )
@@ -69,34 +66,6 @@ func (c *connection) dial(ctx context.Context) (*websocket.Conn, error) {
 	// The library's limit closes the connection, which leaves no way to step over the frame.
 	socket.SetReadLimit(-1)
 	return socket, nil
-}
-
-// socketClient returns a copy of c that follows no redirects, and for a busy stream reads in large pieces.
-func socketClient(c *http.Client, busy bool) *http.Client {
-	client := *c
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	if busy {
-		client.Transport = bufferingTransport{cmp.Or(c.Transport, http.DefaultTransport)}
-	}
-	return &client
-}
-
-// A bufferingTransport puts a large buffer under the WebSocket library's, whose 4 KiB would cost
-// two system calls for a typical frame.
-type bufferingTransport struct{ http.RoundTripper }
-
-func (t bufferingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := t.RoundTripper.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	if upgraded, ok := resp.Body.(io.ReadWriteCloser); ok {
-		resp.Body = struct {
-			io.Reader
-			io.WriteCloser
-		}{bufio.NewReaderSize(upgraded, socketBuffer), upgraded}
-	}
-	return resp, nil
 }
 
 // A messageReader reads messages into two buffers by turns, so that the previous event is at hand,
@@ -158,8 +127,8 @@ func (m *messageReader) discard() error {
 }
 
 func connectionLost(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("the host closed the connection")
+	if errors.Is(err, errHungUp) {
+		return errHungUp
 	}
 	return fmt.Errorf("connection lost: %w", err)
 }

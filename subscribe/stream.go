@@ -14,17 +14,7 @@ import (
 	"github.com/hookd/hookd/internal/syntax"
 )
 
-const (
-	quickWait     = 50 * time.Millisecond // after a healthy connection
-	firstWait     = time.Second
-	longestWait   = time.Minute
-	maxRetryAfter = 10 * time.Minute
-
-	// A connection that lasts this long was healthy, even if it carried nothing.
-	healthyAfter = 20 * time.Second
-
-	maxServerText = 200 // bytes of a host's message that are kept
-)
+const maxServerText = 200 // bytes of a host's message that are kept
 
 // A Position is a place in one host's stream. The zero Position is the live end.
 type Position struct {
@@ -144,7 +134,7 @@ func (s *Stream) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var failures int
+	var pace pacer
 	var logged string
 	for {
 		c := r.plan()
@@ -155,16 +145,10 @@ func (s *Stream) Run(ctx context.Context) error {
 		}
 		r.learn(c, err)
 
-		wait := backoff.Wait(1, quickWait, longestWait)
-		if c.progressed || c.lasted >= healthyAfter {
-			failures, logged = 0, ""
-		} else if failures++; failures > 2 || !urgent(err) {
-			wait = backoff.Wait(failures, firstWait, longestWait)
+		wait := pace.after(c, err)
+		if pace.failures == 0 {
+			logged = ""
 		}
-		if refused, ok := errors.AsType[*statusError](err); ok {
-			wait = max(wait, refused.retryAfter)
-		}
-
 		text := syntax.Clean(err.Error(), 2*maxServerText)
 		s.setConnection(false, r.seq, text)
 		level := slog.LevelWarn
@@ -177,12 +161,6 @@ func (s *Stream) Run(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-// urgent reports whether the host is up and the next connection will go differently.
-func urgent(err error) bool {
-	_, badFrame := errors.AsType[rejection](err)
-	return badFrame || errors.Is(err, errTrialWorked) || errors.Is(err, errLongHistory) || isHostError(err, futureCursor)
 }
 
 func newRun(s *Stream) (*run, error) {
