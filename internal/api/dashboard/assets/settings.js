@@ -1,0 +1,36 @@
+// Shows how a subscription is set up.
+
+import { h } from "./dom.js";
+import { filterLabels } from "./filters.js";
+import { bytes, count, duration, moment, plural } from "./format.js";
+import { card, facts, when } from "./parts.js";
+
+const shownValues = 8; // of up to 10,000; the editor has them all
+
+function chips(values) {
+  return h("span.chips",
+    values.slice(0, shownValues).map((value) => h("code", value)),
+    values.length > shownValues && h("span.muted", `and ${count(values.length - shownValues)} more`));
+}
+
+export function filtersCard({ filters, stats }) {
+  const filterView = (filter) => facts(...Object.entries(filter).map(([key, values]) => [filterLabels[key], chips([values].flat())]));
+  return card("Filters", h("span.muted", stats.lastMatch ? ["matched ", when(stats.lastMatch)] : "no match yet"),
+    h("div.padded.stacked",
+      filters.map((filter, i) => [i > 0 && h("div.or", "or"), filterView(filter)]),
+      stats.whereErrors > 0 && h("p.problem", `The condition failed on ${plural(stats.whereErrors, "event")}, which did not match.`)));
+}
+
+export function settingsCard({ id, owner, createdAt, batch, headers, stats }, ...actions) {
+  return card("Details", null,
+    h("div.padded",
+      facts(
+        ["ID", h("code", id)],
+        ["Owner", h("code", owner)],
+        ["Created", moment(createdAt)],
+        ["Batch", `${plural(batch.maxEvents, "event")} or ${bytes(batch.maxBytes)}`],
+        ["Batch wait", batch.maxWaitMs ? duration(batch.maxWaitMs) : "None"],
+        ["Headers", headers && Object.keys(headers).join(", ")],
+        ["Last error", stats.lastError && [stats.lastError, stats.lastErrorAt && [", ", when(stats.lastErrorAt)]]]),
+      h("div.actions", actions)));
+}
