@@ -18,10 +18,22 @@ func Compile(filters []Filter) (*Set, error) {
 		return nil, fmt.Errorf("filters: %d filters, and a subscription takes at most %d; one filter can hold many values", len(filters), maxFilters)
 	}
 	s := &Set{rules: make([]rule, len(filters))}
+	expressions := 0
 	for i, f := range filters {
-		if err := s.rules[i].compile(f); err != nil {
+		r := &s.rules[i]
+		if err := r.compile(f); err != nil {
 			return nil, fmt.Errorf("filters[%d]%w", i, err)
 		}
+		if r.where == nil {
+			continue
+		}
+		if expressions++; expressions > maxWheres {
+			return nil, fmt.Errorf("filters[%d].where: a subscription takes at most %d expressions; join some with ||", i, maxWheres)
+		}
+		if s.failures == nil {
+			s.failures = &failures{}
+		}
+		r.where.failures = s.failures
 	}
 	return s, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/hookd/hookd/internal/syntax"
@@ -27,6 +28,7 @@ type Filter struct {
 
 const (
 	maxFilters      = 100
+	maxWheres       = 20
 	maxDIDs         = 10_000
 	maxCollections  = 100
 	maxSubjects     = 10_000
@@ -155,7 +157,13 @@ func tidyCollection(s string) (string, error) {
 	if !syntax.IsNSID(example) {
 		return "", fmt.Errorf("%s is not a collection such as app.bsky.feed.post, or a prefix such as app.bsky.feed.*", syntax.Quote(s))
 	}
-	return string(lowerDomain([]byte(s))), nil
+	tidied := string(lowerDomain([]byte(s)))
+	// The last part's case counts, so one that was capitalised along with the rest would never match.
+	name := s[strings.LastIndexByte(s, '.')+1:]
+	if unicode.IsUpper(rune(name[0])) && (tidied != s || strings.HasPrefix(s, "app.bsky.")) {
+		return "", fmt.Errorf("letter case counts in the last part of %s; did you mean %s?", syntax.Quote(s), strings.ToLower(s))
+	}
+	return tidied, nil
 }
 
 func tidyKeyword(s string) (string, error) {

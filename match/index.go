@@ -2,10 +2,8 @@ package match
 
 import (
 	"cmp"
-	"hash/maphash"
 	"slices"
 	"sync"
-	"sync/atomic"
 )
 
 // Index matches events against many subscriptions. The zero value is ready, and it is safe for
@@ -15,10 +13,6 @@ type Index struct {
 	entries      map[uint64]*entry
 	tables       tables
 	contentRules int
-
-	// turnedAway holds fingerprints of recent events whose where errors WantsRecord has counted.
-	// Such an event still reaches Match if its commit is wanted for another reason.
-	turnedAway [1024]atomic.Uint64
 }
 
 // Put adds a subscription or replaces its filters, in time proportional to their size.
@@ -105,29 +99,13 @@ func (x *Index) Wants(did, collection []byte, operation string) Want {
 }
 
 // WantsRecord reports whether e, which need not have been verified, is worth verifying. It is never
-// false if Match would find a hit, whatever Proof turns out to be; the other fields must be as Match
-// will see them. It allocates only for a where expression or for text that is not ASCII.
+// false if Match would find a hit, whatever Proof and Handle turn out to be; the other fields must be
+// as Match will see them. It allocates only for a where expression.
 func (x *Index) WantsRecord(e *Event) bool {
 	t := x.startTrial(e)
 	defer t.release()
 	t.unverified = true
-	var failed []*Set
-	for _, c := range t.candidates {
-		if c.get().matches(t) {
-			return true // Match will count the errors
-		}
-		if t.whereFailed {
-			failed, t.whereFailed = append(failed, c.entry.set), false
-		}
-	}
-	if len(failed) > 0 {
-		if slot, fingerprint := x.slot(e); slot.Swap(fingerprint) != fingerprint {
-			for _, s := range slices.Compact(failed) {
-				s.whereErrors.Add(1)
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(t.candidates, func(c candidate) bool { return c.get().matches(t) })
 }
 
 // Match appends one Hit for each subscription that wants e, in order of ID.
@@ -138,10 +116,6 @@ func (x *Index) Match(e *Event, hits []Hit) []Hit {
 		t.try(c.get())
 		if i+1 < len(t.candidates) && t.candidates[i+1].entry == c.entry {
 			continue
-		}
-		if t.whereFailed {
-			slot, fingerprint := x.slot(e)
-			t.counted = slot.Load() == fingerprint
 		}
 		if hit, ok := t.conclude(c.entry.set); ok {
 			hit.ID = c.entry.id
@@ -163,16 +137,4 @@ func (x *Index) startTrial(e *Event) *trial {
 	})
 	t.candidates = slices.Compact(t.candidates)
 	return t
-}
-
-var fingerprintSeed = maphash.MakeSeed()
-
-func (x *Index) slot(e *Event) (slot *atomic.Uint64, fingerprint uint64) {
-	var h maphash.Hash
-	h.SetSeed(fingerprintSeed)
-	for _, part := range [][]byte{e.DID, e.Rev, e.Collection, e.RKey, e.CID} {
-		_, _ = h.Write(part) // cannot fail
-	}
-	fingerprint = h.Sum64()
-	return &x.turnedAway[fingerprint%uint64(len(x.turnedAway))], fingerprint
 }

@@ -30,6 +30,7 @@ type content struct {
 	text       []byte
 	tags       [][]byte
 	selfLabels [][]byte
+	values     int // how many the record holds, at any depth
 }
 
 func (r *record) reset() {
@@ -138,6 +139,7 @@ func (r *record) scan(s *dagcbor.Scanner, at place, depth int) bool {
 	if depth > maxDepth {
 		return false
 	}
+	r.content.values++
 	switch s.Peek() {
 	case dagcbor.TypeMap:
 		for range s.Map() {

@@ -3,13 +3,12 @@ package match
 import (
 	"slices"
 	"sync"
-	"sync/atomic"
 )
 
 // Set is one subscription's compiled filters. It is safe for concurrent use.
 type Set struct {
-	rules       []rule
-	whereErrors atomic.Uint64
+	rules    []rule
+	failures *failures // nil if no filter has a where
 }
 
 // Filters returns the filters in normal form: trimmed, in lower case where case cannot matter,
@@ -28,7 +27,12 @@ func (s *Set) Filters() []Filter {
 }
 
 // WhereErrors counts the events on which a where expression failed to run.
-func (s *Set) WhereErrors() uint64 { return s.whereErrors.Load() }
+func (s *Set) WhereErrors() uint64 {
+	if s.failures == nil {
+		return 0
+	}
+	return s.failures.count.Load()
+}
 
 // Match reports whether any of the filters matches e.
 func (s *Set) Match(e *Event) (Hit, bool) {
@@ -72,13 +76,11 @@ type trial struct {
 	record     record
 	variables  variables
 	unverified bool // only asking whether to verify
-	counted    bool // this event's where errors have been counted before
 
 	// The verdict so far on one set.
-	hit         Hit
-	isHit       bool
-	whereFailed bool
-	matched     []string
+	hit     Hit
+	isHit   bool
+	matched []string
 
 	// Scratch space for an Index.
 	candidates []candidate
@@ -108,7 +110,7 @@ func (t *trial) release() {
 	clear(t.visited)
 	t.event, t.collection, t.variables = Event{}, nil, variables{}
 	t.candidates, t.matched = t.candidates[:0], t.matched[:0]
-	t.unverified, t.counted, t.whereFailed = false, false, false
+	t.unverified = false
 	trials.Put(t)
 }
 
@@ -140,9 +142,6 @@ func (t *trial) conclude(s *Set) (Hit, bool) {
 		hit.Updates = hit.Updates && !s.deliversAnyway(t, opUpdate)
 		hit.Deletes = hit.Deletes && !s.deliversAnyway(t, opDelete)
 	}
-	if t.whereFailed && !t.counted {
-		s.whereErrors.Add(1)
-	}
-	t.hit, t.isHit, t.whereFailed, t.matched = Hit{}, false, false, t.matched[:0]
+	t.hit, t.isHit, t.matched = Hit{}, false, t.matched[:0]
 	return hit, isHit
 }

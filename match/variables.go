@@ -78,19 +78,23 @@ type variables struct {
 	event   object
 	record  object // nil if the event has none that can be read
 	decoded bool
+	tooBig  bool
 }
 
 func (v *variables) bind(t *trial, w *where, proof string) cel.Activation {
 	if w.readsRecord && !v.decoded {
-		v.decoded, v.record = true, decodeRecord(&t.record)
+		v.decoded, v.tooBig = true, t.record.read().values > maxWhereValues
+		if !v.tooBig {
+			v.record = decodeRecord(&t.record)
+		}
 	}
 	if w.readsEvent {
 		if v.event == nil {
 			v.event = eventObject(&t.event)
 		}
 		v.event["proof"] = proof
-		if v.record != nil {
-			v.event["commit"].(object)["record"] = v.record
+		if v.record != nil || v.tooBig {
+			v.event["commit"].(object)["record"], _ = v.ResolveName("record")
 		}
 	}
 	return v
@@ -102,6 +106,8 @@ func (v *variables) ResolveName(name string) (any, bool) {
 	switch {
 	case name == "event":
 		return v.event, true
+	case name == "record" && v.tooBig:
+		return types.NewErr("the record has too many values"), true
 	case name == "record" && v.record == nil:
 		return types.NewUnknown(0, nil), true
 	case name == "record":

@@ -3,29 +3,20 @@ package match
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	resyntax "regexp/syntax"
 	"sync"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/interpreter"
 
 	"github.com/hookd/hookd/internal/syntax"
 )
 
-// The bounds are counts and not times, so that every instance reaches the same verdict.
 const (
-	maxWhereBytes  = 2_000
-	maxWhereDepth  = 50
-	maxWhereCost   = 10_000    // in CEL's units: about one for each step, or for ten bytes of text
-	maxWhereValues = 1_000_000 // elements held at once
-	maxPatternSize = 1_000     // instructions of a regular expression
-	maxPatternWork = 3_000_000 // those instructions times the bytes searched
-	maxErrorBytes  = 300
+	maxWhereBytes = 2_000
+	maxWhereDepth = 50
+	maxErrorBytes = 300
 )
 
 // whereEnv is built on first use: most services have no expression, and need not hold it in memory.
@@ -48,8 +39,10 @@ var whereEnv = sync.OnceValues(func() (*cel.Env, error) {
 
 // where is a compiled expression.
 type where struct {
-	program                             cel.Program
-	readsEvent, readsRecord, readsProof bool
+	program                 cel.Program
+	failures                *failures // shared by the expressions of one set
+	readsEvent, readsRecord bool
+	readsProof, readsHandle bool // which are not known until the event has been verified
 }
 
 // needsRecord reports whether the expression has nothing to go on without a record.
@@ -76,7 +69,8 @@ func compileWhere(source string) (*where, error) {
 	if err := w.inspect(checked.NativeRep()); err != nil {
 		return nil, err
 	}
-	w.program, err = env.Program(checked, cel.CostLimit(maxWhereCost), cel.MemoryLimit(maxWhereValues), cel.OptimizeRegex(&boundedMatches))
+	m := &meter{patternSizes: map[string]int{}}
+	w.program, err = env.Program(checked, m.options()...)
 	if err != nil {
 		return nil, errors.New(syntax.Clean(err.Error(), maxErrorBytes))
 	}
@@ -100,6 +94,7 @@ func (w *where) inspect(checked *ast.AST) error {
 		case node.Type().TypeName() == eventType:
 			w.readsEvent = true
 			w.readsProof = w.readsProof || field == "proof" || field == ""
+			w.readsHandle = w.readsHandle || field == "identity" || field == ""
 			w.readsRecord = w.readsRecord || field == ""
 		case node.Type().TypeName() == commitType:
 			w.readsRecord = w.readsRecord || field == "record" || field == ""
@@ -114,67 +109,42 @@ func (w *where) inspect(checked *ast.AST) error {
 	return nil
 }
 
-// boundedMatches compiles each pattern once, and refuses too large a search before it starts.
-// CEL's own limit is charged only after a call has returned.
-var boundedMatches = interpreter.RegexOptimization{
-	Function:   overloads.Matches,
-	RegexIndex: 1,
-	Factory: func(call interpreter.InterpretableCall, pattern string) (interpreter.InterpretableCall, error) {
-		re, err := regexp.Compile(pattern)
-		if err != nil {
-			return nil, err
-		}
-		size, err := patternSize(pattern)
-		if err != nil {
-			return nil, err
-		}
-		return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
-			text, ok := args[0].(types.String)
-			if !ok {
-				return types.MaybeNoSuchOverloadErr(args[0])
-			}
-			if len(text) > maxPatternWork/size {
-				return types.NewErr("the text is too long for this pattern")
-			}
-			return types.Bool(re.MatchString(string(text)))
-		}), nil
-	},
-}
-
-func patternSize(pattern string) (int, error) {
-	tree, err := resyntax.Parse(pattern, resyntax.Perl)
-	if err != nil {
-		return 0, err
-	}
-	program, err := resyntax.Compile(tree.Simplify())
-	if err != nil {
-		return 0, err
-	}
-	return len(program.Inst), nil
-}
-
 type verdict uint8
 
 const (
 	fails verdict = iota
 	holds
 	undecided // it depends on a record, and the event has none
+	broken    // it could not be evaluated
 )
 
-// judge evaluates the expression, if there is one, and notes an error in t.whereFailed.
+// judge evaluates the expression, if there is one, and counts an error.
 func (w *where) judge(t *trial) verdict {
-	switch {
-	case w == nil:
+	if w == nil {
 		return holds
+	}
+	v := w.decide(t)
+	if v == broken {
+		w.failures.add(&t.event)
+		return fails
+	}
+	return v
+}
+
+func (w *where) decide(t *trial) verdict {
+	switch {
 	case w.needsRecord() && t.record.cbor == nil:
 		return undecided
+	case t.unverified && w.readsHandle && t.kind == kindIdentity:
+		return holds
 	case t.unverified && w.readsProof:
-		for _, proof := range []string{"complete", "signed", "none"} {
-			if w.eval(t, proof) == holds {
+		likeliest := w.eval(t, "complete")
+		for _, proof := range []string{"signed", "none"} {
+			if v := w.eval(t, proof); likeliest == holds || v == holds || v == undecided && t.kind != kindCommit {
 				return holds
 			}
 		}
-		return fails
+		return likeliest
 	}
 	return w.eval(t, t.event.Proof)
 }
@@ -182,12 +152,14 @@ func (w *where) judge(t *trial) verdict {
 func (w *where) eval(t *trial, proof string) verdict {
 	result, _, err := w.program.Eval(t.variables.bind(t, w, proof))
 	switch {
-	case err == nil && result == types.True:
+	case err != nil:
+		return broken
+	case result == types.True:
 		return holds
-	case err == nil && types.IsUnknown(result):
+	case result == types.False:
+		return fails
+	case types.IsUnknown(result):
 		return undecided
-	case err != nil || result != types.False:
-		t.whereFailed = true
 	}
-	return fails
+	return broken
 }

@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
 )
 
 // maxTextBytes bounds the work that one record can cause. A post's text has at most 3,000.
@@ -19,6 +16,7 @@ type prose struct {
 	folded  []byte  // the text, then each tag with its #
 	tokens  []token // of the text, and one more to mark its end
 	tagEnds []int
+	folder  folder
 }
 
 type token struct {
@@ -38,12 +36,12 @@ const (
 )
 
 func (p *prose) set(text []byte, tags [][]byte) {
-	p.folded = appendFolded(p.folded[:0], text[:min(len(text), maxTextBytes)])
+	p.folded = p.folder.append(p.folded[:0], text[:min(len(text), maxTextBytes)])
 	p.tokens = appendTokens(p.tokens[:0], p.folded)
 	p.tagEnds = p.tagEnds[:0]
 	for _, tag := range tags {
 		if len(tag) <= maxKeywordRunes*utf8.UTFMax {
-			p.folded = appendFolded(append(p.folded, '#'), bytes.TrimPrefix(tag, []byte("#")))
+			p.folded = p.folder.append(append(p.folded, '#'), bytes.TrimPrefix(tag, []byte("#")))
 			p.tagEnds = append(p.tagEnds, len(p.folded))
 		}
 	}
@@ -134,56 +132,3 @@ func classify(r rune) runeClass {
 
 // isFlagTag is true of the invisible letters that tell the flags of England, Scotland and Wales apart.
 func isFlagTag(r rune) bool { return r >= '\U000e0020' && r <= '\U000e007f' }
-
-func foldString(s string) string { return string(appendFolded(nil, []byte(s))) }
-
-// appendFolded appends text in the form in which keywords are compared: NFKC, case folded, without
-// invisible characters, trimmed, and with one space for each run of white space.
-func appendFolded(dst, text []byte) []byte {
-	for _, b := range text {
-		if b >= utf8.RuneSelf {
-			text = foldUnicode(text)
-			break
-		}
-	}
-	start, gap := len(dst), false
-	for _, b := range text {
-		if b == ' ' || b >= '\t' && b <= '\r' {
-			gap = len(dst) > start
-			continue
-		}
-		if gap {
-			dst, gap = append(dst, ' '), false
-		}
-		if b >= 'A' && b <= 'Z' {
-			b += 'a' - 'A'
-		}
-		dst = append(dst, b)
-	}
-	return dst
-}
-
-var caseFolder = cases.Fold()
-
-func foldUnicode(text []byte) []byte {
-	text = norm.NFKC.Bytes(bytes.Map(plainRune, text))
-	// Folding can undo a composition, and turns the Turkish İ into an i with a second dot.
-	text = bytes.ReplaceAll(caseFolder.Bytes(text), []byte("i\u0307"), []byte("i"))
-	return norm.NFKC.Bytes(text)
-}
-
-func plainRune(r rune) rune {
-	switch {
-	case r < utf8.RuneSelf, isFlagTag(r):
-		return r
-	case r == '’', r == '‘': // what phones type for an apostrophe
-		return '\''
-	case r == '™': // NFKC would make it two more letters of the word before
-		return '®'
-	case unicode.IsSpace(r):
-		return ' '
-	case unicode.In(r, unicode.Cf, unicode.Variation_Selector):
-		return -1
-	}
-	return r
-}

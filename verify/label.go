@@ -3,8 +3,6 @@ package verify
 import (
 	"fmt"
 
-	"github.com/ipfs/go-cid"
-
 	"github.com/hookd/hookd/internal/dagcbor"
 	"github.com/hookd/hookd/internal/syntax"
 )
@@ -13,7 +11,6 @@ const (
 	labelVersion = 1
 	maxLabelVal  = 128
 	maxLabelURI  = 8192
-	maxCIDText   = 256
 )
 
 // A Label is a labeler's signed statement about an account or a record.
@@ -95,7 +92,7 @@ func (l *Label) invalidField() string {
 		return "src"
 	case l.URI == "" || len(l.URI) > maxLabelURI:
 		return "uri"
-	case l.CID != "" && !isCIDText(l.CID):
+	case l.CID != "" && !syntax.IsCIDText(l.CID):
 		return "cid"
 	case l.Val == "" || len(l.Val) > maxLabelVal:
 		return "val"
@@ -105,12 +102,4 @@ func (l *Label) invalidField() string {
 		return "exp"
 	}
 	return ""
-}
-
-func isCIDText(text string) bool {
-	if len(text) > maxCIDText {
-		return false
-	}
-	c, err := cid.Decode(text)
-	return err == nil && c.Version() == 1
 }

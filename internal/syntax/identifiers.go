@@ -11,6 +11,8 @@ const (
 	maxNSID      = 317
 	maxSegment   = 63
 	maxRecordKey = 512
+	minCID       = 8
+	maxCID       = 256
 )
 
 // class is a set of ASCII character classes.
@@ -23,6 +25,7 @@ const (
 	hyphen
 	didMark
 	keyMark
+	cidMark
 
 	letter = lower | upper
 	alnum  = letter | digit
@@ -36,6 +39,7 @@ var classes = func() (table [256]class) {
 		hyphen:  "-",
 		didMark: "._:%-",
 		keyMark: "._:~-",
+		cidMark: "+=",
 	} {
 		for _, b := range []byte(members) {
 			table[b] |= c
@@ -100,6 +104,12 @@ func segments[T ~string | ~[]byte](s T) (count, last int) {
 		count, last, start = count+1, start, i+1
 	}
 	return count, last
+}
+
+// IsCIDText reports whether s looks like a version 1 CID in some base. It does not decode it.
+func IsCIDText(s string) bool {
+	isVersion0 := len(s) == 46 && s[:2] == "Qm"
+	return len(s) >= minCID && len(s) <= maxCID && !isVersion0 && all(s, alnum|cidMark)
 }
 
 // IsRecordKey reports whether s may name a record within a collection.

@@ -109,11 +109,15 @@ func identifier(s string) (string, error) {
 	return "", fmt.Errorf("%s is not a handle such as alice.bsky.social, or a DID", Quote(s))
 }
 
-// did lowers the parts of a DID that are never upper case: the scheme, the method, and a did:plc's identifier.
+// did lowers the parts of a DID that are never upper case: the scheme, the method, a did:plc's
+// identifier and a did:web's host.
 func did(typed string) (string, error) {
 	method, id, _ := strings.Cut(typed[len("did:"):], ":")
-	if method = strings.ToLower(method); method == "plc" {
+	switch method = strings.ToLower(method); {
+	case method == "plc":
 		id = strings.ToLower(id)
+	case method == "web" && !strings.Contains(id, ":"):
+		id = strings.Replace(strings.ToLower(id), "%3a", "%3A", 1)
 	}
 	if s := "did:" + method + ":" + id; IsDID(s) {
 		return s, nil
