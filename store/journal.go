@@ -14,6 +14,10 @@ import (
 const (
 	stampSize = 4   // Unix seconds before each journaled value
 	minFold   = 256 // keys folded by a commit, at least
+
+	// bbolt never splits a leaf of four entries, however large, and rewrites it whole into adjacent pages.
+	// Four records of this size fit in one page.
+	recordSize = 990
 )
 
 type slot struct {
@@ -26,11 +30,12 @@ type overlay map[slot][]byte
 
 // The journal has two generations: one takes writes while the other, frozen, is folded a little each commit.
 type journal struct {
-	pending []byte // writes not yet committed
-	writes  int    // how many those are
+	pending [][]byte // records of the writes not yet committed
+	writes  int      // how many those are
 
 	active      overlay
 	activeBytes int
+	stale       bool // active is to be folded however small, since only what is in a bucket expires
 
 	frozen        overlay // never written to; nil when there is nothing to fold
 	frozenOrder   []slot
@@ -46,7 +51,7 @@ func (s *Store) Stage(t Table, key string, value []byte) {
 }
 
 func (s *Store) stageLocked(t Table, key string, value []byte) {
-	if !tables[t].journaled || key == "" || len(key) > bolt.MaxKeySize {
+	if !foldable(t, uint64(len(key))) {
 		panic("store: staged a write that could never be folded")
 	}
 	if value != nil {
@@ -55,9 +60,15 @@ func (s *Store) stageLocked(t Table, key string, value []byte) {
 	}
 	j := &s.journal
 	j.active[slot{t, key}] = value
-	j.pending = appendNumbers(j.pending, uint64(t), uint64(len(key)), uint64(len(value)))
-	j.pending = append(append(j.pending, key...), value...)
+	header := appendNumbers(make([]byte, 0, 16), uint64(t), uint64(len(key)), uint64(len(value)))
+	size := len(header) + len(key) + len(value)
+	if n := len(j.pending); n == 0 || len(j.pending[n-1])+size > recordSize {
+		j.pending = append(j.pending, make([]byte, 0, max(size, recordSize)))
+	}
+	record := &j.pending[len(j.pending)-1]
+	*record = append(append(append(*record, header...), key...), value...)
 	j.writes++
+	j.activeBytes += size
 }
 
 func (j *journal) lookup(at slot) ([]byte, bool) {
@@ -68,21 +79,24 @@ func (j *journal) lookup(at slot) ([]byte, bool) {
 	return value, ok
 }
 
-// replay rebuilds the overlay. Some of it may have been folded already, and folding it again does no harm.
-func (j *journal) replay(records *bolt.Bucket) error {
-	return records.ForEach(func(_, b []byte) error {
-		j.activeBytes += len(b)
-		for len(b) > 0 {
-			var t, keySize, valueSize uint64
-			b = readNumbers(b, &t, &keySize, &valueSize)
-			if t >= uint64(tableCount) || keySize == 0 || keySize > uint64(len(b)) || valueSize > uint64(len(b))-keySize {
-				return errors.New("the journal is damaged: restore a backup")
-			}
-			j.active[slot{Table(t), string(b[:keySize])}] = append([]byte(nil), b[keySize:keySize+valueSize]...)
-			b = b[keySize+valueSize:]
+// replay adds a record to the overlay. Some of it may have been folded already, and folding it again does no harm.
+func (j *journal) replay(b []byte) error {
+	j.activeBytes += len(b)
+	for len(b) > 0 {
+		var t, keySize, valueSize uint64
+		b = readNumbers(b, &t, &keySize, &valueSize)
+		if t >= uint64(tableCount) || !foldable(Table(t), keySize) || keySize > uint64(len(b)) ||
+			valueSize > uint64(len(b))-keySize || valueSize > 0 && valueSize < stampSize {
+			return errors.New("the journal is damaged: restore a backup")
 		}
-		return nil
-	})
+		j.active[slot{Table(t), string(b[:keySize])}] = append([]byte(nil), b[keySize:keySize+valueSize]...)
+		b = b[keySize+valueSize:]
+	}
+	return nil
+}
+
+func foldable(t Table, keySize uint64) bool {
+	return tables[t].journaled && keySize >= max(1, 8*tables[t].numbers) && keySize <= bolt.MaxKeySize
 }
 
 // journalLimitLocked grows with the number of queues, so that each fold has a few entries for the page of each.
@@ -101,19 +115,18 @@ func (tx *Tx) writeJournal() (thawed bool) {
 	}
 	tx.saved, s.dirty = s.dirty, nil
 	pending, writes := j.pending, j.writes
-	j.pending, j.writes = make([]byte, 0, min(len(pending), 64<<10)), 0
-	j.activeBytes += len(pending)
-	freeze := j.frozen == nil && j.activeBytes > s.journalLimitLocked()
+	j.pending, j.writes = nil, 0
+	freeze := j.frozen == nil && len(j.active) > 0 && (j.stale || j.activeBytes > s.journalLimitLocked())
 	if behind := j.activeBytes > 2*s.journalLimitLocked(); behind {
 		writes += 4 * minFold
 	}
 	if freeze {
-		j.frozen, j.active, j.activeBytes = j.active, overlay{}, 0
+		j.frozen, j.active, j.activeBytes, j.stale = j.active, overlay{}, 0, false
 	}
 	s.mu.Unlock()
 
-	if len(pending) > 0 {
-		tx.check(records.Put([]byte(NumberKey(tx.Sequence(journalTable))), pending))
+	for _, record := range pending {
+		tx.check(records.Put([]byte(NumberKey(tx.Sequence(journalTable))), record))
 	}
 	if freeze {
 		j.frozenThrough, s.folded = records.Sequence(), 0

@@ -76,9 +76,8 @@ func (tx *Tx) Append(m Message, queues ...uint64) {
 	}
 }
 
-// release deletes an entry, and returns the work that it took in units of a small event.
-func (tx *Tx) release(q *Queue, position uint64, e entry) (work int) {
-	tx.Delete(entryTable, NumberKey(q.id, position))
+// release gives up an entry's reference to the log, and returns the work that it takes in units of a small event.
+func (tx *Tx) release(e entry) (work int) {
 	if e.dropped != 0 {
 		return 1
 	}

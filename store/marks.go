@@ -48,9 +48,8 @@ func (s *Store) decodeMarks(kind MarkKind, b []byte) (marks []Mark, pruned bool)
 			marks = append(marks, m)
 			continue
 		}
-		if pruned = true; q != nil && q.flags&(flagMarkLost<<kind) == 0 {
-			q.flags |= flagMarkLost << kind
-			q.touchLocked()
+		if pruned = true; q != nil {
+			q.forgetfulLocked(kind)
 		}
 	}
 	return marks, pruned
@@ -95,8 +94,14 @@ func (q *Queue) Forgetful(kind MarkKind) bool {
 	return q.forgetfulLocked(kind)
 }
 
+// forgetfulLocked never takes back a yes: the limit may rise again, but what was forgotten stays so.
 func (q *Queue) forgetfulLocked(kind MarkKind) bool {
-	return q.marks[kind] > q.s.markLimit || q.flags&(flagMarkLost<<kind) != 0
+	lost := uint64(flagMarkLost) << kind
+	if q.flags&lost == 0 && q.marks[kind] > q.s.markLimit {
+		q.flags |= lost
+		q.touchLocked()
+	}
+	return q.flags&lost != 0
 }
 
 // Forgetful lists the queues for which Queue.Forgetful is true. It takes time in proportion to the number of queues.

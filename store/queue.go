@@ -144,18 +144,24 @@ func (q *Queue) ID() uint64 { return q.id }
 
 // Peek visits the undelivered messages from a position on, until visit returns false.
 func (q *Queue) Peek(from uint64, visit func(Message) bool) {
-	st, durable := q.snapshot()
-	if from = max(from, st.next); from >= durable {
-		return
-	}
-	q.s.View(func(tx *Tx) {
-		for position := from; position < durable; position++ {
-			// One that is missing has just been dropped, and the watcher will hear of the gap.
-			if m, ok := tx.message(q, position); !ok || !visit(m) {
-				return
-			}
+	// A message that is missing has just been dropped. If it is the first, start again from the gap,
+	// or the queue would look empty.
+	for tried, found := uint64(0), false; !found; {
+		st, durable := q.snapshot()
+		first := max(from, st.next)
+		if first >= durable || first == tried {
+			return
 		}
-	})
+		tried = first
+		q.s.View(func(tx *Tx) {
+			for position := first; position < durable; position++ {
+				m, ok := tx.message(q, position)
+				if found = found || ok; !ok || !visit(m) {
+					return
+				}
+			}
+		})
+	}
 }
 
 // Kept visits the messages before a position, delivered or not, newest first. Position 0 is the end.

@@ -14,7 +14,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -22,12 +21,6 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-)
-
-const (
-	fileName = "hookd.db"
-	version  = 1
 )
 
 var (
@@ -94,50 +87,8 @@ func Open(dir string, o Options) (*Store, error) {
 		_ = db.Close()
 		return nil, fmt.Errorf("read %s: %w", filepath.Join(dir, fileName), err)
 	}
+	s.used = s.measure()
 	return s, nil
-}
-
-// openFile takes the file's lock and checks its version, writing nothing to a file that exists.
-func openFile(dir string, maxBytes int64) (*bolt.DB, error) {
-	path := filepath.Join(dir, fileName)
-	db, err := bolt.Open(path, 0o600, &bolt.Options{
-		Timeout:         200 * time.Millisecond,
-		FreelistType:    bolt.FreelistMapType,
-		NoFreelistSync:  true,                         // else every commit writes the whole list; Close writes it once
-		InitialMmapSize: int(min(2*maxBytes, 64<<30)), // remapping waits for every reader
-	})
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, fmt.Errorf("another hookd is using %s: stop it, or give this one its own --data folder", dir)
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("%w: user %d must be able to write to the --data folder", err, os.Getuid())
-	case err != nil:
-		return nil, fmt.Errorf("open %s: %w", path, err)
-	}
-	db.AllocSize = int(min(maxBytes/64, 16<<20))
-	if err := db.View(checkVersion); err != nil {
-		_ = db.Close()
-		return nil, fmt.Errorf("open %s: %w", path, err)
-	}
-	return db, nil
-}
-
-func checkVersion(tx *bolt.Tx) error {
-	meta := tx.Bucket(metaBucket)
-	if meta == nil {
-		if name, _ := tx.Cursor().First(); name != nil {
-			return errors.New("it is not a hookd database")
-		}
-		return nil
-	}
-	found, err := strconv.Atoi(string(meta.Get(versionKey)))
-	if err != nil {
-		return errors.New("it is not a hookd database")
-	}
-	if found > version {
-		return fmt.Errorf("a newer hookd wrote it (format %d, and this one reads up to %d): upgrade, or restore a backup", found, version)
-	}
-	return nil
 }
 
 func (s *Store) load(tx *bolt.Tx) error {
@@ -154,7 +105,8 @@ func (s *Store) load(tx *bolt.Tx) error {
 		}
 	}
 	s.decodeSizes(meta.Get(sizesKey))
-	if err := s.journal.replay(tx.Bucket(tables[journalTable].name)); err != nil {
+	err = tx.Bucket(tables[journalTable].name).ForEach(func(_, record []byte) error { return s.journal.replay(record) })
+	if err != nil {
 		return err
 	}
 	s.loadQueues(tx.Bucket(tables[queueTable].name))
@@ -194,7 +146,7 @@ func (s *Store) fail(err error) {
 type Usage struct {
 	File, Used, Limit int64  // bytes
 	Queued            uint64 // undelivered messages in all queues
-	Dropped           uint64 // undelivered messages lost to the limits since Open
+	Dropped           uint64 // undelivered messages and dead letters lost to the limits since Open
 }
 
 // Usage takes time in proportion to the number of queues.

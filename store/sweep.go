@@ -9,7 +9,12 @@ import (
 
 // sweepAll expires entries in the tables that need it. Each call looks at about a sixtieth of a large table.
 func (s *Store) sweepAll(ctx context.Context) {
-	s.repeat(ctx, func(tx *Tx) bool { tx.adjustMarkLimit(); return false })
+	s.mu.Lock()
+	s.journal.stale = len(s.journal.active) > 0
+	if s.sizes[markTable].bytes < s.opts.MaxBytes/32 {
+		s.markLimit = min(2*s.markLimit+1, maxMarks) // there is room to remember more again
+	}
+	s.mu.Unlock()
 	for t := range tableCount {
 		entries, _ := s.Size(t)
 		if entries == 0 || tables[t].ttl == 0 && t != markTable {
@@ -21,16 +26,6 @@ func (s *Store) sweepAll(ctx context.Context) {
 			left -= int64(s.step())
 			return left > 0 && s.sweeps[t] != ""
 		})
-	}
-}
-
-// adjustMarkLimit lets every queue remember more again once there is room.
-func (tx *Tx) adjustMarkLimit() {
-	s := tx.s
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.sizes[markTable].bytes < s.opts.MaxBytes/32 {
-		s.markLimit = min(2*s.markLimit+1, maxMarks)
 	}
 }
 
@@ -125,7 +120,10 @@ func (tx *Tx) dropIfOld(t Table, key string, old bool) bool {
 	case attemptTable, deadTable:
 		q := tx.s.Queue(KeyNumber(key))
 		if old = old || q == nil; old && q != nil && t == deadTable {
-			q.change(func() { q.deadHead = max(q.deadHead, KeyNumber(key[8:])) })
+			q.change(func() {
+				head := max(q.deadHead, KeyNumber(key[8:]))
+				q.deadHead, tx.s.dropped = head, tx.s.dropped+head-q.deadHead
+			})
 		}
 	}
 	if old {

@@ -45,6 +45,7 @@ type tableInfo struct {
 	name      []byte
 	fill      float64       // how full a split leaves a page: high where keys ascend
 	journaled bool          // each value then starts with the time it was written
+	numbers   uint64        // how many its keys are made of, if the store reads them back
 	ttl       time.Duration // 0 is for ever
 	evictable bool          // may lose its older entries when room is short
 }
@@ -61,11 +62,11 @@ var tables = [tableCount]tableInfo{
 	Identities:    {name: []byte("identities"), fill: 0.7, journaled: true, ttl: 24 * time.Hour, evictable: true},
 	Recent:        {name: []byte("recent"), fill: 0.7, journaled: true, ttl: byRetention, evictable: true},
 	Tokens:        {name: []byte("tokens"), fill: 0.7, journaled: true, ttl: 2 * time.Hour},
-	queueTable:    {name: []byte("queues"), fill: 0.8, journaled: true},
+	queueTable:    {name: []byte("queues"), fill: 0.8, journaled: true, numbers: 1},
 	entryTable:    {name: []byte("entries"), fill: 0.9, journaled: true},
 	noteTable:     {name: []byte("notes"), fill: 0.8, journaled: true},
-	attemptTable:  {name: []byte("attempts"), fill: 0.7, journaled: true, ttl: byRetention, evictable: true},
-	deadTable:     {name: []byte("dead-letters"), fill: 0.9, journaled: true, ttl: byRetention, evictable: true},
+	attemptTable:  {name: []byte("attempts"), fill: 0.7, journaled: true, numbers: 2, ttl: byRetention, evictable: true},
+	deadTable:     {name: []byte("dead-letters"), fill: 0.9, journaled: true, numbers: 2, ttl: byRetention, evictable: true},
 	markTable:     {name: []byte("marks"), fill: 0.7, journaled: true},
 	eventTable:    {name: []byte("events"), fill: 1},
 	refTable:      {name: []byte("refs"), fill: 0.9},

@@ -18,14 +18,16 @@ func (s *Store) Maintain(ctx context.Context, pinned func(key string) bool) erro
 	s.pinned = pinned
 	s.mu.Unlock()
 	var expired time.Time
+	crowded := s.crowded
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-s.failed:
 			return s.Err()
-		case <-s.crowded:
+		case <-crowded:
 		case <-tick.C:
+			crowded = s.crowded
 		}
 		if time.Since(expired) >= min(s.opts.Retention/10, time.Minute) {
 			expired = time.Now()
@@ -34,6 +36,9 @@ func (s *Store) Maintain(ctx context.Context, pinned func(key string) bool) erro
 		}
 		if s.usedOver(softLimit) {
 			s.repeat(ctx, func(tx *Tx) bool { return s.usedOver(softLimit-3) && tx.shed() })
+			if s.usedOver(softLimit) {
+				crowded = nil // nothing more can go, and trying again at once would spin
+			}
 		}
 		if s.hasStaged() {
 			_ = s.Update(func(*Tx) {}) // a failure closes s.failed
@@ -159,7 +164,8 @@ func (tx *Tx) dropDelivered(q *Queue, cutoff uint64, budget int) (work int) {
 		if st.headAt = e.at; st.head >= st.next || e.at >= cutoff || work >= budget {
 			break
 		}
-		work += tx.release(q, st.head, e)
+		tx.Delete(entryTable, NumberKey(q.id, st.head))
+		work += tx.release(e)
 		st.head++
 	}
 	tx.s.mu.Lock()
@@ -189,7 +195,7 @@ func (tx *Tx) dropOwed(q *Queue, cutoff uint64, budget int) (work int) {
 		if e.at >= cutoff {
 			break
 		}
-		work += tx.release(q, end, e)
+		work += tx.release(e)
 		if gap.dropped == 0 {
 			gap.from = e.at
 		}
@@ -197,9 +203,6 @@ func (tx *Tx) dropOwed(q *Queue, cutoff uint64, budget int) (work int) {
 	}
 	if work == 0 {
 		return 0
-	}
-	if earlier.dropped != 0 {
-		tx.release(q, st.next, earlier)
 	}
 	gap.offset = st.bytes
 	if following, ok := tx.entry(q, end); ok {
@@ -210,5 +213,9 @@ func (tx *Tx) dropOwed(q *Queue, cutoff uint64, budget int) (work int) {
 		q.head, q.headAt, q.next, q.changed = end-1, gap.at, max(q.next, end-1), true
 		tx.s.dropped += gap.dropped - earlier.dropped
 	})
+	// Last, so that a reader which finds an entry gone also finds that the queue has moved on.
+	for position := st.next; position < end-1; position++ {
+		tx.Delete(entryTable, NumberKey(q.id, position))
+	}
 	return work
 }

@@ -10,6 +10,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
+var errInterrupted = errors.New("a write to the database was interrupted by a panic; everything committed before is intact")
+
 // A Tx reads the store and, inside Update, writes it. Bytes that it returns are valid until it ends.
 type Tx struct {
 	s       *Store
@@ -37,16 +39,8 @@ func (s *Store) View(fn func(*Tx)) {
 
 // Update runs fn and commits its writes as one. They are durable when it returns nil.
 func (s *Store) Update(fn func(*Tx)) error {
-	s.writer.Lock()
-	saved, err := s.commit(fn)
-	// Maintain normally trims well before this; writers that outrun it pay for their own room.
-	for more := true; err == nil && more && s.usedOver(100); {
-		var trimmed []*Queue
-		trimmed, err = s.commit(func(tx *Tx) { more = tx.shed() })
-		saved = append(saved, trimmed...)
-	}
-	s.writer.Unlock()
-	s.announce(saved)
+	grown, err := s.commitWithinLimit(fn)
+	s.announce(grown)
 	if s.usedOver(softLimit) {
 		select {
 		case s.crowded <- struct{}{}:
@@ -54,6 +48,19 @@ func (s *Store) Update(fn func(*Tx)) error {
 		}
 	}
 	return err
+}
+
+func (s *Store) commitWithinLimit(fn func(*Tx)) ([]*Queue, error) {
+	s.writer.Lock()
+	defer s.writer.Unlock()
+	grown, err := s.commit(fn)
+	// Maintain normally trims well before this; writers that outrun it pay for their own room.
+	for more := true; err == nil && more && s.usedOver(100); {
+		var trimmed []*Queue
+		trimmed, err = s.commit(func(tx *Tx) { more = tx.shed() })
+		grown = append(grown, trimmed...)
+	}
+	return grown, err
 }
 
 func (s *Store) begin() *Tx {
@@ -72,8 +79,15 @@ func (s *Store) commit(fn func(*Tx)) ([]*Queue, error) {
 	if tx.bolt, tx.err = s.db.Begin(true); tx.err != nil {
 		return nil, s.failWriting(tx.err)
 	}
-	defer func() { _ = tx.bolt.Rollback() }() // does nothing after Commit
+	returned := false
+	defer func() {
+		_ = tx.bolt.Rollback() // does nothing after Commit
+		if !returned {
+			s.fail(errInterrupted) // what fn had staged must never be committed, even if the panic is recovered
+		}
+	}()
 	fn(tx)
+	returned = true
 	tx.settleReferences()
 	thawed := tx.writeJournal()
 	s.mu.Lock()

@@ -1,0 +1,178 @@
+package store
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+func wantError(t *testing.T, err error, words string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) {
+		t.Fatalf("error = %v, want one that says %q", err, words)
+	}
+}
+
+func fill(t *testing.T, s *Store, events uint64, ids ...uint64) {
+	must(t, s.Update(func(tx *Tx) {
+		for n := range events {
+			tx.Append(numbered(n, 1000), ids...)
+		}
+	}))
+}
+
+func TestUnusableFileIsRefusedUntouched(t *testing.T) {
+	boltFile := func(bucket, key, value string) []byte {
+		dir := t.TempDir()
+		db, err := bolt.Open(filepath.Join(dir, fileName), 0o600, &bolt.Options{NoFreelistSync: true})
+		must(t, err)
+		must(t, db.Update(func(tx *bolt.Tx) error {
+			b, _ := tx.CreateBucket([]byte(bucket))
+			return b.Put([]byte(key), []byte(value))
+		}))
+		must(t, db.Close())
+		return readFile(t, dir)
+	}
+	s := open(t, t.TempDir(), Options{})
+	fill(t, s, 500, newQueue(t, s).ID())
+	var backup bytes.Buffer
+	must(t, s.Backup(&backup))
+
+	for name, c := range map[string]struct {
+		file []byte
+		want string
+	}{
+		"newer":           {boltFile("meta", "version", "2"), "a newer hookd wrote it"},
+		"another's":       {boltFile("users", "a", "b"), "not a hookd database"},
+		"no version":      {boltFile("meta", "a", "b"), "not a hookd database"},
+		"an error's text": {[]byte(`{"error":"AuthenticationRequired"}`), "not a hookd database"},
+		"half a backup":   {backup.Bytes()[:backup.Len()/2], "cut short"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			writeFile(t, dir, c.file)
+			_, err := Open(dir, Options{})
+			wantError(t, err, c.want)
+			_, _, err = Compact(dir)
+			wantError(t, err, c.want)
+			if !bytes.Equal(readFile(t, dir), c.file) {
+				t.Error("the file was changed")
+			}
+		})
+	}
+}
+
+func TestSecondOpenerIsTold(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, Options{})
+	_, err := Open(dir, Options{})
+	wantError(t, err, "another hookd is using "+dir)
+	_, _, err = Compact(dir)
+	wantError(t, err, "another hookd is using "+dir)
+	must(t, s.Close())
+	open(t, dir, Options{})
+}
+
+func TestOpenMakesPrivateFileAndClearsLeftovers(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "new [folder]")
+	must(t, open(t, dir, Options{}).Close())
+	must(t, os.WriteFile(filepath.Join(dir, fileName+".123.tmp"), nil, 0o600))
+	s := open(t, dir, Options{})
+	entries, err := os.ReadDir(dir)
+	must(t, err)
+	if info, _ := entries[0].Info(); len(entries) != 1 || info.Mode().Perm() != 0o600 {
+		t.Errorf("the folder holds %v, the first with mode %v", entries, info.Mode())
+	}
+	if u := s.Usage(); u.Used == 0 || u.Used > u.File || u.Limit != 1<<30 {
+		t.Errorf("usage = %+v", u)
+	}
+}
+
+func TestClosedStoreRefusesWritesAndReadsEmpty(t *testing.T) {
+	s := open(t, t.TempDir(), Options{})
+	q := newQueue(t, s)
+	fill(t, s, 3, q.ID())
+	must(t, s.Close())
+	wantError(t, s.Update(func(*Tx) { t.Error("it ran") }), "closed")
+	if got := owed(q); got != nil {
+		t.Errorf("read %d messages", len(got))
+	}
+}
+
+func TestRecoveredPanicCommitsNothing(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, Options{})
+	func() {
+		defer func() { _ = recover() }()
+		_ = s.Update(func(tx *Tx) { tx.Put(Cursors, "relay", []byte("9")); panic("before the events") })
+	}()
+	wantError(t, s.Update(func(*Tx) {}), "interrupted")
+	wantError(t, s.Maintain(t.Context(), nonePinned), "interrupted")
+	must(t, s.Close())
+	if has(open(t, dir, Options{}), Cursors, "relay") {
+		t.Error("half of a transaction was committed")
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
+
+func TestBackupRestores(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, Options{})
+	q := newQueue(t, s)
+	fill(t, s, 200, q.ID())
+	q.Ack(50, 50)
+	want := owed(q)
+
+	var backup bytes.Buffer
+	must(t, s.Backup(writerFunc(func(b []byte) (int, error) {
+		if s.db.Stats().OpenTxN > 0 {
+			t.Error("a transaction is open while the reader takes its time")
+		}
+		fill(t, s, 1, q.ID())
+		return backup.Write(b)
+	})))
+	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
+		t.Errorf("left behind %v", entries)
+	}
+	elsewhere := t.TempDir()
+	writeFile(t, elsewhere, backup.Bytes())
+	if got := owed(open(t, elsewhere, Options{}).Queue(q.ID())); !slices.Equal(got, want) {
+		t.Errorf("restored %d messages, want %d", len(got), len(want))
+	}
+}
+
+func TestCompactShrinksAndKeepsEverything(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, Options{})
+	queues, ids := newQueues(t, s, 2)
+	fill(t, s, 10, ids[0])
+	fill(t, s, 4000, ids[1])
+	must(t, s.Update(func(tx *Tx) { tx.RemoveQueue(queues[1]) }))
+	s.repeat(t.Context(), (*Tx).expire)
+	want := owed(queues[0])
+	must(t, s.Close())
+
+	before, after, err := Compact(dir)
+	must(t, err)
+	if after > before/4 || after != int64(len(readFile(t, dir))) {
+		t.Errorf("compacted from %d to %d bytes", before, after)
+	}
+	s = open(t, dir, Options{})
+	if id := newQueue(t, s).ID(); id != 3 {
+		t.Errorf("the next queue is number %d, want 3", id)
+	}
+	fill(t, s, 1, ids[0])
+	if got := owed(s.Queue(ids[0])); len(got) != 11 || !slices.Equal(got[:10], want) {
+		t.Errorf("%d messages, want the 10 from before and a new one", len(got))
+	}
+	_, _, err = Compact(t.TempDir())
+	wantError(t, err, "--data")
+}
