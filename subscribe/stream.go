@@ -37,7 +37,7 @@ type Gap struct {
 type Stream struct {
 	URL    string       // the host, bare or as a ws(s) or http(s) URL
 	Labels bool         // read subscribeLabels instead of subscribeRepos
-	Client *http.Client // nil means http.DefaultClient; its redirects are never followed
+	Client *http.Client // nil is a client that reads at less cost than any other; redirects are never followed
 	From   Position
 	Log    *slog.Logger // nil discards
 
@@ -171,7 +171,7 @@ func newRun(s *Stream) (*run, error) {
 	r := &run{
 		Stream:   s,
 		endpoint: host + "/xrpc/com.atproto.sync.subscribeRepos",
-		client:   socketClient(cmp.Or(s.Client, http.DefaultClient), !s.Labels),
+		client:   socketClient(cmp.Or(s.Client, defaultClient()), !s.Labels),
 		log:      cmp.Or(s.Log, slog.New(slog.DiscardHandler)).With("host", host),
 		seq:      s.From.Seq,
 		listened: s.From.Time,

@@ -3,14 +3,30 @@ package subscribe
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 )
 
 const socketBuffer = 128 << 10
 
 var errHungUp = errors.New("the host closed the connection")
+
+func defaultClient() *http.Client {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dialer.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return readQuietly(conn.(*net.TCPConn))
+	}
+	return &http.Client{Transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: dial, TLSHandshakeTimeout: dialTimeout, DisableKeepAlives: true,
+	}}
+}
 
 // socketClient returns a copy of c that follows no redirects, and for a busy stream reads in large pieces.
 func socketClient(c *http.Client, busy bool) *http.Client {
