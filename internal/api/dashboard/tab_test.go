@@ -1,0 +1,212 @@
+//go:build browser
+
+package dashboard_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+)
+
+const (
+	patience = time.Minute
+	desktop  = 1280
+	phone    = 320
+
+	// front is the part of the page that a user can reach.
+	front = `(document.querySelector("dialog[open]") ?? document.body)`
+)
+
+// A tab drives Chromium as a user would, by what is written on the page. Anything on its console,
+// which includes every violation of the content security policy, fails the test.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+
+	mu        sync.Mutex
+	tolerated []string
+}
+
+func newTab(t *testing.T) *tab {
+	t.Helper()
+	chromium, err := exec.LookPath("chromium")
+	must(t, err)
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-background-networking", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("disable-sync", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	b := &tab{t: t, ctx: ctx}
+
+	var watching sync.WaitGroup
+	messages := chromedp.Console(ctx)
+	watching.Go(func() {
+		for m, err := range messages {
+			if err != nil {
+				return
+			}
+			if m.Type != "debug" && !b.tolerates(m) {
+				t.Errorf("console: %s", m)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		stopBrowser()
+		watching.Wait()
+	})
+	b.resize(desktop)
+	return b
+}
+
+// tolerate lets requests fail in the given way, since Chromium logs even those that the page handles.
+func (b *tab) tolerate(failure string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.tolerated = append(b.tolerated, failure)
+}
+
+func (b *tab) tolerates(m chromedp.ConsoleMessage) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return m.Source == "network" && strings.Contains(m.URL, "/v1/") &&
+		slices.ContainsFunc(b.tolerated, func(failure string) bool { return strings.Contains(m.Text, failure) })
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	must(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+func eval[T any](b *tab, expression string) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	must(b.t, err)
+	return value
+}
+
+func quote(s string) string {
+	quoted, _ := json.Marshal(s) // a string always encodes
+	return string(quoted)
+}
+
+func (b *tab) open(url string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(url))
+}
+
+func (b *tab) wait(condition string) {
+	b.t.Helper()
+	if !eventually(func() bool { return eval[bool](b, "Boolean("+condition+")") }) {
+		b.t.Fatalf("never true: %s\nThe page says:\n%s", condition, eval[string](b, front+".innerText"))
+	}
+}
+
+func (b *tab) see(texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		b.wait(front + ".innerText.includes(" + quote(text) + ")")
+	}
+}
+
+// click clicks the last visible control that has the text.
+func (b *tab) click(text string) {
+	b.t.Helper()
+	control := fmt.Sprintf(`[...%s.querySelectorAll("a, button, summary, label")].findLast((e) => e.checkVisibility() && e.innerText.includes(%s))`, front, quote(text))
+	b.wait(control)
+	at := eval[[2]float64](b, `(async () => {
+		const control = `+control+`;
+		control.scrollIntoView({block: "center"});
+		await new Promise(requestAnimationFrame);
+		const box = control.getBoundingClientRect();
+		return [box.x + box.width / 2, box.y + Math.min(10, box.height / 2)];
+	})()`)
+	b.do(chromedp.MouseClickXY(at[0], at[1]))
+}
+
+// fill replaces what is in the field with that label.
+func (b *tab) fill(label, text string) {
+	b.t.Helper()
+	b.click(label)
+	eval[chromedp.Void](b, "document.activeElement.select()")
+	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	must(b.t, err)
+}
+
+func (b *tab) press(keys string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(keys))
+}
+
+// focused is the label of the control that has the focus.
+const focused = `(document.activeElement.matches("main, section, body") ? "" : (document.activeElement.labels?.[0] ?? document.activeElement).innerText ?? "")`
+
+// tabTo presses Tab until the control with that text has the focus.
+func (b *tab) tabTo(text string) {
+	b.t.Helper()
+	b.see(text)
+	for range 60 {
+		if strings.Contains(eval[string](b, focused), text) {
+			return
+		}
+		b.press(kb.Tab)
+	}
+	b.t.Fatalf("Tab does not reach %q", text)
+}
+
+func (b *tab) resize(width int64) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(width, 800))
+}
+
+func (b *tab) prefer(scheme string) {
+	b.t.Helper()
+	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
+	must(b.t, err)
+}
+
+// inspect checks that what is showing fits both a phone and a desktop, and holds no element from
+// anyone's markup. If SCREENSHOTS names a folder, it saves how that looks there.
+func (b *tab) inspect(name string) {
+	b.t.Helper()
+	for _, width := range []int64{phone, desktop} {
+		b.resize(width)
+		spills := eval[[]string](b, `[document.documentElement, ...document.querySelectorAll("body *")]
+			.filter((e) => e.checkVisibility() && !e.matches("input, select, svg *, .subscriptions a") && getComputedStyle(e).textOverflow !== "ellipsis")
+			.filter((e) => e.scrollWidth > e.clientWidth + 2 && e.clientWidth > 0 || e.getBoundingClientRect().right > innerWidth)
+			.map((e) => e.cloneNode().outerHTML)`)
+		if len(spills) > 0 {
+			b.t.Errorf("%s overflows at %d px: %s", name, width, spills)
+		}
+		if folder := os.Getenv("SCREENSHOTS"); folder != "" {
+			for _, scheme := range []string{"dark", "light"} {
+				b.prefer(scheme)
+				png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+				must(b.t, err)
+				must(b.t, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), png, 0o600))
+			}
+		}
+	}
+	if eval[bool](b, `Boolean(document.querySelector("#injected"))`) {
+		b.t.Errorf("%s turned text into markup", name)
+	}
+}

@@ -1,0 +1,244 @@
+//go:build browser
+
+package dashboard_test
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+)
+
+// takeSecret gives the receiver the secret that is showing, and closes its dialog.
+func (w *world) takeSecret() string {
+	w.t.Helper()
+	w.see("whsec_")
+	secret := eval[string](w.tab, `document.querySelector(".secret code").textContent`)
+	must(w.t, w.receiver.SetSecret(secret))
+	w.press(kb.Escape)
+	w.wait(`!document.documentElement.outerHTML.includes("whsec_")`)
+	return secret
+}
+
+func TestLifeOfASubscription(t *testing.T) {
+	w := newWorld(t)
+	w.signIn(adminToken)
+	w.see("No subscriptions yet", "Connected", "Nothing rejected")
+	w.inspect("empty")
+
+	w.click("New subscription")
+	w.fill("Endpoint URL", " "+w.receiver.URL+" ")
+	w.fill("Name", "bot")
+	w.fill("Accounts", "@Alice.test")
+	w.fill("Collections", "not a collection")
+	w.tolerate("400")
+	w.click("Create")
+	w.see("filters[0].collections[0]")
+	w.wait(focused + `.includes("Collections") && document.activeElement.ariaInvalid`)
+	w.inspect("create")
+	w.fill("Collections", "app.bsky.feed.post, app.bsky.feed.like")
+	w.click("Create")
+	w.see("shown only once")
+	w.inspect("secret")
+	first := w.takeSecret()
+	w.see("Active", "No requests yet", w.alice.DID, simnet.Likes)
+
+	w.click("Send test")
+	w.see("accepted the ping")
+	w.click("Done")
+
+	w.click("Pause")
+	w.see("Delivery is paused")
+	w.alice.Write(simnet.Post("while paused"))
+	w.await("bot", func(s wire.Stats) bool { return s.Queued == 1 })
+	w.click("Events")
+	w.see("while paused", "Oldest has waited")
+	w.inspect("paused")
+	w.awaitEvents(0)
+	w.click("Resume")
+	w.awaitEvents(1)
+	w.await("bot", func(s wire.Stats) bool { return s.Queued == 0 })
+
+	w.click("Replay")
+	w.see("Since")
+	w.inspect("replay")
+	w.click("Replay")
+	w.see("1 event queued again")
+	w.awaitEvents(2)
+
+	w.click("Rotate secret")
+	w.click("Rotate")
+	if w.takeSecret() == first {
+		t.Error("rotation showed the old secret")
+	}
+	w.click("Send test")
+	w.see("accepted the ping")
+	w.click("Done")
+
+	w.click("Delete")
+	w.see("cannot be undone")
+	w.click("Delete")
+	w.see("No subscriptions yet")
+}
+
+func TestEditChangesOnlyWhatWasEdited(t *testing.T) {
+	w := newWorld(t)
+	filter := match.Filter{
+		DIDs: []string{w.alice.DID}, Keywords: []string{"hello, world"}, Operations: []string{"create"}, Where: "!has(record.reply)",
+	}
+	id := w.subscribe("bot", filter).ID
+	before := call[wire.Subscription](w, adminToken, http.MethodPatch, "subscriptions/"+id,
+		&wire.SubscriptionRequest{Headers: map[string]*string{"X-Kept": new("kept"), "X-Dropped": new("dropped")}})
+	w.signIn(adminToken)
+	w.click("bot")
+	w.click("Edit")
+	w.fill("Name", "renamed")
+	w.click("Add a filter")
+	w.fill("Subjects", "alice.test")
+	w.click("Batching and headers")
+	w.fill("Most events", "7")
+	w.fill("Headers", "no colon")
+	w.click("Save")
+	w.see("write each as Name: value")
+	w.fill("Headers", "x-kept: ***\nX-New: a: b")
+	w.inspect("edit")
+	w.click("Save")
+	w.see("renamed", "7 events")
+
+	after := w.subscription(id)
+	if want := append(before.Filters, match.Filter{Subjects: []string{w.alice.DID}}); !reflect.DeepEqual(after.Filters, want) {
+		t.Errorf("the filters are %+v, want %+v", after.Filters, want)
+	}
+	w.click("Send test")
+	w.see("accepted the ping")
+	if h := w.receiver.Webhooks()[0].Header; h.Get("X-Kept") != "kept" || h.Get("X-New") != "a: b" || h.Get("X-Dropped") != "" {
+		t.Errorf("the receiver got the headers %v", h)
+	}
+}
+
+func TestKeyboardAlone(t *testing.T) {
+	w := newWorld(t)
+	w.alice.Fill(3, func(int) simnet.Op { return simnet.Post("history") })
+	w.open(w.hookd.URL())
+	w.see("Sign in to hookd")
+	w.press(adminToken + kb.Enter)
+	w.tabTo("New subscription")
+	w.press(kb.Enter)
+	w.tabTo("Endpoint URL")
+	w.press(w.receiver.URL + kb.Tab + "typed")
+	w.tabTo("Accounts")
+	w.press("alice.test")
+	w.tabTo("History")
+	w.press(kb.Enter + kb.Tab + kb.ArrowDown)
+	w.tabTo("Create")
+	w.press(kb.Enter)
+	w.takeSecret()
+	w.await("typed", func(s wire.Stats) bool { return s.Backfill != nil && s.Backfill.State == "done" })
+	w.see("1 of 1 account · 3 records")
+
+	w.tabTo("Pause")
+	w.press(kb.Enter)
+	w.see("Delivery is paused")
+	w.wait(focused + ` === "Resume"`)
+	w.alice.Write(simnet.Post("seen by polling"))
+	w.wait(`document.querySelector(".tiles").innerText.includes("Oldest")`)
+	w.press(" ") // the focus has outlived a refresh
+	w.wait(focused + ` === "Pause"`)
+
+	w.tabTo("Replay")
+	w.press(kb.Enter)
+	w.see("Since")
+	w.press(kb.Escape)
+	w.wait(focused + ` === "Replay"`)
+
+	w.tabTo("Events")
+	w.press(kb.Enter)
+	w.tabTo("seen by polling")
+	w.press(kb.Enter)
+	w.see(`"proof": "complete"`)
+	w.inspect("backfill")
+}
+
+func TestMarkupStaysTextAndDeadLettersAreRedriven(t *testing.T) {
+	const markup = `<img id=injected src=x onerror=alert(1)></pre><script>alert(1)</script>`
+	unbroken := strings.Repeat("W", 400)
+	w := newWorld(t)
+	bob := w.network.NewAccount("bob.test")
+	w.receiver.Answer(func(hook *simnet.Webhook) simnet.Answer {
+		if hook.Type == "ping" || bytes.Contains(hook.Body, []byte("poison")) {
+			return simnet.Answer{Status: http.StatusRequestEntityTooLarge, Body: "answer" + markup + unbroken}
+		}
+		return simnet.Answer{}
+	})
+	id := w.subscribe("name"+markup, match.Filter{DIDs: []string{w.alice.DID, bob.DID}}).ID
+	post := simnet.Post("poison" + markup + unbroken)
+	post.Record["big"] = int64(1<<53 + 1)
+	w.alice.Write(post)
+	bob.Write(simnet.Create(simnet.Posts, simnet.Record{"text": simnet.Record{"onclick": "alert(1)"}, "subject": []int{1}}))
+	w.await(id, func(s wire.Stats) bool { return s.Dead == 1 && s.Delivered == 1 })
+
+	w.signIn(adminToken)
+	w.see("name" + markup)
+	w.inspect("markup-overview")
+	w.click("name<img")
+	w.click("413")
+	w.see("name"+markup, "answer"+markup)
+	w.inspect("markup-attempts")
+	w.click("Send test")
+	w.see("did not accept", "answer"+markup)
+	w.inspect("markup-test")
+	w.click("Done")
+	w.click("Events")
+	w.click("poison")
+	w.see(`"text": "poison`+markup, `"big": 9007199254740993`, bob.DID)
+	w.inspect("markup-events")
+	w.click("Dead letters")
+	w.see("Redrive all")
+	w.click("poison")
+	w.see(`"text": "poison`+markup, "answer"+markup)
+	w.inspect("markup-dead-letters")
+
+	w.receiver.Answer(nil)
+	w.click("Redrive all")
+	w.see("No dead letters")
+	w.awaitEvents(2)
+}
+
+func TestPaging(t *testing.T) {
+	w := newWorld(t)
+	for i := range 20 {
+		w.subscribe(fmt.Sprintf("idle-%02d", i), match.Filter{Collections: []string{simnet.Likes}})
+	}
+	w.subscribe("busy")
+	for i := range 25 {
+		w.alice.Write(simnet.Post(fmt.Sprintf("post-%02d", i)))
+	}
+	w.awaitEvents(25)
+
+	w.signIn(adminToken)
+	w.see("idle-19")
+	w.click("Next")
+	w.click("busy")
+	w.click("Events")
+	w.see("post-24", "post-05")
+	w.click("Older")
+	w.see("post-04", "post-00", "Page 2")
+	w.wait(`document.querySelectorAll(".rows details").length === 5 && ` + focused + ` === "Older"`)
+	w.click("Newer")
+	w.click("post-05")
+
+	// The open row is the last of its page, so one more event would push it off.
+	w.alice.Write(simnet.Post("post-25"))
+	w.wait(`document.querySelector(".tiles b").innerText === "26"`)
+	w.see(`"text": "post-05"`)
+	w.click("post-05")
+	w.see("post-25")
+}

@@ -1,0 +1,140 @@
+//go:build browser
+
+package dashboard_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hookd/hookd/internal/api"
+	"github.com/hookd/hookd/internal/server"
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+)
+
+const adminToken = "admin+token/for=tests" // with the characters that a URL parser would change
+
+// A world is the real service on a simulated network, with a receiver and a browser.
+type world struct {
+	*tab
+	hookd    *server.Server
+	stop     func()
+	network  *simnet.Network
+	alice    *simnet.Account
+	receiver *simnet.Receiver
+}
+
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	network, err := simnet.New(simnet.Options{})
+	must(t, err)
+	t.Cleanup(network.Close)
+	receiver, err := simnet.NewReceiver()
+	must(t, err)
+	t.Cleanup(receiver.Close)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	t.Cleanup(cancel)
+	hookd, err := server.Start(ctx, server.Config{
+		Listen: "127.0.0.1:0", Data: t.TempDir(), AdminToken: adminToken, AllowPrivate: true, Allow: []string{"*"},
+		Relay: network.URL, PLC: network.URL, HandleResolver: network.URL, Jetstream: network.URL,
+		Labeler: network.NewLabeler("labeler.test").DID,
+		Guests:  api.Quotas{Subscriptions: 10, Accounts: 1000, Labelers: 3, CallsPerMinute: 60}, GuestEventsPerSecond: 10,
+		Version: "dev", Log: slog.New(slog.DiscardHandler),
+	})
+	must(t, err)
+	stop := sync.OnceFunc(func() {
+		cancel()
+		must(t, hookd.Wait())
+	})
+	t.Cleanup(stop)
+
+	waiting, stopWaiting := context.WithTimeout(ctx, patience)
+	defer stopWaiting()
+	must(t, network.Relay.WaitReaders(waiting, 1))
+	return &world{tab: newTab(t), hookd: hookd, stop: stop, network: network, alice: network.NewAccount("alice.test"), receiver: receiver}
+}
+
+func (w *world) signIn(token string) {
+	w.t.Helper()
+	w.open(w.hookd.URL() + "/#token=" + token)
+	w.see("Upstreams")
+}
+
+func call[Answer, Body any](w *world, token, method, path string, body *Body) Answer {
+	w.t.Helper()
+	var encoded bytes.Buffer
+	if body != nil {
+		must(w.t, json.NewEncoder(&encoded).Encode(body))
+	}
+	request, err := http.NewRequestWithContext(w.t.Context(), method, w.hookd.URL()+"/v1/"+path, &encoded)
+	must(w.t, err)
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := http.DefaultClient.Do(request)
+	must(w.t, err)
+	text, err := io.ReadAll(response.Body)
+	must(w.t, err)
+	must(w.t, response.Body.Close())
+	if response.StatusCode >= http.StatusMultipleChoices {
+		w.t.Fatalf("%s %s: %s", method, path, text)
+	}
+	var answer Answer
+	must(w.t, json.Unmarshal(text, &answer))
+	return answer
+}
+
+// subscribe sends the receiver what the filters match, or else everything of alice's.
+func (w *world) subscribe(name string, filters ...match.Filter) wire.Subscription {
+	w.t.Helper()
+	if filters == nil {
+		filters = []match.Filter{{DIDs: []string{w.alice.DID}}}
+	}
+	request := wire.SubscriptionRequest{Name: &name, URL: &w.receiver.URL, Secret: &w.receiver.Secret, Filters: filters}
+	return call[wire.Subscription](w, adminToken, http.MethodPost, "subscriptions", &request)
+}
+
+func (w *world) subscription(id string) wire.Subscription {
+	w.t.Helper()
+	return call[wire.Subscription, wire.Ref](w, adminToken, http.MethodGet, "subscriptions/"+id, nil)
+}
+
+func (w *world) await(id string, done func(wire.Stats) bool) {
+	w.t.Helper()
+	if !eventually(func() bool { return done(w.subscription(id).Stats) }) {
+		w.t.Fatalf("stuck at %+v", w.subscription(id).Stats)
+	}
+}
+
+func (w *world) awaitEvents(count int) {
+	w.t.Helper()
+	if !eventually(func() bool { return w.receiver.Count() == count }) {
+		w.t.Fatalf("the receiver has %d events, want %d", w.receiver.Count(), count)
+	}
+}
+
+func eventually(done func() bool) bool {
+	deadline := time.After(patience)
+	for !done() {
+		select {
+		case <-deadline:
+			return false
+		case <-time.After(25 * time.Millisecond):
+		}
+	}
+	return true
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

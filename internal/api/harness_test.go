@@ -1,0 +1,295 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/guard"
+	"github.com/hookd/hookd/internal/identity"
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+	"github.com/hookd/hookd/store"
+)
+
+const (
+	serviceDID = "did:web:hookd.test"
+	adminToken = "the-admin-token"
+	patience   = 30 * time.Second
+)
+
+// A world is the API on real parts. alice and bob are members, and anyone else is a guest.
+type world struct {
+	t                 testing.TB
+	network           *simnet.Network
+	receiver          *simnet.Receiver
+	alice, bob, guest *simnet.Account
+	labeler           *simnet.Labeler
+	admin             client
+
+	dir     string
+	options Options
+	handler http.Handler
+	url     string
+	log     lockedBuffer
+	stop    func()
+}
+
+type lockedBuffer struct {
+	sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.Lock()
+	defer b.Unlock()
+	return b.text.Write(p)
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func newWorld(t testing.TB, edits ...func(*Options)) *world {
+	w := &world{t: t, network: must(simnet.New(simnet.Options{})), receiver: must(simnet.NewReceiver()), dir: t.TempDir()}
+	t.Cleanup(w.network.Close)
+	t.Cleanup(w.receiver.Close)
+	w.alice, w.bob = w.network.NewAccount("alice.test"), w.network.NewAccount("bob.test", simnet.WithCurve(simnet.P256))
+	w.guest, w.labeler = w.network.NewAccount("guest.test"), w.network.NewLabeler("labeler.test")
+	w.admin = w.bearer(adminToken)
+	w.options = Options{
+		Guard: guard.Policy{AllowPrivate: true}, AdminToken: adminToken, ServiceDID: serviceDID, PublicURL: "https://hookd.test/",
+		Allow: []string{w.alice.DID, w.bob.DID, "*"}, Labeler: w.labeler.DID,
+		Status: func() wire.Status {
+			return wire.Status{Upstreams: []wire.Upstream{}, History: []wire.Sample{}, Rejections: map[string]uint64{}}
+		},
+		Ready:          func() bool { return true },
+		CheckJetstream: func(context.Context) error { return nil },
+		Log:            slog.New(slog.NewTextHandler(&w.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}
+	w.stop = func() {}
+	w.restart(edits...)
+	t.Cleanup(func() { w.stop() })
+	return w
+}
+
+// restart keeps only what is on disk.
+func (w *world) restart(edits ...func(*Options)) {
+	w.stop()
+	o := &w.options
+	for _, edit := range edits {
+		edit(o)
+	}
+	db := must(store.Open(w.dir, store.Options{Gap: event.Expired}))
+	ctx, cancel := context.WithCancel(context.Background())
+	var maintenance sync.WaitGroup
+	maintenance.Go(func() { _ = db.Maintain(ctx, func(string) bool { return false }) })
+	outbound := o.Guard.Client()
+	dispatcher := deliver.New(deliver.Options{Client: outbound, Log: o.Log})
+	o.Store = db
+	o.Registry = must(subs.Open(subs.Options{Store: db, Dispatcher: dispatcher, Log: o.Log}))
+	o.Resolver = identity.New(identity.Options{PLC: w.network.URL, HandleResolver: w.network.URL, Guarded: outbound})
+	w.handler = New(*o)
+	server := httptest.NewServer(w.handler)
+	w.url = server.URL
+	w.stop = func() {
+		server.Close()
+		cancel()
+		dispatcher.Close(ctx)
+		o.Resolver.Close()
+		outbound.CloseIdleConnections()
+		maintenance.Wait()
+		_ = db.Close() // one test closes it early
+	}
+}
+
+// A client calls the API, and holds every exchange against openapi.yaml.
+type client struct {
+	w          *world
+	credential func(lxm string) string
+	header     http.Header
+	sloppy     bool // its requests are accepted though openapi.yaml, which gives the tidy form, would refuse them
+}
+
+func (w *world) bearer(token string) client {
+	return client{w: w, credential: func(string) string { return token }}
+}
+
+// as signs a fresh JWT for each call.
+func (w *world) as(a *simnet.Account, edits ...func(*simnet.JWT)) client {
+	return client{w: w, credential: func(lxm string) string { return a.Token(serviceDID, lxm, edits...) }}
+}
+
+type reply struct {
+	t      testing.TB
+	call   string
+	status int
+	header http.Header
+	body   []byte
+}
+
+// do takes a call such as "GET /v1/keys", and a body as fmt.Sprintf does.
+func (c client) do(call string, body ...any) reply {
+	c.w.t.Helper()
+	verb, path, _ := strings.Cut(call, " ")
+	var text string
+	if len(body) > 0 {
+		text = fmt.Sprintf(body[0].(string), body[1:]...)
+	}
+	request := must(http.NewRequestWithContext(c.w.t.Context(), verb, c.w.url+path, strings.NewReader(text)))
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded") // as curl -d does
+	exchange := findExchange(request)
+	if token := c.credential(exchange.lxm()); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	for name, values := range c.header {
+		request.Header[name] = values
+	}
+	response := must(http.DefaultClient.Do(request))
+	defer response.Body.Close()
+	r := reply{c.w.t, call, response.StatusCode, response.Header, must(io.ReadAll(response.Body))}
+	if err := exchange.check(text, r, c.sloppy); err != nil {
+		c.w.t.Errorf("%s departs from openapi.yaml: %v", call, err)
+	}
+	return r
+}
+
+func (r reply) is(status int) reply {
+	r.t.Helper()
+	if r.status != status {
+		r.t.Fatalf("%s: status %d, want %d: %.500s", r.call, r.status, status, r.body)
+	}
+	return r
+}
+
+// refuses checks the status, and that the message holds each of the phrases.
+func (r reply) refuses(status int, phrases ...string) wire.Error {
+	r.t.Helper()
+	var e wire.Error
+	_ = json.Unmarshal(r.body, &e)
+	for _, phrase := range phrases {
+		if !strings.Contains(e.Message, phrase) {
+			r.t.Errorf("%s: the message %q lacks %q", r.call, e.Message, phrase)
+		}
+	}
+	if r.status != status {
+		r.t.Errorf("%s: status %d, want %d: %.500s", r.call, r.status, status, r.body)
+	}
+	return e
+}
+
+func read[T any](r reply) (v T) {
+	r.t.Helper()
+	if err := json.Unmarshal(r.body, &v); err != nil || r.status >= 300 {
+		r.t.Fatalf("%s: status %d: %.500s (%v)", r.call, r.status, r.body, err)
+	}
+	return v
+}
+
+func (r reply) sub() wire.Subscription {
+	r.t.Helper()
+	return read[wire.Subscription](r)
+}
+
+// spec is a subscription for the world's receiver. fields are further members of the JSON object.
+func (w *world) spec(filters string, fields ...string) string {
+	if filters == "" {
+		filters = fmt.Sprintf(`{"dids": [%q]}`, w.alice.DID)
+	}
+	fields = append(fields, fmt.Sprintf(`"url": %q, "secret": %q, "filters": [%s]`, w.receiver.URL, w.receiver.Secret, filters))
+	return "{" + strings.Join(fields, ", ") + "}"
+}
+
+func (c client) post(filters string, fields ...string) reply {
+	c.w.t.Helper()
+	return c.do("POST /v1/subscriptions", "%s", c.w.spec(filters, fields...))
+}
+
+// create returns the new subscription's path.
+func (c client) create(fields ...string) string {
+	c.w.t.Helper()
+	return "/v1/subscriptions/" + c.post("", fields...).is(http.StatusCreated).sub().ID
+}
+
+func (w *world) stored(path string) *subs.Subscription {
+	return must(w.options.Registry.Find(subs.Admin, strings.TrimPrefix(path, "/v1/subscriptions/")))
+}
+
+// enqueue stands in for the pipeline.
+func (w *world) enqueue(path string, events ...*event.Event) {
+	queue := w.stored(path).Number()
+	err := w.options.Store.Update(func(tx *store.Tx) {
+		for i, e := range events {
+			tx.Append(store.Message{Account: uint64(i), Record: uint64(i), Body: e.JSON(nil)}, queue)
+		}
+	})
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// deletions are distinct events, told apart by their record keys.
+func (w *world) deletions(rkeys ...string) (events []*event.Event) {
+	for _, rkey := range rkeys {
+		events = append(events, &event.Event{Event: match.Event{
+			Kind: event.KindCommit, Operation: event.Delete, DID: []byte(w.alice.DID), Collection: []byte(simnet.Posts),
+			RKey: []byte(rkey), Rev: []byte(w.alice.Rev()), Time: event.Timestamp(time.Now()), Live: true, Proof: event.ProofComplete,
+		}})
+	}
+	return events
+}
+
+// received waits for count events, and returns their record keys.
+func (w *world) received(count int) string {
+	w.t.Helper()
+	var rkeys []string
+	eventually(w.t, "events to arrive", func() bool { return w.receiver.Count() >= count })
+	for _, e := range w.receiver.Events() {
+		rkeys = append(rkeys, e.Commit.RKey)
+	}
+	return strings.Join(rkeys, " ")
+}
+
+func eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// together makes count calls at once, and counts their statuses.
+func together(count int, call func(i int) reply) map[int]int {
+	statuses, counts := make(chan int, count), map[int]int{}
+	for i := range count {
+		go func() { statuses <- call(i).status }()
+	}
+	for range count {
+		counts[<-statuses]++
+	}
+	return counts
+}
