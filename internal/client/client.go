@@ -1,0 +1,152 @@
+// Package client calls hookd's API, and the few methods of a PDS that signing in needs.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/hookd/hookd/internal/wire"
+)
+
+const (
+	callTimeout    = 90 * time.Second // the API may spend 30 s on look-ups, and as long waiting its turn
+	maxAnswerBytes = 256 << 20
+	maxErrorBytes  = 64 << 10
+)
+
+// A Client calls one server with one credential.
+type Client struct {
+	URL   string       // with no trailing slash
+	Token string       // empty sends none
+	HTTP  *http.Client // nil is a plain client
+}
+
+// plain follows no redirect, which would turn a POST into a GET.
+var plain = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+var (
+	// ErrUnreachable is wrapped when no answer came.
+	ErrUnreachable = errors.New("no answer")
+	// ErrForeign is wrapped when the answer is not in the API's form, as a proxy's or another program's is not.
+	ErrForeign = errors.New("unexpected answer")
+)
+
+// A Refusal is the server's own error.
+type Refusal struct {
+	Status        int
+	Name, Message string
+}
+
+func (r *Refusal) Error() string { return cmp.Or(r.Message, r.Name) }
+
+// StatusOf returns the HTTP status of the Refusal in err, or 0.
+func StatusOf(err error) int {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal.Status
+	}
+	return 0
+}
+
+// call sends request, unless it is nil, as JSON. An answer with no body is the zero Answer.
+func call[Answer any](ctx context.Context, c *Client, method, path string, request any) (answer Answer, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	resp, err := c.send(ctx, method, path, request)
+	if err != nil {
+		return answer, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusNoContent {
+		return answer, nil
+	}
+	if err := json.NewDecoder(io.LimitReader(resp.Body, maxAnswerBytes)).Decode(&answer); err != nil {
+		return answer, fmt.Errorf("%w from %s: %w", ErrForeign, c.URL, err)
+	}
+	return answer, nil
+}
+
+// send returns only a successful answer.
+func (c *Client) send(ctx context.Context, method, path string, request any) (*http.Response, error) {
+	req, err := c.newRequest(ctx, method, path, request)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := cmp.Or(c.HTTP, plain).Do(req)
+	switch {
+	case err != nil && errors.Is(ctx.Err(), context.Canceled):
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, fmt.Errorf("%w from %s: %w", ErrUnreachable, c.URL, errors.Unwrap(err))
+	case resp.StatusCode/100 == 2:
+		return resp, nil
+	}
+	defer resp.Body.Close()
+	return nil, c.failure(resp)
+}
+
+func (c *Client) newRequest(ctx context.Context, method, path string, request any) (*http.Request, error) {
+	var body bytes.Buffer
+	if request != nil {
+		if err := json.NewEncoder(&body).Encode(request); err != nil {
+			return nil, err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, c.URL+path, &body)
+	if err != nil {
+		return nil, err
+	}
+	if request != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if c.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	return req, nil
+}
+
+func (c *Client) failure(resp *http.Response) error {
+	if to, err := resp.Location(); err == nil {
+		return fmt.Errorf("%w from %s: it redirects to %s", ErrForeign, c.URL, &url.URL{Scheme: to.Scheme, Host: to.Host})
+	}
+	var body wire.Error
+	if json.NewDecoder(io.LimitReader(resp.Body, maxErrorBytes)).Decode(&body) != nil || body.Name == "" {
+		return fmt.Errorf("%w from %s: HTTP %d %s", ErrForeign, c.URL, resp.StatusCode, http.StatusText(resp.StatusCode))
+	}
+	return &Refusal{resp.StatusCode, body.Name, body.Message}
+}
+
+// segment keeps a name within one segment of a path, even a name made of dots.
+func segment(name string) string {
+	return "/" + strings.ReplaceAll(url.PathEscape(strings.TrimSpace(name)), ".", "%2E")
+}
+
+const maxPageSize = 1000
+
+// collect follows a list's cursor until it has limit items, or all of them if limit is 0.
+func collect[Page, Item any](ctx context.Context, c *Client, path string, limit int, open func(Page) ([]Item, string)) ([]Item, error) {
+	all, cursor := []Item{}, ""
+	for {
+		size := maxPageSize
+		if limit > 0 {
+			size = min(size, limit-len(all))
+		}
+		page, err := call[Page](ctx, c, http.MethodGet, fmt.Sprintf("%s?limit=%d&cursor=%s", path, size, url.QueryEscape(cursor)), nil)
+		if err != nil {
+			return nil, err
+		}
+		var items []Item
+		items, cursor = open(page)
+		if all = append(all, items...); cursor == "" || limit > 0 && len(all) >= limit {
+			return all, nil
+		}
+	}
+}

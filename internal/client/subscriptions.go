@@ -1,0 +1,109 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/hookd/hookd/internal/wire"
+)
+
+const subscriptions = "/v1/subscriptions"
+
+// A Request creates or changes a subscription.
+type Request struct {
+	wire.SubscriptionRequest
+	// Filters go as they were typed. Decoding one here could drop a field that the server would
+	// refuse, and what was left would match more.
+	Filters []json.RawMessage `json:"filters,omitzero"`
+	// Backfill points to nil to end a backfill.
+	Backfill **wire.BackfillRequest `json:"backfill,omitzero"`
+}
+
+// Create makes a subscription.
+func (c *Client) Create(ctx context.Context, r Request) (wire.Subscription, error) {
+	return call[wire.Subscription](ctx, c, http.MethodPost, subscriptions, r)
+}
+
+// Put makes the subscription with this name, or replaces its settings.
+func (c *Client) Put(ctx context.Context, name string, r Request) (wire.Subscription, error) {
+	return call[wire.Subscription](ctx, c, http.MethodPut, subscriptions+segment(name), r)
+}
+
+// Subscriptions lists all that the caller may see.
+func (c *Client) Subscriptions(ctx context.Context) ([]wire.Subscription, error) {
+	return collect(ctx, c, subscriptions, 0, func(p wire.SubscriptionList) ([]wire.Subscription, string) { return p.Subscriptions, p.Cursor })
+}
+
+// A Subscription is a reference to one, which may not exist.
+type Subscription struct {
+	client *Client
+	path   string
+}
+
+// Subscription refers to one by its id or name.
+func (c *Client) Subscription(id string) Subscription {
+	return Subscription{c, subscriptions + segment(id)}
+}
+
+// Get returns the subscription and its stats.
+func (s Subscription) Get(ctx context.Context) (wire.Subscription, error) {
+	return call[wire.Subscription](ctx, s.client, http.MethodGet, s.path, nil)
+}
+
+// Update changes what r gives.
+func (s Subscription) Update(ctx context.Context, r Request) (wire.Subscription, error) {
+	return call[wire.Subscription](ctx, s.client, http.MethodPatch, s.path, r)
+}
+
+// Delete removes the subscription and its queue.
+func (s Subscription) Delete(ctx context.Context) error {
+	_, err := call[struct{}](ctx, s.client, http.MethodDelete, s.path, nil)
+	return err
+}
+
+// Test has a ping sent. A receiver's failure is in the attempt, not the error.
+func (s Subscription) Test(ctx context.Context) (wire.Attempt, error) {
+	return call[wire.Attempt](ctx, s.client, http.MethodPost, s.path+"/test", nil)
+}
+
+// Pause holds deliveries.
+func (s Subscription) Pause(ctx context.Context) (wire.Subscription, error) {
+	return call[wire.Subscription](ctx, s.client, http.MethodPost, s.path+"/pause", nil)
+}
+
+// Resume lets deliveries flow, and retries at once.
+func (s Subscription) Resume(ctx context.Context) (wire.Subscription, error) {
+	return call[wire.Subscription](ctx, s.client, http.MethodPost, s.path+"/resume", nil)
+}
+
+// RotateSecret returns the subscription with its new secret.
+func (s Subscription) RotateSecret(ctx context.Context, r wire.RotateRequest) (wire.Subscription, error) {
+	return call[wire.Subscription](ctx, s.client, http.MethodPost, s.path+"/rotate-secret", r)
+}
+
+// Replay queues kept events again.
+func (s Subscription) Replay(ctx context.Context, since time.Time) (wire.Requeued, error) {
+	return call[wire.Requeued](ctx, s.client, http.MethodPost, s.path+"/replay", wire.ReplayRequest{Since: &since})
+}
+
+// Redrive queues the dead letters again.
+func (s Subscription) Redrive(ctx context.Context) (wire.Requeued, error) {
+	return call[wire.Requeued](ctx, s.client, http.MethodPost, s.path+"/dead-letters/redrive", nil)
+}
+
+// Events lists up to limit kept events, newest first. A limit of 0 is all.
+func (s Subscription) Events(ctx context.Context, limit int) ([]json.RawMessage, error) {
+	return collect(ctx, s.client, s.path+"/events", limit, func(p wire.EventList) ([]json.RawMessage, string) { return p.Events, p.Cursor })
+}
+
+// Attempts is like Events, for requests to the receiver.
+func (s Subscription) Attempts(ctx context.Context, limit int) ([]wire.Attempt, error) {
+	return collect(ctx, s.client, s.path+"/attempts", limit, func(p wire.AttemptList) ([]wire.Attempt, string) { return p.Attempts, p.Cursor })
+}
+
+// DeadLetters is like Events, but oldest first.
+func (s Subscription) DeadLetters(ctx context.Context, limit int) ([]wire.DeadLetter, error) {
+	return collect(ctx, s.client, s.path+"/dead-letters", limit, func(p wire.DeadLetterList) ([]wire.DeadLetter, string) { return p.DeadLetters, p.Cursor })
+}

@@ -1,0 +1,130 @@
+package display
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"strings"
+	"time"
+)
+
+const maxDetail = 100 // characters
+
+// event has the fields that a summary shows. A record's fields may have any type.
+type event struct {
+	ID, Kind, DID, Time, Proof string
+	Live                       bool
+	Commit                     struct {
+		Operation, Collection, RKey, RecordError string
+		Record                                   json.RawMessage
+		Matched                                  []string
+	}
+	Identity struct{ Handle string }
+	Account  struct {
+		Active bool
+		Status string
+	}
+	Sync  struct{ Rev string }
+	Label struct {
+		URI, Val string
+		Neg      bool
+	}
+	Gap struct {
+		Reason  string
+		Dropped int64
+	}
+}
+
+func parseEvent(raw json.RawMessage) (e event) {
+	_ = json.Unmarshal(raw, &e) // a summary shows as much as could be read
+	return e
+}
+
+func (e event) when(layout string) string {
+	t, err := time.Parse(time.RFC3339, e.Time)
+	if err != nil {
+		return brief(e.Time, len(layout))
+	}
+	return t.Local().Format(layout)
+}
+
+// summary says what happened, and then the most telling detail.
+func (e event) summary() (what, detail string) {
+	switch e.Kind {
+	case "commit":
+		c := e.Commit
+		what = c.Operation + " " + c.Collection
+		if detail = cmp.Or(c.RecordError, gist(c.Record), c.RKey); c.Matched != nil {
+			detail = "had matched " + strings.Join(c.Matched, ", ")
+		}
+	case "identity":
+		detail = e.Identity.Handle
+	case "account":
+		if detail = "active"; !e.Account.Active {
+			detail = cmp.Or(e.Account.Status, "inactive")
+		}
+	case "sync":
+		detail = "reset at " + e.Sync.Rev
+	case "label":
+		if what, detail = "label "+e.Label.Val, "on "+e.Label.URI; e.Label.Neg {
+			what = "unlabel " + e.Label.Val
+		}
+	case "gap":
+		if detail = e.Gap.Reason; e.Gap.Dropped > 0 {
+			detail += ", " + Count(e.Gap.Dropped, "event") + " dropped"
+		}
+	}
+	return cmp.Or(what, e.Kind), detail
+}
+
+// gist is a record's text, or else what it points at.
+func gist(raw json.RawMessage) string {
+	var record struct{ Text, Subject json.RawMessage }
+	var text, subject string
+	var ref struct{ URI string }
+	_ = json.Unmarshal(raw, &record)
+	switch {
+	case json.Unmarshal(record.Text, &text) == nil && text != "":
+		return `"` + text + `"`
+	case json.Unmarshal(record.Subject, &subject) == nil:
+		return subject
+	case json.Unmarshal(record.Subject, &ref) == nil:
+		return ref.URI
+	}
+	return ""
+}
+
+// A Feed prints events as they arrive, one to a line.
+type Feed struct {
+	Out   io.Writer
+	JSON  bool
+	Names *strings.Replacer // puts handles for DIDs; nil leaves them
+}
+
+// Print writes one event, as a webhook carries it.
+func (f Feed) Print(raw json.RawMessage) error {
+	if f.JSON {
+		return writeJSON(f.Out, raw, "")
+	}
+	e := parseEvent(raw)
+	who := cmp.Or(e.DID, "-")
+	what, detail := e.summary()
+	if f.Names != nil {
+		who, detail = f.Names.Replace(who), f.Names.Replace(detail)
+	}
+	if !e.Live {
+		what += " (history)"
+	}
+	return Line(f.Out, "%s  %-10s  %-14s  %-28s  %s", e.when(time.TimeOnly), who, "proof="+e.Proof, what, brief(detail, maxDetail))
+}
+
+// Events writes a table of events.
+func Events(w io.Writer, events []json.RawMessage) error {
+	t := table{{"TIME", "ID", "ACCOUNT", "PROOF", "EVENT", "DETAIL"}}
+	for _, raw := range events {
+		e := parseEvent(raw)
+		what, detail := e.summary()
+		t.row(e.when(time.DateTime), e.ID, e.DID, e.Proof, what, brief(detail, maxDetail))
+	}
+	return t.write(w)
+}

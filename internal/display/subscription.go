@@ -1,0 +1,132 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+)
+
+const maxValues = 5 // of one list in a filter
+
+// Subscriptions writes a table of them, with owners if there are several.
+func Subscriptions(w io.Writer, list []wire.Subscription) error {
+	t := table{{"ID", "NAME", "STATE", "QUEUED", "DELIVERED", "DEAD", "URL", "OWNER"}}
+	for _, s := range list {
+		t.row(s.ID, s.Name, state(s), number(s.Stats.Queued), number(s.Stats.Delivered), number(s.Stats.Dead), brief(s.URL, maxDetail), s.Owner)
+	}
+	if !slices.ContainsFunc(list, func(s wire.Subscription) bool { return s.Owner != list[0].Owner }) {
+		for i, row := range t {
+			t[i] = row[:len(row)-1]
+		}
+	}
+	return t.write(w)
+}
+
+func state(s wire.Subscription) string {
+	if s.State == wire.Active && s.Stats.Queued > 0 && s.Stats.LastErrorAt.After(s.Stats.LastSuccess) {
+		return "active (failing)"
+	}
+	return string(s.State)
+}
+
+// Subscription writes one subscription's settings and stats.
+func Subscription(w io.Writer, s wire.Subscription) error {
+	var t table
+	t.field("ID", s.ID)
+	t.field("Name", s.Name)
+	t.field("Owner", s.Owner)
+	t.field("URL", s.URL)
+	t.field("State", join(": ", state(s), s.StateReason))
+	for _, f := range s.Filters {
+		t.field("Filter", filter(f))
+	}
+	t.field("Batch", fmt.Sprintf("up to %s or %s, waiting %s", Count(s.Batch.MaxEvents, "event"), Size(int64(s.Batch.MaxBytes)), milliseconds(int64(s.Batch.MaxWaitMs))))
+	t.field("Headers", strings.Join(slices.Sorted(maps.Keys(s.Headers)), ", "))
+	t.stats(s.Stats)
+	t.field("Secret", s.Secret)
+	return t.write(w)
+}
+
+func (t *table) stats(s wire.Stats) {
+	t.field("Events", fmt.Sprintf("%s queued, %s delivered, %s dead", number(s.Queued), number(s.Delivered), number(s.Dead)))
+	t.field("Oldest queued", age(s.OldestQueued))
+	t.field("Last match", age(s.LastMatch))
+	t.field("Last success", age(s.LastSuccess))
+	t.field("Last error", join(": ", age(s.LastErrorAt), s.LastError))
+	t.field("Next attempt", age(s.NextAttempt))
+	if s.Breaker != "closed" {
+		t.field("Breaker", s.Breaker)
+	}
+	if s.WhereErrors > 0 {
+		t.field("Where errors", number(s.WhereErrors))
+	}
+	for _, u := range s.Upstreams {
+		t.field("Upstream", Upstream(u))
+	}
+	if b := s.Backfill; b != nil {
+		t.field("Backfill", join(": ", b.State+", "+progress(*b), b.Error))
+		for _, f := range b.Failed {
+			t.field("Not backfilled", f.DID+": "+f.Error)
+		}
+	}
+}
+
+// filter names each field by its flag.
+func filter(f match.Filter) string {
+	list := func(flag string, values []string) string {
+		switch {
+		case len(values) == 0:
+			return ""
+		case len(values) > maxValues:
+			return fmt.Sprintf("%s %s and %s more", flag, strings.Join(values[:maxValues], ", "), number(len(values)-maxValues))
+		}
+		return flag + " " + strings.Join(values, ", ")
+	}
+	if f.Where != "" {
+		f.Where = "where " + f.Where
+	}
+	return join("; ", list("did", f.DIDs), list("collection", f.Collections), list("operation", f.Operations), list("kind", f.Kinds),
+		list("subject", f.Subjects), list("keyword", f.Keywords), list("label", f.Labels), list("labeler", f.Labelers), f.Where)
+}
+
+func result(a wire.Attempt) string {
+	if a.OK {
+		return fmt.Sprintf("HTTP %d", a.Status)
+	}
+	return a.Error
+}
+
+// Attempt writes one request's outcome, with the receiver's whole answer.
+func Attempt(w io.Writer, a wire.Attempt) error {
+	var t table
+	t.field("Webhook ID", a.WebhookID)
+	t.field("Result", result(a))
+	t.field("Took", milliseconds(a.DurationMs))
+	t.field("Answer", strings.TrimSpace(a.Response))
+	return t.write(w)
+}
+
+// Attempts writes a table of requests.
+func Attempts(w io.Writer, attempts []wire.Attempt) error {
+	t := table{{"TIME", "WEBHOOK ID", "TYPE", "EVENTS", "TOOK", "RESULT", "ANSWER"}}
+	for _, a := range attempts {
+		t.row(moment(a.Time), a.WebhookID, a.Type, number(a.Events), milliseconds(a.DurationMs), result(a), brief(a.Response, maxDetail))
+	}
+	return t.write(w)
+}
+
+// DeadLetters writes a table of refused events.
+func DeadLetters(w io.Writer, letters []wire.DeadLetter) error {
+	t := table{{"REFUSED", "ID", "ACCOUNT", "EVENT", "RESULT", "ANSWER"}}
+	for _, letter := range letters {
+		e, a := parseEvent(letter.Event), letter.Attempt
+		what, _ := e.summary()
+		t.row(moment(a.Time), e.ID, e.DID, what, result(a), brief(a.Response, maxDetail))
+	}
+	return t.write(w)
+}
