@@ -105,7 +105,7 @@ func TestCostlyExpressionsAreStopped(t *testing.T) {
 		`record.few.all(i, int(record.text) > 0 || true)`,
 		`record.few.all(i, record.deep == record.deep)`,
 		`record.few.all(i, !(2 in record.deep[0]))`,
-		`!record.text.matches("(.?){300}x")`,
+		`!record.text.matches("(.?){200}x")`,
 		`[record.text]` + grow("a + a") + `.size() > 0`,
 		`[record.deep]` + grow("a + a + a") + `.all(a, a == a)`,
 		`[record.n]` + grow("[a, a, a, a, a]") + `.all(a, a == a)`,

@@ -38,6 +38,11 @@ const (
 func (p *prose) set(text []byte, tags [][]byte) {
 	p.folded = p.folder.append(p.folded[:0], text[:min(len(text), maxTextBytes)])
 	p.tokens = appendTokens(p.tokens[:0], p.folded)
+	if len(text) > maxTextBytes && len(p.tokens) > 1 {
+		p.tokens = p.tokens[:len(p.tokens)-1] // the last may be only the start of a word
+		end := &p.tokens[len(p.tokens)-1]
+		p.folded, end.class = p.folded[:end.start], classSpace
+	}
 	p.tagEnds = p.tagEnds[:0]
 	for _, tag := range tags {
 		if len(tag) <= maxKeywordRunes*utf8.UTFMax {

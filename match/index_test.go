@@ -1,0 +1,203 @@
+package match
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// The world is small, so that filters and events meet often.
+var (
+	someAccounts    = []string{alice, bob, bot}
+	someCollections = []string{posts, likes, follows, "app.bsky.feedback.post", "com.example.note"}
+	somePatterns    = append([]string{"app.*", "app.bsky.feed.*", "com.example.*"}, someCollections...)
+	someSubjects    = []string{alice, bob, bot, botPost, "at://" + bob + "/" + posts + "/2"}
+	someWords       = []string{"new", "New", "york", "yorker", "cat", "#cat", "#dog"}
+	someKeywords    = []string{"new york", "NEW", "york", "new new york", "cat", "#cat", "#dog"}
+	someLabels      = []string{"spam", "art"}
+	someLabelers    = []string{labeler, bot}
+)
+
+type dice struct{ *rand.Rand }
+
+func (d dice) one(values ...string) string { return values[d.IntN(len(values))] }
+
+func (d dice) some(values []string, most int) []string {
+	picked := []string{}
+	for range d.IntN(most + 1) {
+		picked = append(picked, d.one(values...))
+	}
+	return picked
+}
+
+// field is absent but for one time in odds.
+func (d dice) field(odds int, values ...string) []string {
+	if d.IntN(odds) > 0 {
+		return nil
+	}
+	return append(d.some(values, 2), d.one(values...))
+}
+
+// filters draws until Compile accepts.
+func (d dice) filters() (filters []Filter) {
+	for count := 1 + d.IntN(3); len(filters) < count; {
+		f := Filter{
+			DIDs: d.field(3, someAccounts...), Collections: d.field(3, somePatterns...),
+			Operations: d.field(4, operationNames[:]...), Kinds: d.field(4, kindNames[:]...),
+			Subjects: d.field(4, someSubjects...), Keywords: d.field(4, someKeywords...),
+			Labels: d.field(4, "spam", "art", "*"), Labelers: d.field(3, labeler, bot, "self"),
+		}
+		if d.IntN(6) == 0 {
+			f.Where = d.one(slices.Sorted(maps.Keys(plainWheres))...)
+		}
+		if _, err := Compile([]Filter{f}); err == nil {
+			filters = append(filters, f)
+		}
+	}
+	return filters
+}
+
+func (d dice) fact() fact {
+	f := fact{kind: d.one("commit", d.one(kindNames[:]...), d.one("commit", "label")), did: d.one(someAccounts...), proof: d.one("complete", "signed")}
+	switch f.kind {
+	case "label":
+		f.collection, f.src, f.value = d.one("", posts, likes), d.one(someLabelers...), d.one(someLabels...)
+	case "commit":
+		f.collection, f.operation = d.one(someCollections...), d.one(operationNames[:]...)
+		if f.hasRecord = f.operation != "delete" && d.IntN(10) > 0; f.hasRecord {
+			f.words, f.tags, f.links = d.some(someWords, 5), d.some([]string{"cat", "Dog"}, 1), d.some(someSubjects, 3)
+			f.selfLabels, f.reply = d.some(someLabels, 2), d.IntN(2) == 0
+		}
+	}
+	return f
+}
+
+func (f fact) event() *Event {
+	e := marker(f.kind, f.did)
+	switch {
+	case f.kind == "label":
+		e = label(f.src, f.did, f.collection, f.value)
+	case f.hasRecord:
+		values := []object{}
+		for _, value := range f.selfLabels {
+			values = append(values, object{"val": value})
+		}
+		record := object{"text": strings.Join(f.words, " "), "tags": f.tags, "embed": object{"links": f.links}, "labels": object{"values": values}}
+		if f.reply {
+			record["reply"] = object{}
+		}
+		e = commit(f.did, f.operation, f.collection, string(must(json.Marshal(record))))
+	case f.kind == "commit":
+		e = commit(f.did, f.operation, f.collection, "")
+	}
+	e.Proof = f.proof
+	return e
+}
+
+// Subscriptions come, change and go, and after each step the index must answer as the plain matcher does.
+func TestIndexAgreesWithAPlainMatcher(t *testing.T) {
+	hitsByKind := map[string]int{}
+	for seed := range uint64(40) {
+		d := dice{rand.New(rand.NewPCG(seed, 0))}
+		var x Index
+		held, room := map[uint64][]Filter{}, 1+seed%10*3 // with few, a missed one is not masked by others
+		for range 60 {
+			if id := d.Uint64N(room); d.IntN(4) == 0 {
+				delete(held, id)
+				x.Delete(id)
+			} else {
+				held[id] = d.filters()
+				x.Put(id, compile(held[id]...))
+			}
+			for range 10 {
+				f := d.fact()
+				hits, err := compareWithPlain(&x, held, f)
+				if err != nil {
+					t.Fatalf("seed %d, %+v: %v\nfilters: %s", seed, f, err, must(json.Marshal(held)))
+				}
+				hitsByKind[f.kind] += hits
+			}
+		}
+		for id := range held {
+			x.Delete(id)
+		}
+		if left := keysIn(reflect.ValueOf(&x.tables).Elem()); left > 0 || x.HasContent() {
+			t.Fatalf("seed %d: an emptied index holds %d keys, and HasContent is %v", seed, left, x.HasContent())
+		}
+	}
+	for _, kind := range kindNames {
+		if hitsByKind[kind] < 500 {
+			t.Errorf("only %d hits on %s events, which shows too little", hitsByKind[kind], kind)
+		}
+	}
+}
+
+func compareWithPlain(x *Index, held map[uint64][]Filter, f fact) (hits int, err error) {
+	e := f.event()
+	var got, want []string
+	var naming []uint64
+	for _, hit := range x.Match(e, nil) {
+		got = append(got, fmt.Sprint(hit.ID, strings.ToLower(fmt.Sprint(hit.Matched))))
+	}
+	for _, id := range slices.Sorted(maps.Keys(held)) {
+		if matched, ok := plainMatch(held[id], f); ok {
+			want = append(want, fmt.Sprint(id, strings.ToLower(fmt.Sprint(matched))))
+		}
+		if slices.ContainsFunc(held[id], func(filter Filter) bool { return slices.Contains(filter.DIDs, f.did) && plainKind(filter, "commit") }) {
+			naming = append(naming, id)
+		}
+	}
+	switch wanted := worthVerifying(x, e); {
+	case !slices.Equal(got, want):
+		return 0, fmt.Errorf("got hits %v, want %v", got, want)
+	case !wanted && len(want) > 0:
+		return 0, fmt.Errorf("not worth verifying, though it has hits %v", want)
+	case wanted && len(want) == 0 && !strings.Contains(fmt.Sprint(held), "event.proof"):
+		return 0, fmt.Errorf("an honest %s is verified in vain", f.kind)
+	case !slices.Equal(x.Naming(e.DID), naming) || x.Named(e.DID) != (naming != nil):
+		return 0, fmt.Errorf("named by %v, want %v", x.Naming(e.DID), naming)
+	}
+	return len(want), nil
+}
+
+func keysIn(v reflect.Value) (n int) {
+	switch v.Kind() {
+	case reflect.Struct:
+		for _, field := range v.Fields() {
+			n += keysIn(field)
+		}
+	case reflect.Array:
+		for _, element := range v.Seq2() {
+			n += keysIn(element)
+		}
+	default:
+		n = v.Len()
+	}
+	return n
+}
+
+func TestOthersChangesNeverHideASubscription(t *testing.T) {
+	var x Index
+	s, e := compile(parse(`{"subjects": ["BOT"], "where": "has(record.text)"}, {"keywords": ["new york"]}`)...), post(alice, `{"text": "new york", "a": "BOT"}`)
+	x.Put(0, s)
+	var group sync.WaitGroup
+	for id := range uint64(4) {
+		group.Go(func() {
+			for range 200 {
+				x.Put(1+id, s)
+				x.Put(0, s)
+				if hits := x.Match(e, nil); !worthVerifying(&x, e) || len(hits) < 2 || hits[0].ID != 0 || len(hits[0].Matched) != 2 {
+					t.Errorf("got %+v", hits)
+				}
+				x.Delete(1 + id)
+			}
+		})
+	}
+	group.Wait()
+}

@@ -1,0 +1,99 @@
+package match
+
+import (
+	"slices"
+	"strings"
+)
+
+// This file is docs/filters.md as the simplest code. It tries every filter in turn, and shares nothing with the package.
+
+// A fact is an event before it is encoded.
+type fact struct {
+	kind, did, collection, operation, proof string
+	src, value                              string // of a label
+
+	hasRecord, reply               bool
+	words, tags, links, selfLabels []string
+}
+
+var plainWheres = map[string]func(fact) bool{
+	// An expression about records does not hold back an account marker.
+	`!has(record.reply)`:         func(f fact) bool { return f.isMarker() || f.hasRecord && !f.reply },
+	`event.did != "` + bob + `"`: func(f fact) bool { return f.did != bob },
+	`event.proof == "complete"`:  func(f fact) bool { return f.proof == "complete" },
+}
+
+func (f fact) isMarker() bool { return f.kind != "commit" && f.kind != "label" }
+
+func plainMatch(filters []Filter, f fact) (matched []string, ok bool) {
+	for _, filter := range filters {
+		if met, matches := plainFilter(filter, f); matches {
+			matched, ok = append(matched, met...), true
+		}
+	}
+	slices.Sort(matched)
+	return slices.Compact(matched), ok
+}
+
+func plainFilter(filter Filter, f fact) (met []string, ok bool) {
+	if !plainKind(filter, f.kind) || !allowed(filter.DIDs, f.did) {
+		return nil, false
+	}
+	where := filter.Where == "" || plainWheres[filter.Where](f)
+	if f.isMarker() {
+		return nil, filter.Kinds == nil || where
+	}
+	if !where || filter.Collections != nil && !slices.ContainsFunc(filter.Collections, f.isIn) {
+		return nil, false
+	}
+	labelled := func(value string) bool { return allowed(filter.Labels, value) || slices.Contains(filter.Labels, "*") }
+	if f.kind == "label" {
+		return nil, slices.Contains(filter.Labelers, f.src) && labelled(f.value)
+	}
+	subjects, keywords := those(filter.Subjects, f.pointsAt), those(filter.Keywords, f.says)
+	return append(subjects, keywords...), allowed(filter.Operations, f.operation) &&
+		(filter.Subjects == nil || subjects != nil) && (filter.Keywords == nil || keywords != nil) &&
+		(!slices.Contains(filter.Labelers, "self") || slices.ContainsFunc(f.selfLabels, labelled))
+}
+
+func plainKind(filter Filter, kind string) bool {
+	switch {
+	case filter.Kinds != nil:
+		return slices.Contains(filter.Kinds, kind)
+	case kind == "commit":
+		return allowed(filter.Labelers, "self")
+	case kind == "label":
+		return filter.Labelers != nil
+	}
+	return filter.DIDs != nil && filter.Operations == nil && filter.Labelers == nil
+}
+
+func allowed(values []string, value string) bool {
+	return values == nil || slices.Contains(values, value)
+}
+
+func those(values []string, keep func(string) bool) (kept []string) {
+	for _, value := range values {
+		if keep(value) {
+			kept = append(kept, value)
+		}
+	}
+	return kept
+}
+
+func (f fact) isIn(pattern string) bool {
+	prefix, open := strings.CutSuffix(pattern, "*")
+	return f.collection == pattern || open && strings.HasPrefix(f.collection, prefix)
+}
+
+func (f fact) pointsAt(subject string) bool {
+	under := func(uri, did string) bool { return uri == did || strings.HasPrefix(uri, "at://"+did+"/") }
+	return !under(subject, f.did) && slices.ContainsFunc(f.links, func(link string) bool { return under(link, subject) })
+}
+
+func (f fact) says(keyword string) bool {
+	keyword = strings.ToLower(keyword)
+	text := strings.ToLower(" " + strings.Join(f.words, " ") + " ")
+	return strings.Contains(text, " "+keyword+" ") || strings.Contains(text, "#"+keyword+" ") ||
+		slices.ContainsFunc(f.tags, func(tag string) bool { return "#"+strings.ToLower(tag) == keyword })
+}
