@@ -93,7 +93,7 @@ paths:
       tags: [subscriptions]
       summary: Send a ping now
       description: >-
-        The attempt is returned whether or not the receiver accepted it. A guest's endpoint must be confirmed first (409).
+        The attempt is returned whether or not the receiver accepted it. A guest's subscription that is unconfirmed or disabled gets 409.
       responses:
         "200": {$ref: "#/components/responses/Attempt"}
         default: {$ref: "#/components/responses/Error"}
@@ -104,7 +104,7 @@ paths:
       tags: [subscriptions]
       summary: Stop delivering
       description: >-
-        Events queue meanwhile. A subscription that is not active keeps its state.
+        Events queue meanwhile. A subscription that is disabled or unconfirmed keeps its state.
       responses:
         "200": {$ref: "#/components/responses/Subscription"}
         default: {$ref: "#/components/responses/Error"}
@@ -115,7 +115,7 @@ paths:
       tags: [subscriptions]
       summary: Deliver again, and retry at once
       description: >-
-        A guest's subscription that is not active is challenged again.
+        A guest's subscription that is unconfirmed or disabled is challenged again.
       responses:
         "200": {$ref: "#/components/responses/Subscription"}
         default: {$ref: "#/components/responses/Error"}
@@ -251,6 +251,14 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Health"}
         "503": {$ref: "#/components/responses/Error"}
+    head:
+      operationId: headHealth
+      tags: [service]
+      summary: The same status, with no body
+      security: []
+      responses:
+        "200": {description: All is well.}
+        "503": {description: It is not.}
   /readyz:
     get:
       operationId: getReadiness
@@ -260,6 +268,14 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Health"}
         "503": {$ref: "#/components/responses/Error"}
+    head:
+      operationId: headReadiness
+      tags: [service]
+      summary: The same status, with no body
+      security: []
+      responses:
+        "200": {description: All is well.}
+        "503": {description: It is not.}
   /openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -646,11 +662,11 @@ components:
         collections: {type: array, minItems: 1, maxItems: 100, items: {type: string}, description: An NSID or `prefix.*`.}
         operations: {type: array, minItems: 1, items: {type: string, enum: [create, update, delete]}}
         kinds: {type: array, minItems: 1, items: {type: string, enum: [commit, identity, account, sync, label]}}
-        subjects: {type: array, minItems: 1, items: {type: string}, description: "An account or an `at://` URI that a record points at. The subject's own records never match."}
-        keywords: {type: array, minItems: 1, items: {type: string}, description: "Words, phrases or `#tags` in the record's text, ignoring case."}
-        labels: {type: array, minItems: 1, items: {type: string}, description: Label values; `*` is any.}
-        labelers: {type: array, minItems: 1, items: {type: string}, description: "Labelers' accounts, or `self` for self-labels. The default is the server's `--labeler`."}
-        where: {type: string, minLength: 1, description: A CEL expression over `event` and `record`.}
+        subjects: {type: array, minItems: 1, maxItems: 10000, items: {type: string}, description: "An account or an `at://` URI that a record points at. The subject's own records never match."}
+        keywords: {type: array, minItems: 1, maxItems: 1000, items: {type: string}, description: "Words, phrases or `#tags` in the record's text, ignoring case."}
+        labels: {type: array, minItems: 1, maxItems: 100, items: {type: string}, description: Label values; `*` is any.}
+        labelers: {type: array, minItems: 1, maxItems: 20, items: {type: string}, description: "Labelers' accounts, or `self` for self-labels. The default is the server's `--labeler`."}
+        where: {type: string, minLength: 1, maxLength: 2000, description: A CEL expression over `event` and `record`.}
     BatchInput:
       type: object
       nullable: true
@@ -673,7 +689,7 @@ components:
       additionalProperties: false
       description: Sends history first, with `live` false. Changing it starts history again.
       properties:
-        source: {type: string, nullable: true, enum: [repos, jetstream, null], description: "By default `repos` when every filter has `dids` and no bound is given, else `jetstream`, which guests may not use."}
+        source: {type: string, nullable: true, enum: [repos, jetstream, null], description: "By default `repos` when every filter has `dids`, else `jetstream`, which guests may not use."}
         since: {type: string, nullable: true, format: date-time, description: Jetstream only.}
         afterSeq: {type: integer, format: int64, nullable: true, minimum: 0, description: Jetstream only.}
         beforeSeq: {type: integer, format: int64, nullable: true, minimum: 1, description: Jetstream only.}
@@ -821,12 +837,13 @@ components:
           type: array
           maxItems: 100
           description: Accounts whose repository could not be had.
-          items:
-            type: object
-            required: [did, error]
-            properties:
-              did: {type: string}
-              error: {type: string}
+          items: {$ref: "#/components/schemas/BackfillFailure"}
+    BackfillFailure:
+      type: object
+      required: [did, error]
+      properties:
+        did: {type: string}
+        error: {type: string}
     SubscriptionList:
       type: object
       required: [subscriptions]
@@ -862,15 +879,14 @@ components:
       type: object
       required: [deadLetters]
       properties:
-        deadLetters:
-          type: array
-          items:
-            type: object
-            required: [event, attempt]
-            properties:
-              event: {$ref: "#/components/schemas/Event"}
-              attempt: {$ref: "#/components/schemas/Attempt"}
+        deadLetters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
         cursor: {type: string}
+    DeadLetter:
+      type: object
+      required: [event, attempt]
+      properties:
+        event: {$ref: "#/components/schemas/Event"}
+        attempt: {$ref: "#/components/schemas/Attempt"}
     Requeued:
       type: object
       required: [queued]
@@ -928,7 +944,7 @@ components:
         lastError: {type: string}
     Sample:
       type: object
-      description: Averages over the few seconds that end at `time`.
+      description: Averages over the few seconds that end at `time`. XRPC rounds them to whole numbers.
       required: [time, framesPerSec, matchedPerSec, deliveredPerSec, lagMs]
       properties:
         time: {$ref: "#/components/schemas/Time"}

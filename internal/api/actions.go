@@ -22,7 +22,7 @@ func (s *server) testSubscription(c *call) error {
 	if sub, err = s.Registry.Find(c.owner, sub.ID); err != nil { // its URL may have changed during the wait
 		return err
 	}
-	if sub.State == wire.Unconfirmed {
+	if sub.State == wire.Unconfirmed || sub.Guest && sub.State == wire.Disabled {
 		return refuse(http.StatusConflict, "the endpoint must answer a challenge before it is sent anything else; resume asks again")
 	}
 	return c.answer(http.StatusOK, s.Registry.Ping(c.context(), sub.ID))

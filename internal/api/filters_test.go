@@ -124,7 +124,7 @@ func TestJetstreamKeyIsCheckedWhenHistoryStarts(t *testing.T) {
 	path := w.admin.create(backfill)
 	w.as(w.guest).post("", backfill).refuses(403, "guests may not use")
 
-	w.restart(fails(fmt.Errorf("refused: %w", jetstream.ErrKey)))
+	w.restart(fails(fmt.Errorf("%w: set --jetstream-key", jetstream.ErrKey)))
 	w.admin.post("", backfill).refuses(400, "backfill: ", "--jetstream-key")
 	w.admin.do("PATCH "+path, `{"backfill": {"afterSeq": 3}}`).refuses(400, "--jetstream-key")
 	w.admin.do("PUT "+path, "%s", w.spec("", backfill)).is(200)

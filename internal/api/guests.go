@@ -46,8 +46,8 @@ func holdingsOf(owned []*subs.Subscription) holdings {
 	return h
 }
 
-// checkGuest says whether a guest may make a change. before is nil for a new subscription.
-func (s *server) checkGuest(who caller, before, after *subs.Subscription) error {
+// checkGuestScope refuses what no guest may ask for. before is nil for a new subscription.
+func checkGuestScope(who caller, before, after *subs.Subscription) error {
 	if !who.guest {
 		return nil
 	}
@@ -56,6 +56,14 @@ func (s *server) checkGuest(who caller, before, after *subs.Subscription) error 
 	}
 	if startsArchive(before, after) {
 		return forbidden(`backfill: guests may not use the operator's Jetstream key; give every filter dids, and use "source": "repos"`)
+	}
+	return nil
+}
+
+// checkGuest adds the quotas. They must wait for the look-ups, since a handle may name an account that is counted already.
+func (s *server) checkGuest(who caller, before, after *subs.Subscription) error {
+	if err := checkGuestScope(who, before, after); err != nil || !who.guest {
+		return err
 	}
 	owned := s.Registry.Owned(who.owner)
 	had := holdingsOf(owned)

@@ -15,7 +15,7 @@ import (
 // deaf makes the receiver accept everything at /deaf without echoing a challenge, as a stranger's site might.
 func (w *world) deaf() string {
 	w.receiver.Answer(func(hook *simnet.Webhook) simnet.Answer {
-		if hook.Path == "/deaf" {
+		if strings.HasSuffix(hook.Path, "/deaf") {
 			return simnet.Answer{Body: `{"challenge": "a guess"}`}
 		}
 		return simnet.Answer{}
@@ -26,7 +26,7 @@ func (w *world) deaf() string {
 func (w *world) requests() string {
 	var seen []string
 	for _, hook := range w.receiver.Webhooks() {
-		seen = append(seen, hook.Type+strings.TrimSuffix(hook.Path, "/"))
+		seen = append(seen, hook.Type+strings.TrimPrefix(hook.Path, "/hook"))
 	}
 	return strings.Join(seen, " ")
 }
@@ -64,7 +64,7 @@ func TestAnswerFromOneURLCannotConfirmAnother(t *testing.T) {
 	guest := w.as(w.guest)
 	asked, release := make(chan struct{}), make(chan struct{})
 	w.receiver.Answer(func(hook *simnet.Webhook) simnet.Answer {
-		if hook.Path == "/deaf" {
+		if strings.HasSuffix(hook.Path, "/deaf") {
 			return simnet.Answer{Status: 404}
 		}
 		close(asked)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -56,7 +57,19 @@ func (s *server) getStatus(c *call) error {
 			return u.Kind == "labeler" && !own[u.DID]
 		})
 	}
+	if c.xrpc {
+		status.Rates, status.History = rounded(status.Rates), slices.Clone(status.History)
+		for i, sample := range status.History {
+			status.History[i] = rounded(sample)
+		}
+	}
 	return c.answer(http.StatusOK, status)
+}
+
+// rounded suits atproto's data model, which has no floats.
+func rounded(s wire.Sample) wire.Sample {
+	s.FramesPerSec, s.MatchedPerSec, s.DeliveredPerSec = math.Round(s.FramesPerSec), math.Round(s.MatchedPerSec), math.Round(s.DeliveredPerSec)
+	return s
 }
 
 func (s *server) backup(c echo.Context) error {

@@ -163,7 +163,7 @@ func (s *server) prepare(c *call, e *edit, old *subs.Subscription) error {
 	if after.Spec, err = e.apply(after.Spec); err != nil {
 		return err
 	}
-	if err := s.checkGuest(c.caller, old, &after); err != nil {
+	if err := checkGuestScope(c.caller, old, &after); err != nil {
 		return err
 	}
 	if e.Filters, err = s.resolve(c, filters); err != nil || !startsArchive(old, &after) {
