@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -105,6 +106,10 @@ func get(ctx context.Context, client *http.Client, target string) ([]byte, error
 	}
 	req.Header.Set("User-Agent", "hookd")
 	resp, err := client.Do(req)
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		// The resolver's own message gives its address, which is not for users to see.
+		return nil, fmt.Errorf("no address was found for %s", req.URL.Host)
+	}
 	if err != nil {
 		// The wrapper only repeats the URL, which after a redirect is a stranger's text.
 		return nil, fmt.Errorf("ask %s: %w", req.URL.Host, errors.Unwrap(err))

@@ -146,9 +146,6 @@ func (r *Resolver) askDNS(ctx context.Context, handle string) (string, error) {
 
 func (r *Resolver) askWebsite(ctx context.Context, handle string) (string, error) {
 	body, err := get(ctx, r.guarded, "https://"+handle+"/.well-known/atproto-did")
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return "", fmt.Errorf("no address was found for %s", handle)
-	}
 	if err != nil {
 		return "", err
 	}
