@@ -3,7 +3,11 @@ package jetstream
 import (
 	"context"
 	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -90,4 +94,34 @@ func wantSeqs(t testing.TB, events []*Event, want ...int64) {
 	if !slices.Equal(got, want) {
 		t.Fatalf("got seqs %v, want %v", got, want)
 	}
+}
+
+// segments seals count segments of so many posts each.
+func (w *world) segments(count, posts int) {
+	for range count {
+		w.post(posts)
+		w.server.Seal()
+	}
+}
+
+// answer has the server reply to one method with a fixed body.
+func (w *world) answer(method string, header http.Header, body []byte) {
+	w.server.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasSuffix(r.URL.Path, method) {
+			return false
+		}
+		maps.Copy(rw.Header(), header)
+		_, _ = rw.Write(body)
+		return true
+	})
+}
+
+// firstSegment downloads a file as it is.
+func (w *world) firstSegment() []byte {
+	w.t.Helper()
+	file, err := w.client.fetch(w.ctx, request{method: "getSegment", query: url.Values{"name": {"seg_0000000000.jss"}}})
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return file
 }

@@ -17,6 +17,9 @@ import (
 const (
 	maxMessage = 32 << 20
 	maxQuery   = 7500 // proxies commonly refuse a request line over 8 KiB
+
+	// A Go server reads a query with more parameters as empty, and so would lose the cursor.
+	maxParameters = 10_000
 )
 
 // Tail visits, in order, the events that pass f and come after a seq, or after now if it is
@@ -25,7 +28,7 @@ const (
 // The error wraps ErrCursorTooOld if the seq has left the socket's window, or if the server's
 // numbering has fallen behind it. An error from visit is returned as it is.
 func (c *Client) Tail(ctx context.Context, f Filter, after int64, onOpen func(), visit func(*Event) error) error {
-	conn, err := c.dial(ctx, socketQuery(f, after))
+	conn, err := c.connect(ctx, f, after)
 	if err != nil {
 		return err
 	}
@@ -88,20 +91,37 @@ func (c *Client) socketError(ctx context.Context, err error) error {
 	return fmt.Errorf("subscribeEvents: %w", err)
 }
 
-// socketQuery leaves out what does not fit in a URL.
-func socketQuery(f Filter, after int64) url.Values {
-	query := url.Values{"kinds": f.Kinds}
+// connect asks for exactly f. The server takes very long URLs, but a proxy in front of it may
+// not, and then it is asked for more, which costs only traffic.
+func (c *Client) connect(ctx context.Context, f Filter, after int64) (*websocket.Conn, error) {
+	query := url.Values{"kinds": f.Kinds, "dids": f.DIDs, "collections": f.Collections}
 	if after >= 0 {
 		query.Set("cursor", strconv.FormatInt(after, 10))
 	}
-	addIfFits := func(name string, values []string) {
-		if query[name] = values; len(query.Encode()) > maxQuery {
-			delete(query, name)
+	if len(f.Kinds)+len(f.DIDs)+len(f.Collections) >= maxParameters {
+		query.Del("dids")
+	}
+	conn, err := c.dial(ctx, query)
+	refused, _ := errors.AsType[refusal](err)
+	if fromServer := refused.name != ""; err == nil || fromServer || len(query.Encode()) <= maxQuery {
+		return conn, err
+	}
+	conn, shortErr := c.dial(ctx, shorten(query))
+	if shortErr == nil {
+		c.log().Warn("the filter is too long for this Jetstream host, so it will send more than is needed", "error", err)
+	}
+	return conn, shortErr
+}
+
+// shorten leaves out the lists that do not fit.
+func shorten(query url.Values) url.Values {
+	short := url.Values{"kinds": query["kinds"], "cursor": query["cursor"]}
+	for _, name := range []string{"dids", "collections"} { // accounts first, since they save far more traffic
+		if short[name] = query[name]; len(short.Encode()) > maxQuery {
+			delete(short, name)
 		}
 	}
-	addIfFits("dids", f.DIDs) // first, since it saves far more traffic
-	addIfFits("collections", f.Collections)
-	return query
+	return short
 }
 
 func (c *Client) dial(ctx context.Context, query url.Values) (*websocket.Conn, error) {

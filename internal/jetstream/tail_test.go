@@ -3,9 +3,14 @@ package jetstream
 import (
 	"errors"
 	"io"
+	"net/http"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
+	"time"
+
+	"github.com/coder/websocket"
 
 	"github.com/hookd/hookd/internal/simnet"
 )
@@ -49,5 +54,83 @@ func TestSocketAndArchiveGiveTheSameEvents(t *testing.T) {
 		if !reflect.DeepEqual(live, archived[i]) {
 			t.Errorf("socket:  %+v\narchive: %+v", live, archived[i])
 		}
+	}
+}
+
+func TestTailJoinsTheArchiveWithNoGapOrRepeat(t *testing.T) {
+	w := newWorld(t, simnet.JetstreamOptions{})
+	w.segments(1, 3)
+	w.post(2)
+	w.wantArchive(3)
+	wantSeqs(t, w.tail(Filter{}, 3, 6, func() { w.post(1) }), 4, 5, 6)
+	wantSeqs(t, w.tail(Filter{}, -1, 7, func() { w.post(1) }), 7)
+}
+
+func TestCursorThatTheSocketCannotServe(t *testing.T) {
+	w := newWorld(t, simnet.JetstreamOptions{})
+	w.post(5)
+	w.server.Expire()
+	for _, after := range []int64{2, 100} {
+		if err := w.client.Tail(w.ctx, Filter{}, after, func() { w.post(1) }, nil); !errors.Is(err, ErrCursorTooOld) {
+			t.Errorf("after %d: %v", after, err)
+		}
+	}
+	events, tip, _ := w.archive(Filter{}, 2, 0)
+	wantSeqs(t, append(events, w.tail(Filter{}, tip, 6, nil)...), 3, 4, 5, 6)
+}
+
+func TestLongFilterIsWidenedOnlyIfItCannotBeSent(t *testing.T) {
+	w := newWorld(t, simnet.JetstreamOptions{})
+	w.NewAccount("").Write(simnet.Post("unwanted"))
+	w.post(1)
+	f := Filter{DIDs: append(numbered("did:plc:%024d", maxDIDs-3), w.alice.DID), Collections: []string{simnet.Posts}}
+	wantSeqs(t, w.tail(f, 0, 2, nil), 2)
+	wantSeqs(t, w.tail(Filter{DIDs: append(f.DIDs, "did:plc:onemore"), Collections: f.Collections}, 0, 2, nil), 2)
+	w.server.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		if len(r.RequestURI) > 8<<10 {
+			rw.WriteHeader(http.StatusRequestURITooLong)
+		}
+		return len(r.RequestURI) > 8<<10
+	})
+	wantSeqs(t, w.tail(f, 0, 2, nil), 2)
+	if q := w.server.Queries(); strings.Count(q[0], "dids=") != len(f.DIDs) || q[1] != "collections=app.bsky.feed.post&cursor=0" || q[2] != q[1] {
+		t.Errorf("asked for %.100q", q)
+	}
+}
+
+// script has the socket send these messages, and then neither read nor write.
+func (w *world) script(messages ...string) {
+	w.server.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		conn, err := websocket.Accept(rw, r, nil)
+		if err != nil {
+			return true
+		}
+		defer conn.CloseNow()
+		for _, text := range messages {
+			_ = conn.Write(r.Context(), websocket.MessageText, []byte(text))
+		}
+		<-r.Context().Done()
+		return true
+	})
+}
+
+func TestTailPassesOverBadAndUnknownMessages(t *testing.T) {
+	w := newWorld(t, simnet.JetstreamOptions{})
+	w.script("{", messageOf("info", `"name": "OutdatedCursor"`), messageOf("novelty", `"record": 1`), createMessage, createMessage,
+		`{"$type": "error", "error": "ConsumerTooSlow"}`)
+	var events []*Event
+	err := w.client.Tail(w.ctx, Filter{}, 0, nil, func(e *Event) error { events = append(events, e); return nil })
+	if wantSeqs(t, events, 7); !strings.Contains(err.Error(), "ConsumerTooSlow") || !slices.Equal(w.rejected, []string{"bad_message"}) {
+		t.Errorf("rejected %q, and ended with %v", w.rejected, err)
+	}
+}
+
+func TestDeadSocketIsNoticed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simnet.JetstreamOptions{})
+	w.script()
+	w.client.testPatience = 500 * time.Millisecond
+	if err := w.client.Tail(w.ctx, Filter{}, 0, nil, nil); !errors.Is(err, errSilent) {
+		t.Errorf("got %v", err)
 	}
 }
