@@ -44,18 +44,6 @@ func (s *Set) Match(e *Event) (Hit, bool) {
 	return t.conclude(s)
 }
 
-// WantsMarker reports whether Match would accept an identity, account or sync event for did,
-// leaving aside any where expression.
-func (s *Set) WantsMarker(kind string, did []byte) bool {
-	marker := kindOf(kind) & kindMarkers
-	for i := range s.rules {
-		if r := &s.rules[i]; r.kinds&marker != 0 && r.hasAccount(did) {
-			return true
-		}
-	}
-	return false
-}
-
 // deliversAnyway reports whether op on t's record would match, whatever the record then holds.
 func (s *Set) deliversAnyway(t *trial, op operation) bool {
 	for i := range s.rules {

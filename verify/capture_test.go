@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -135,5 +136,28 @@ func TestCapturedLabels(t *testing.T) {
 	}
 	if want := capturedRows[Label](t, "expected_labels.jsonl"); !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestCapturedLabelsCannotBeChanged(t *testing.T) {
+	doc := fromJSON[didDocument](sharedFile(t, "pds-capture/labeler_did_doc.json"))
+	for _, f := range capturedFrames(t, "labels.bin") {
+		honest := decode[object](f.Labels[0])
+		change := func(field string, value any, labeler string, want Rejection) {
+			t.Helper()
+			l := maps.Clone(honest)
+			l[field] = value
+			_, err := CheckLabel(encode(l), labeler, doc.key())
+			wantRejection(t, err, want)
+		}
+		change("val", honest["val"], doc.ID, "")
+		for field, value := range (object{
+			"val": "other", "uri": testDID, "cid": textCID(dagcbor.Sum(nil)), "cts": labelTime, "exp": labelTime,
+			"neg": honest["neg"] != true, "sig": highS(honest["sig"].([]byte)),
+		}) {
+			change(field, value, doc.ID, ErrSignature)
+		}
+		change("src", testDID, doc.ID, errLabelSource)
+		change("src", testDID, testDID, ErrSignature)
 	}
 }

@@ -81,9 +81,14 @@ func TestLabelEncodings(t *testing.T) {
 	rejection(encode(l), errLabel)
 
 	l = sign(unsignedLabel())
-	s := l["sig"].([]byte)[scalarSize:]
-	new(big.Int).Sub(k256Order, new(big.Int).SetBytes(s)).FillBytes(s)
+	l["sig"] = highS(l["sig"].([]byte))
 	rejection(encode(l), ErrSignature)
+}
+
+// highS returns the twin of a K-256 signature, which is as true but not allowed.
+func highS(sig []byte) []byte {
+	s := new(big.Int).Sub(k256Order, new(big.Int).SetBytes(sig[scalarSize:]))
+	return append(bytes.Clone(sig[:scalarSize]), s.FillBytes(make([]byte, scalarSize))...)
 }
 
 func TestSimulatedLabelers(t *testing.T) {

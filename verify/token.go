@@ -35,9 +35,8 @@ func init() { jwt.RegisterSigningMethod(es256k{}.Alg(), func() jwt.SigningMethod
 
 // A Token is a service-auth JWT whose claims are acceptable. Until Verify succeeds, anyone may have written it.
 type Token struct {
-	Issuer  string // a DID
-	ID      string // the jti, which the caller must accept only once
-	Expires time.Time
+	Issuer string // a DID
+	ID     string // the jti, which the caller must accept only once in the 61 minutes that a token can last
 
 	alg       string
 	signed    string
@@ -72,7 +71,7 @@ func ParseToken(token string, serviceDID, method string, now time.Time) (*Token,
 		return nil, err
 	}
 	return &Token{
-		Issuer: claims.Issuer, ID: claims.ID, Expires: claims.ExpiresAt.Time,
+		Issuer: claims.Issuer, ID: claims.ID,
 		alg: parsed.Method.Alg(), signed: token[:strings.LastIndexByte(token, '.')], signature: parsed.Signature,
 	}, nil
 }

@@ -3,7 +3,6 @@ package verify
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/hookd/hookd/internal/simnet"
 )
@@ -67,7 +66,7 @@ func TestTokenSignatures(t *testing.T) {
 		key := must(ParseKey(a.PublicKey()))
 		parse := func(token string) *Token { return must(ParseToken(token, testService, testMethod, testNow)) }
 		token := a.Token(testService, testMethod, atTestTime)
-		if got := parse(token); got.Issuer != a.DID || got.ID != "once" || !got.Expires.Equal(testNow.Add(time.Minute)) {
+		if got := parse(token); got.Issuer != a.DID || got.ID != "once" {
 			t.Errorf("got %+v", got)
 		}
 		wantRejection(t, parse(token).Verify(key), "")
