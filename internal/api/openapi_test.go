@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -63,8 +64,13 @@ func TestRoutesAreThoseDescribed(t *testing.T) {
 		}
 	}
 	sameSet(t, "routes", served, listed)
+	manual := string(must(os.ReadFile("../../docs/api.md")))
 	for _, m := range methods {
-		equal(t, "operationId", described().Paths.Value(inSpec.Replace(m.path)).GetOperation(m.verb).OperationID, m.name)
+		path := inSpec.Replace(m.path)
+		equal(t, "operationId", described().Paths.Value(path).GetOperation(m.verb).OperationID, m.name)
+		if !strings.Contains(manual, "| `"+m.verb+" "+path+"` | `"+m.name+"` |") {
+			t.Errorf("docs/api.md lacks %s", m.name)
+		}
 	}
 }
 
