@@ -126,7 +126,7 @@ func (tx *Tx) writeJournal() (thawed bool) {
 	s.mu.Unlock()
 
 	for _, record := range pending {
-		tx.check(records.Put([]byte(NumberKey(tx.Sequence(journalTable))), record))
+		tx.insert(journalTable, NumberKey(tx.Sequence(journalTable)), record)
 	}
 	if freeze {
 		j.frozenThrough, s.folded = records.Sequence(), 0
@@ -146,10 +146,9 @@ func (tx *Tx) fold(keys int) (done bool) {
 	if s.folded += len(chunk); s.folded < len(j.frozenOrder) {
 		return false
 	}
-	records := tx.bucket(journalTable)
-	first, _ := records.Cursor().First()
+	first, _ := tx.bucket(journalTable).Cursor().First()
 	for n := KeyNumber(string(first)); n <= j.frozenThrough; n++ {
-		tx.check(records.Delete([]byte(NumberKey(n))))
+		tx.erase(journalTable, NumberKey(n))
 	}
 	return true
 }

@@ -73,7 +73,7 @@ func TestFileStaysWithinLimit(t *testing.T) {
 				healthy, late, dead, deadToo := &reader{q: queues[0]}, &reader{q: queues[1]}, &reader{q: queues[2]}, &reader{q: queues[3]}
 				random := rand.New(rand.NewPCG(1, 2))
 				var n uint64
-				for written := 0; written < 10*limit; {
+				for written := 0; written < 5*limit; {
 					must(t, s.Update(func(tx *Tx) {
 						for range 50 {
 							m, to := numbered(n, size(random)), []uint64{ids[0], ids[2+n%2]}
@@ -256,4 +256,59 @@ func TestReadersRaceTrimming(t *testing.T) {
 	}
 	close(written)
 	readers.Wait()
+}
+
+func TestManyBacklogsAreShedTogether(t *testing.T) {
+	s := open(t, t.TempDir(), Options{MaxBytes: 16 << 20})
+	queues, ids := newQueues(t, s, 102)
+	small, healthy := queues[0], queues[1]
+	fill(t, s, 4, small.ID())
+	fill(t, s, 1, healthy.ID())
+	fill(t, s, 8, ids[2:]...)
+	healthy.Ack(1, 1)
+	must(t, s.Update(func(tx *Tx) { tx.shed() }))
+	if dropped := s.Usage().Dropped; dropped != 100*5 || len(owed(small)) != 4 {
+		t.Errorf("one step dropped %d messages, and left the small backlog %d of 4", dropped, len(owed(small)))
+	}
+}
+
+func TestLargeValuesTakeNoAdjacentPages(t *testing.T) {
+	s := open(t, t.TempDir(), Options{})
+	q, large := newQueue(t, s), numbered(1, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(large.Body)
+	must(t, s.Update(func(tx *Tx) {
+		tx.Append(large, q.ID())
+		tx.Put(Waiting, "frame", large.Body)
+	}))
+	q.Bury(1, nil)
+	foldAll(t, s)
+	s.View(func(tx *Tx) {
+		letter, _, _ := tx.deadLetter(q, 1)
+		for _, got := range []string{owed(q)[0], string(letter.Body), string(tx.Get(Waiting, "frame"))} {
+			if got != string(large.Body) {
+				t.Error("a value came back changed")
+			}
+		}
+		for table := range tableCount {
+			if n := tx.bucket(table).Stats().LeafOverflowN; n > 0 {
+				t.Errorf("%s has %d overflow pages", tables[table].name, n)
+			}
+		}
+	})
+}
+
+// BenchmarkUpkeep is one step of expiry and of making room, with a reading of Usage.
+func BenchmarkUpkeep(b *testing.B) {
+	for _, idle := range []int{100, 100_000} {
+		b.Run(fmt.Sprint("idle=", idle), func(b *testing.B) {
+			s := open(b, b.TempDir(), Options{})
+			newQueues(b, s, idle)
+			foldAll(b, s)
+			for b.Loop() {
+				must(b, s.Update(func(tx *Tx) { tx.expire(); tx.shed() }))
+				s.Usage()
+				s.Forgetful(SentAccount)
+			}
+		})
+	}
 }

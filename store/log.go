@@ -72,7 +72,7 @@ func (tx *Tx) Append(m Message, queues ...uint64) {
 	s.mu.Unlock()
 	if references > 0 {
 		value := append(appendNumbers(make([]byte, 0, 3+len(m.Body)), references), m.Body...)
-		tx.check(tx.bucket(eventTable).Put([]byte(NumberKey(e.event)), value))
+		tx.insert(eventTable, NumberKey(e.event), value)
 	}
 }
 
@@ -85,7 +85,7 @@ func (tx *Tx) release(e entry) (work int) {
 		tx.released = map[uint64]uint64{}
 	}
 	tx.released[e.event]++
-	return 1 + len(tx.read(eventTable, NumberKey(e.event)))/1024
+	return 1 + wholeSize(tx.stored(eventTable, NumberKey(e.event)))/1024
 }
 
 // settleReferences deletes the events that no queue refers to any more. An event starts with its first count,
@@ -96,14 +96,14 @@ func (tx *Tx) settleReferences() {
 		count := tx.read(refTable, key)
 		shared := count != nil
 		if !shared {
-			count = tx.read(eventTable, key)
+			count = tx.stored(eventTable, key)
 		}
 		var references uint64
 		if readNumbers(count, &references); references > tx.released[event] {
 			tx.write(refTable, key, appendNumbers(nil, references-tx.released[event]))
 			continue
 		}
-		tx.check(tx.bucket(eventTable).Delete([]byte(key)))
+		tx.erase(eventTable, key)
 		if shared {
 			tx.write(refTable, key, nil)
 		}

@@ -49,7 +49,7 @@ func (s *Store) decodeMarks(kind MarkKind, b []byte) (marks []Mark, pruned bool)
 			continue
 		}
 		if pruned = true; q != nil {
-			q.forgetfulLocked(kind)
+			q.noteLossLocked(kind)
 		}
 	}
 	return marks, pruned
@@ -72,7 +72,11 @@ func (tx *Tx) Mark(kind MarkKind, key string, added ...Mark) {
 			changed = changed || marks[i].Note != m.Note
 			marks[i].Note = m.Note
 		} else if q := tx.s.Queue(m.Queue); q != nil {
-			q.change(func() { q.marks[kind]++; m.serial = q.marks[kind] })
+			q.change(func() {
+				q.marks[kind]++
+				m.serial = q.marks[kind]
+				q.noteLossLocked(kind)
+			})
 			marks, changed = append(marks, m), true
 		}
 	}
@@ -91,27 +95,24 @@ func (tx *Tx) Unmark(kind MarkKind, key string) { tx.Delete(markTable, kind.key(
 func (q *Queue) Forgetful(kind MarkKind) bool {
 	q.s.mu.Lock()
 	defer q.s.mu.Unlock()
-	return q.forgetfulLocked(kind)
+	q.noteLossLocked(kind)
+	return q.flags&kind.lost() != 0
 }
 
-// forgetfulLocked never takes back a yes: the limit may rise again, but what was forgotten stays so.
-func (q *Queue) forgetfulLocked(kind MarkKind) bool {
-	lost := uint64(flagMarkLost) << kind
-	if q.flags&lost == 0 && q.marks[kind] > q.s.markLimit {
-		q.flags |= lost
+func (k MarkKind) lost() uint64 { return flagMarkLost << k }
+
+// noteLossLocked is never undone: the limit may rise again, but what was forgotten stays so.
+func (q *Queue) noteLossLocked(kind MarkKind) {
+	if q.flags&(kind.lost()|flagRemoved) == 0 && q.marks[kind] > q.s.markLimit {
+		q.flags |= kind.lost()
 		q.touchLocked()
 	}
-	return q.flags&lost != 0
 }
 
-// Forgetful lists the queues for which Queue.Forgetful is true. It takes time in proportion to the number of queues.
+// Forgetful lists the queues that have lost a mark of a kind.
 func (s *Store) Forgetful(kind MarkKind) (queues []uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for id, q := range s.queues {
-		if q.forgetfulLocked(kind) {
-			queues = append(queues, id)
-		}
+	for _, q := range s.pick(s.roster.forgetful, -1, func(q *Queue) bool { return q.flags&kind.lost() != 0 }) {
+		queues = append(queues, q.id)
 	}
 	return queues
 }

@@ -19,7 +19,7 @@ var (
 
 	anyTable, anyKey = rapid.SampledFrom(modelTables), rapid.SampledFrom(modelKeys)
 	anyKind          = rapid.SampledFrom([]MarkKind{MatchedRecord, SentAccount, HistoryEnd})
-	anyValue         = rapid.SampledFrom([]string{"", "x", "yy", strings.Repeat("z", 5000)})
+	anyValue         = rapid.SampledFrom([]string{"", "x", "yy", strings.Repeat("s", stubSize), strings.Repeat("0123456", 700)})
 )
 
 // A machine does the same to a store and to a model.
@@ -46,8 +46,13 @@ func TestStoreAgreesWithModel(t *testing.T) {
 					others[i-len(writes)]()
 				}
 				m.checkTables()
+				var queued uint64
 				for id, want := range m.now.queues {
 					m.checkQueue(m.s.Queue(id), want)
+					queued += want.tail - want.next
+				}
+				if got := m.s.Usage().Queued; got != queued {
+					rt.Fatalf("%d are counted as queued, want %d", got, queued)
 				}
 				time.Sleep(time.Duration(rapid.IntRange(0, 10).Draw(rt, "minutes")) * time.Minute)
 			}
@@ -100,6 +105,9 @@ func (m *machine) append(tx *Tx) {
 	ids := rapid.SliceOfNDistinct(rapid.Uint64Range(1, 4), 1, 4, rapid.ID).Draw(m.t, "queues")
 	for i := range rapid.SampledFrom([]uint64{1, 2, 5, minFold + 20}).Draw(m.t, "messages") {
 		body := fmt.Sprint("event ", m.now.events)
+		if i == 1 {
+			body += anyValue.Draw(m.t, "padding")
+		}
 		tx.Append(Message{Account: i, Record: i << 40, Body: []byte(body)}, ids...)
 		m.now.append(modelMessage{account: i, record: i << 40, body: body}, ids...)
 	}
@@ -272,6 +280,19 @@ func (m *machine) checkNothingLeaks() {
 		if got := count(m.s, table).entries; got != int64(want) {
 			m.t.Fatalf("%s has %d entries, want %d", tables[table].name, got, want)
 		}
+	}
+	var pieces uint64
+	m.s.View(func(tx *Tx) {
+		for table := range pieceTable {
+			tx.scanStored(table, "", "", func(_ string, stored []byte) bool {
+				first, end := pieceNumbers(stored)
+				pieces += end - first
+				return true
+			})
+		}
+	})
+	if got := count(m.s, pieceTable).entries; got != int64(pieces) {
+		m.t.Fatalf("%d pieces are kept, and %d referred to", got, pieces)
 	}
 	for table := range eventTable {
 		if got, want := m.s.sizes[table], count(m.s, table); got != want {

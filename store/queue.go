@@ -17,6 +17,7 @@ type Queue struct {
 	// Guarded by s.mu.
 	queueState
 	durable uint64 // tail, as of the last commit
+	filed   filing
 	dirty   bool
 	changed bool // has messages that readers have not been told of
 }
@@ -45,6 +46,7 @@ func (st *queueState) fields() []*uint64 {
 }
 
 func (q *Queue) touchLocked() {
+	q.s.roster.file(q)
 	if !q.dirty {
 		q.dirty = true
 		q.s.dirty = append(q.s.dirty, q)
@@ -92,6 +94,9 @@ func (s *Store) loadQueues(folded *bolt.Bucket) {
 		if at.table == queueTable {
 			load(at.key, value)
 		}
+	}
+	for _, q := range s.queues {
+		s.roster.file(q)
 	}
 }
 

@@ -55,6 +55,7 @@ type Store struct {
 	journal   journal
 	sizes     [tableCount]tableSize
 	queues    map[uint64]*Queue
+	roster    roster
 	dirty     []*Queue
 	watch     func(queue uint64)
 	pinned    func(key string) bool // until Maintain sets it, every account is kept
@@ -80,7 +81,7 @@ func Open(dir string, o Options) (*Store, error) {
 	}
 	s := &Store{
 		db: db, opts: o, crowded: make(chan struct{}, 1), failed: make(chan struct{}),
-		queues: map[uint64]*Queue{}, markLimit: maxMarks,
+		queues: map[uint64]*Queue{}, roster: newRoster(), markLimit: maxMarks,
 	}
 	s.journal.active = overlay{}
 	if err := errors.Join(removeLeftovers(dir), db.Update(s.load)); err != nil {
@@ -105,7 +106,10 @@ func (s *Store) load(tx *bolt.Tx) error {
 		}
 	}
 	s.decodeSizes(meta.Get(sizesKey))
-	err = tx.Bucket(tables[journalTable].name).ForEach(func(_, record []byte) error { return s.journal.replay(record) })
+	(&Tx{s: s, bolt: tx}).Scan(journalTable, "", "", func(_ string, record []byte) bool {
+		err = s.journal.replay(record)
+		return err == nil
+	})
 	if err != nil {
 		return err
 	}
@@ -149,7 +153,7 @@ type Usage struct {
 	Dropped           uint64 // undelivered messages and dead letters lost to the limits since Open
 }
 
-// Usage takes time in proportion to the number of queues.
+// Usage measures the store now.
 func (s *Store) Usage() Usage {
 	u := Usage{Limit: s.opts.MaxBytes}
 	if info, err := os.Stat(s.db.Path()); err == nil {
@@ -157,10 +161,7 @@ func (s *Store) Usage() Usage {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	u.Used, u.Dropped = s.used, s.dropped
-	for _, q := range s.queues {
-		u.Queued += q.tail - q.next
-	}
+	u.Used, u.Queued, u.Dropped = s.used, s.roster.queued, s.dropped
 	return u
 }
 

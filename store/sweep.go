@@ -66,14 +66,14 @@ func (tx *Tx) evict(share int64) bool {
 // If thin is set it also drops the older half of them.
 func (tx *Tx) sweep(t Table, thin bool) (dropped int) {
 	type row struct {
-		key   string
-		value []byte
+		key    string
+		stored []byte
 	}
 	s := tx.s
 	var rows []row
 	var stamps []int64
-	tx.Scan(t, "", s.sweeps[t], func(key string, value []byte) bool {
-		rows, stamps = append(rows, row{key, value}), append(stamps, writtenAt(value))
+	tx.scanStored(t, "", s.sweeps[t], func(key string, stored []byte) bool {
+		rows, stamps = append(rows, row{key, stored}), append(stamps, writtenAt(stored))
 		return len(rows) < s.step()
 	})
 	if s.sweeps[t] = ""; len(rows) == s.step() {
@@ -91,7 +91,15 @@ func (tx *Tx) sweep(t Table, thin bool) (dropped int) {
 		s.mu.Lock()
 		_, rewritten := s.journal.lookup(slot{t, r.key})
 		s.mu.Unlock()
-		if !rewritten && (t == markTable && tx.pruneMarks(r.key, r.value) || t != markTable && tx.dropIfOld(t, r.key, writtenAt(r.value) <= cutoff)) {
+		var gone bool
+		switch {
+		case rewritten:
+		case t == markTable:
+			gone = tx.pruneMarks(r.key, tx.whole(r.stored))
+		default:
+			gone = tx.dropIfOld(t, r.key, writtenAt(r.stored) <= cutoff)
+		}
+		if gone {
 			dropped++
 		}
 	}

@@ -36,6 +36,7 @@ const (
 	eventTable
 	refTable
 	journalTable
+	pieceTable
 	tableCount
 )
 
@@ -71,6 +72,7 @@ var tables = [tableCount]tableInfo{
 	eventTable:    {name: []byte("events"), fill: 1},
 	refTable:      {name: []byte("refs"), fill: 0.9},
 	journalTable:  {name: []byte("journal"), fill: 1},
+	pieceTable:    {name: []byte("pieces"), fill: 1},
 }
 
 // entryOverhead is what bbolt adds to each key and value.

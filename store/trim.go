@@ -1,112 +1,41 @@
 package store
 
 import (
-	"context"
+	"cmp"
 	"math"
-	"time"
+	"slices"
 )
-
-// softLimit is the percentage of MaxBytes at which Maintain starts to make room.
-const softLimit = 90
-
-// Maintain commits staged writes and keeps the store within its limits, until ctx ends or a write fails.
-// pinned says whether an entry of Accounts must be kept, however old.
-func (s *Store) Maintain(ctx context.Context, pinned func(key string) bool) error {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
-	s.mu.Lock()
-	s.pinned = pinned
-	s.mu.Unlock()
-	var expired time.Time
-	crowded := s.crowded
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-s.failed:
-			return s.Err()
-		case <-crowded:
-		case <-tick.C:
-			crowded = s.crowded
-		}
-		if time.Since(expired) >= min(s.opts.Retention/10, time.Minute) {
-			expired = time.Now()
-			s.repeat(ctx, (*Tx).expire)
-			s.sweepAll(ctx)
-		}
-		if s.usedOver(softLimit) {
-			s.repeat(ctx, func(tx *Tx) bool { return s.usedOver(softLimit-3) && tx.shed() })
-			if s.usedOver(softLimit) {
-				crowded = nil // nothing more can go, and trying again at once would spin
-			}
-		}
-		if s.hasStaged() {
-			_ = s.Update(func(*Tx) {}) // a failure closes s.failed
-		}
-	}
-}
-
-// repeat runs step in one short transaction after another, so that other writers get their turns.
-func (s *Store) repeat(ctx context.Context, step func(*Tx) (more bool)) {
-	for more := true; more && ctx.Err() == nil; {
-		if s.Update(func(tx *Tx) { more = step(tx) }) != nil {
-			return
-		}
-	}
-}
-
-// step is how many small events one transaction trims.
-func (s *Store) step() int { return int(min(max(s.opts.MaxBytes>>15, 32), 2048)) }
-
-func (s *Store) hasStaged() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.journal.pending) > 0 || len(s.dirty) > 0 || s.journal.frozen != nil
-}
-
-func (s *Store) usedOver(percent int64) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.used > s.opts.MaxBytes/100*percent
-}
-
-// pickQueues returns up to limit queues that pass a test, which runs under the lock.
-func (s *Store) pickQueues(limit int, test func(*Queue) bool) (picked []*Queue) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, q := range s.queues {
-		if test(q) {
-			if picked = append(picked, q); len(picked) == limit {
-				break
-			}
-		}
-	}
-	return picked
-}
 
 // expire drops some of what is past retention or belongs to a removed queue, and reports whether there may be more.
 func (tx *Tx) expire() (more bool) {
-	cutoff := uint64(max(tx.now.Add(-tx.s.opts.Retention).UnixMilli(), 0))
-	budget := tx.s.step() - tx.emptyRemoved()
-	for _, q := range tx.s.pickQueues(-1, func(q *Queue) bool { return q.head < q.tail && q.headAt < cutoff }) {
-		if budget -= tx.dropDelivered(q, cutoff, budget); budget > 0 {
-			budget -= tx.dropOwed(q, cutoff, budget)
-		}
-		if budget <= 0 {
-			break
+	s := tx.s
+	cutoff := uint64(max(tx.now.Add(-s.opts.Retention).UnixMilli(), 0))
+	budget := s.step() - tx.emptyRemoved()
+	budget -= tx.dropOldestDelivered(cutoff, budget)
+	if budget <= 0 {
+		return true
+	}
+	for _, q := range s.pick(s.roster.owing, -1, func(q *Queue) bool { return q.headAt < cutoff }) {
+		if budget -= tx.dropOldest(q, cutoff, budget); budget <= 0 {
+			return true
 		}
 	}
-	return budget <= 0
+	return false
 }
 
 // shed makes some room, from the least valuable thing there is, and reports whether it found any.
 func (tx *Tx) shed() bool {
-	return tx.emptyRemoved() > 0 || tx.evict(tx.s.opts.MaxBytes/4) || tx.shedDelivered() || tx.shedBacklog() || tx.evict(0)
+	if tx.emptyRemoved() > 0 || tx.evict(tx.s.opts.MaxBytes/4) {
+		return true
+	}
+	// Healthy queues deliver a little between any two steps, which must not keep the backlogs out of reach.
+	work := tx.shedDelivered()
+	return work >= tx.s.step()/4 || tx.shedBacklogs() || work > 0 || tx.evict(0)
 }
 
 func (tx *Tx) emptyRemoved() (work int) {
 	s := tx.s
-	for _, q := range s.pickQueues(s.step(), func(q *Queue) bool { return q.flags&flagRemoved != 0 }) {
+	for _, q := range s.pick(s.roster.removed, s.step(), anyQueue) {
 		work += 1 + tx.dropDelivered(q, math.MaxUint64, s.step()-work)
 		if st, _ := q.snapshot(); st.head < st.tail {
 			break
@@ -115,42 +44,72 @@ func (tx *Tx) emptyRemoved() (work int) {
 		tx.Delete(queueTable, NumberKey(q.id))
 		s.mu.Lock()
 		delete(s.queues, q.id)
+		delete(s.roster.removed, q)
 		s.mu.Unlock()
 	}
 	return work
 }
 
-// shedDelivered takes from the oldest sixteenth, by time, of all delivered messages.
-func (tx *Tx) shedDelivered() bool {
-	oldest := uint64(math.MaxUint64)
-	queues := tx.s.pickQueues(-1, func(q *Queue) bool {
-		if q.head < q.next {
-			oldest = min(oldest, q.headAt)
-		}
-		return q.head < q.next
-	})
-	cutoff := oldest + 1 + (max(uint64(tx.now.UnixMilli()), oldest)-oldest)/16
-	budget := tx.s.step()
-	for _, q := range queues {
-		if budget -= tx.dropDelivered(q, cutoff, budget); budget <= 0 {
+// shedDelivered takes the oldest delivered messages, a sixteenth of their span at a time so that a queue
+// gives up several together. It returns the work done.
+func (tx *Tx) shedDelivered() (work int) {
+	for work < tx.s.step() {
+		_, oldest := tx.s.oldestDelivered()
+		span := max(uint64(tx.now.UnixMilli()), oldest) - oldest
+		done := tx.dropOldestDelivered(oldest+1+span/16, tx.s.step()-work)
+		if done == 0 {
 			break
 		}
+		work += done
 	}
-	return len(queues) > 0
+	return work
 }
 
-func (tx *Tx) shedBacklog() bool {
-	var largest *Queue
-	var size, count uint64
-	for _, q := range tx.s.pickQueues(-1, func(q *Queue) bool { return q.next < q.tail }) {
+// shedBacklogs takes from the largest backlog, and from those nearly as large, so that many alike need one search.
+func (tx *Tx) shedBacklogs() bool {
+	type backlog struct {
+		q           *Queue
+		size, count uint64
+	}
+	var backlogs []backlog
+	for _, q := range tx.s.pick(tx.s.roster.owing, -1, anyQueue) {
 		st, _ := q.snapshot()
-		if e, ok := tx.entry(q, st.next); ok && st.bytes-e.offset > size {
-			largest, size, count = q, st.bytes-e.offset, st.tail-st.next
+		if e, ok := tx.entry(q, st.next); ok && st.bytes > e.offset {
+			backlogs = append(backlogs, backlog{q, st.bytes - e.offset, st.tail - st.next})
 		}
 	}
-	// Never all at once, since another backlog may be the largest by then.
-	return largest != nil && tx.dropDelivered(largest, math.MaxUint64, tx.s.step())+
-		tx.dropOwed(largest, math.MaxUint64, min(tx.s.step(), int(count/2+1))) > 0
+	slices.SortFunc(backlogs, func(a, b backlog) int { return cmp.Compare(b.size, a.size) })
+	work := 0
+	for _, b := range backlogs {
+		if work >= tx.s.step() || b.size < backlogs[0].size*3/4 {
+			break
+		}
+		// Never all at once, since another backlog may be the largest by then.
+		work += tx.dropOldest(b.q, math.MaxUint64, min(tx.s.step()-work, int(b.count/2+1)))
+	}
+	return work > 0
+}
+
+// dropOldestDelivered releases delivered messages queued before cutoff, from any queue, and returns the work done.
+func (tx *Tx) dropOldestDelivered(cutoff uint64, budget int) (work int) {
+	for work < budget {
+		q, _ := tx.s.oldestDelivered()
+		if q == nil {
+			break
+		}
+		done := tx.dropDelivered(q, cutoff, budget-work)
+		if done == 0 {
+			break
+		}
+		work += done
+	}
+	return work
+}
+
+// dropOldest releases a queue's messages from before cutoff, delivered or not, and returns the work done.
+func (tx *Tx) dropOldest(q *Queue, cutoff uint64, budget int) int {
+	work := tx.dropDelivered(q, cutoff, budget)
+	return work + tx.dropOwed(q, cutoff, budget-work)
 }
 
 // dropDelivered releases delivered messages queued before cutoff, and returns the work done.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -127,12 +129,17 @@ func (s *Store) measure() (used int64) {
 }
 
 func (s *Store) failWriting(err error) error {
-	hint := "check the disk"
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		hint = "the disk is full: free some room or enlarge the volume, and keep --max-disk well below its size"
-	}
-	s.fail(fmt.Errorf("write %s: %w (%s; everything committed before is intact)", s.db.Path(), err, hint))
+	s.fail(fmt.Errorf("write %s: %w (%s; everything committed before is intact)", s.db.Path(), err, diskHint(err)))
 	return s.Err()
+}
+
+// diskHint goes by the error's text, which is all that bbolt keeps of a failure to grow the file.
+func diskHint(err error) string {
+	says := func(cause syscall.Errno) bool { return strings.Contains(err.Error(), cause.Error()) }
+	if slices.ContainsFunc([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}, says) {
+		return "the disk is full: free some room or enlarge the volume, and keep --max-disk well below its size"
+	}
+	return "check the disk"
 }
 
 func (tx *Tx) check(err error) {
@@ -174,7 +181,10 @@ func (tx *Tx) Get(t Table, key string) []byte {
 	return value[stampSize:]
 }
 
-func (tx *Tx) read(t Table, key string) []byte {
+func (tx *Tx) read(t Table, key string) []byte { return tx.whole(tx.stored(t, key)) }
+
+// stored returns what a bucket holds, which starts as the value does but may be a stub.
+func (tx *Tx) stored(t Table, key string) []byte {
 	if b := tx.bucket(t); b != nil {
 		return b.Get([]byte(key))
 	}
@@ -211,12 +221,13 @@ func (tx *Tx) write(t Table, key string, value []byte) {
 	b, k := tx.bucket(t), []byte(key)
 	var change tableSize
 	if old := b.Get(k); old != nil {
-		change = tableSize{-1, -int64(entryOverhead + len(k) + len(old))}
+		change = tableSize{-1, -int64(entryOverhead + len(k) + wholeSize(old))}
+		tx.deletePieces(old)
 	}
 	if value == nil {
 		tx.check(b.Delete(k))
 	} else {
-		tx.check(b.Put(k, value))
+		tx.insert(t, key, value)
 		change.entries++
 		change.bytes += int64(entryOverhead + len(k) + len(value))
 	}
@@ -229,6 +240,10 @@ func (tx *Tx) write(t Table, key string, value []byte) {
 // Scan visits the keys that start with prefix and sort after `after`, until visit returns false.
 // visit must not write to the same table.
 func (tx *Tx) Scan(t Table, prefix, after string, visit func(key string, value []byte) bool) {
+	tx.scanStored(t, prefix, after, func(key string, stored []byte) bool { return visit(key, tx.whole(stored)) })
+}
+
+func (tx *Tx) scanStored(t Table, prefix, after string, visit func(key string, stored []byte) bool) {
 	b := tx.bucket(t)
 	if b == nil {
 		return
