@@ -52,7 +52,7 @@ func decode(body []byte, request any) (nulls, error) {
 	}
 	cleared, err := survey(body)
 	if err == nil {
-		err = json.Unmarshal(body, request, json.RejectUnknownMembers(true))
+		err = json.Unmarshal(body, request, json.RejectUnknownMembers(true), json.WithUnmarshalers(timesAsTyped))
 	}
 	if syn, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(syn.Err, jsontext.ErrDuplicateName) {
@@ -66,6 +66,27 @@ func decode(body []byte, request any) (nulls, error) {
 	}
 	return cleared, err
 }
+
+var errTime = errors.New(`must be an RFC 3339 time with a zone, such as "2026-01-02T15:04:05Z"`)
+
+// timesAsTyped also reads what SQL, Python and date(1) print: a space for the T, and a zone without its colon.
+// Every time in a request is a `since`, so one before 1970 means the same as 1970, which can be stored.
+var timesAsTyped = json.UnmarshalFunc(func(value []byte, t *time.Time) error {
+	var typed string
+	if json.Unmarshal(value, &typed) != nil {
+		return errTime
+	}
+	typed = strings.Replace(strings.ToUpper(strings.TrimSpace(typed)), " ", "T", 1)
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		if parsed, err := time.Parse("2006-01-02T15:04:05"+zone, typed); err == nil {
+			if *t = parsed; parsed.Unix() < 0 {
+				*t = time.Unix(0, 0)
+			}
+			return nil
+		}
+	}
+	return errTime
+})
 
 // survey sees what unmarshalling would hide: nulls, a blank `where`, and sizes before they cost memory.
 func survey(body []byte) (nulls, error) {
@@ -112,8 +133,8 @@ func mismatch(e *json.SemanticError) string {
 	switch t := e.GoType; {
 	case errors.Is(e.Err, json.ErrUnknownName):
 		return "unknown field; the known ones are " + strings.Join(fieldNames(t), ", ")
-	case t == reflect.TypeFor[time.Time]():
-		return `must be an RFC 3339 time with a zone, such as "2026-01-02T15:04:05Z"`
+	case errors.Is(e.Err, errTime):
+		return errTime.Error()
 	case errors.Is(e.Err, strconv.ErrRange):
 		return "the number is too large"
 	case e.JSONKind == '0' && (t.Kind() == reflect.Int || t.Kind() == reflect.Int64):

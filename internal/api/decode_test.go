@@ -28,6 +28,8 @@ var faultyBodies = [][2]string{
 	{`{"backfill": true}`, "backfill: must be an object, not true"},
 	{`{"backfill": {"snapshot": "yes"}}`, "backfill.snapshot: must be true or false"},
 	{`{"backfill": {"since": "2026-01-02"}}`, "backfill.since: must be an RFC 3339 time"},
+	{`{"backfill": {"since": "2026-01-02 03:04:05"}}`, "backfill.since: must be an RFC 3339 time with a zone"},
+	{`{"backfill": {"since": 1767323045}}`, "backfill.since: must be an RFC 3339 time"},
 	{`{"headers": {"A": 1}}`, "headers.A: must be a string"},
 	{`{"url": "a", "url": "b"}`, "url: given twice"},
 	{"{\n\"url\": \"a\",\n}", "not valid JSON: line 2"},
@@ -48,10 +50,18 @@ func TestFaultyBodiesAreExplained(t *testing.T) {
 	long := `{"dids": [` + strings.Repeat(`"",`, maxListLength-1) + `""]}`
 	w.admin.post(strings.Repeat(long+",", 10)+long).refuses(400, "more than 100000 values")
 	w.admin.do("POST "+w.admin.create()+"/pause", `{"for": "1h"}`).refuses(400, "for: unknown field")
+}
 
-	windows := w.admin
-	windows.sloppy = true
-	windows.do("POST /v1/subscriptions", "\ufeff%s\r\n", w.spec("")).is(201)
+func TestBodiesAsTyped(t *testing.T) {
+	w := newWorld(t)
+	typist := w.admin
+	typist.sloppy = true
+	made := typist.do("PUT /v1/subscriptions/my%C2%A0bot", "\ufeff%s\r\n", w.spec("", `"name": "my\u00a0bot"`)).is(201).sub()
+	equal(t, "name", made.Name, "my bot")
+	for _, since := range []string{"2020-01-02 03:04:05.5+02:00", " 2020-01-02t01:04:05.500z ", "2020-01-02T03:04:05.5+0200", "2020-01-02 03:04:05.5+02"} {
+		got := typist.do("PATCH /v1/subscriptions/my%20bot", `{"backfill": {"source": "jetstream", "since": %q}}`, since).sub()
+		equal(t, since, asJSON(got.Backfill.Since), `"2020-01-02T01:04:05.5Z"`)
+	}
 }
 
 func TestBodyOfUnstatedLengthIsBounded(t *testing.T) {
@@ -71,6 +81,7 @@ func FuzzSubscriptionRequest(f *testing.F) {
 	}
 	f.Add([]byte(`{"name": "a", "url": "https://a.example", "filters": [{"dids": ["@a.example"], "labels": ["x"]}, {"subjects": ["did:plc:a"],
 		"where": "true"}], "batch": {"maxEvents": 1}, "headers": {"A": "b"}, "backfill": {"since": "2020-01-01T00:00:00+23:00"}}`), true)
+	f.Add([]byte(`{"filters": [{"kinds": ["commit"]}], "backfill": {"since": "0000-01-01 00:00:00+01"}}`), false)
 	f.Add([]byte(`{"name": null, "batch": {"maxBytes": null}, "headers": {"a": "***", "B": null}, "backfill": {"afterSeq": 1}}`), false)
 	old := subs.Spec{Batch: wire.Batch{MaxEvents: 1, MaxBytes: 1}, Headers: map[string]string{"A": "1"}, Secret: deliver.NewSecret()}
 	f.Fuzz(func(t *testing.T, body []byte, replace bool) {

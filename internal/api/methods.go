@@ -78,7 +78,7 @@ func (s *server) serve(m method, xrpc bool) echo.HandlerFunc {
 		} else {
 			c.id, _ = url.PathUnescape(web.Param("id")) // tidy has checked the escapes
 		}
-		c.id = strings.TrimSpace(c.id)
+		c.id = tidyName(c.id)
 		return m.handle(s, c)
 	}
 }
@@ -108,7 +108,7 @@ func (c *call) read(request any, ref *wire.Ref) (nulls, error) {
 	if err != nil || ref == nil || ref.ID == "" {
 		return cleared, err
 	}
-	id := strings.TrimSpace(ref.ID)
+	id := tidyName(ref.ID)
 	switch {
 	case !c.idInBody:
 		return nil, invalid("id: unknown field")

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/hookd/hookd/deliver"
@@ -149,9 +150,19 @@ func (e *edit) headers(old map[string]string) (map[string]string, error) {
 	return headers, nil
 }
 
+// tidyName makes plain the no-break and other spaces that come with pasted text, which nobody could type again.
+func tidyName(typed string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Zs, r) {
+			return ' '
+		}
+		return r
+	}, strings.TrimSpace(typed))
+}
+
 // checkLabel tidies the name of a key or a subscription.
 func checkLabel(typed string) (string, error) {
-	name := strings.TrimSpace(typed)
+	name := tidyName(typed)
 	if utf8.RuneCountInString(name) > maxNameLength {
 		return "", invalid("name: at most %d characters are allowed", maxNameLength)
 	}

@@ -120,7 +120,7 @@ func (s *server) putSubscription(c *call) error {
 func (s *server) findForPut(c *call, e *edit) (*subs.Subscription, error) {
 	var named string
 	if e.Name != nil {
-		named = strings.TrimSpace(*e.Name)
+		named = tidyName(*e.Name)
 	}
 	c.id = cmp.Or(c.id, named)
 	old, err := s.find(c)
