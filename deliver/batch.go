@@ -44,7 +44,7 @@ func (s *sender) nextBatch(t *Target) (*batch, pause) {
 		}
 		s.forgetBatch() // finished, or expired
 	}
-	if due := s.fill(t); time.Now().Before(due) {
+	if due, ready := s.fill(t); !ready {
 		return nil, pause{until: due}
 	}
 	s.filling = nil
@@ -83,10 +83,10 @@ func (s *sender) resume(t *Target) *batch {
 	return s.oldest(t, cmp.Or(s.End, h.end), events)
 }
 
-// fill returns when the next batch is due, or the zero time if it is full.
-func (s *sender) fill(t *Target) time.Time {
+// fill reports whether the next batch may leave, and if not when it will: never, if it is empty.
+func (s *sender) fill(t *Target) (due time.Time, ready bool) {
 	if t.MaxWait <= 0 {
-		return time.Time{}
+		return time.Time{}, true
 	}
 	if s.filling == nil {
 		s.filling = &filling{size: envelopeSize(t) - len(",")}
@@ -100,10 +100,11 @@ func (s *sender) fill(t *Target) time.Time {
 		full = f.events >= t.batchEvents() || f.size >= s.batchBytes(t)
 		return !full
 	})
-	if full {
-		return time.Time{}
+	if f.events == 0 {
+		s.filling = nil
+		return time.Time{}, false
 	}
-	return f.due
+	return f.due, full || !time.Now().Before(f.due)
 }
 
 func (s *sender) batchBytes(t *Target) int {

@@ -67,19 +67,35 @@ func (d *Dispatcher) Set(t Target, q Queue, saved []byte) {
 	t.MaxBytes = cmp.Or(t.MaxBytes, defaultMaxBytes)
 	t.Headers = maps.Clone(t.Headers)
 
+	if d.put(&t, q, saved) {
+		return
+	}
+	// Looking here, after a Notify can find it, spares an idle target even a passing goroutine.
+	backlog := false
+	q.Peek(0, func(Message) bool { backlog = true; return false })
+	if backlog {
+		d.Notify(t.ID)
+	}
+}
+
+// put adds or changes a target, and reports whether that woke its sender.
+func (d *Dispatcher) put(t *Target, q Queue, saved []byte) (woken bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.joinPaceLocked(&t)
+	d.joinPaceLocked(t)
 	s := d.senders[t.ID]
-	if s == nil {
-		s = &sender{d: d, queue: q, target: &t}
-		s.restore(saved)
-		d.senders[t.ID] = s
-	} else {
+	if s != nil {
 		d.leavePaceLocked(s.target)
-		s.retargetLocked(&t)
+		s.retargetLocked(t)
+	} else {
+		s = &sender{d: d, queue: q, target: t}
+		d.senders[t.ID] = s
+		if s.restore(saved); s.trouble == nil {
+			return false
+		}
 	}
 	s.wakeLocked()
+	return true
 }
 
 // Remove forgets a target and abandons its request in flight, without waiting.

@@ -151,7 +151,7 @@ func (s *sender) judge(b *batch, a answer) verdict {
 		}
 		return accepted
 	case a.Status == http.StatusRequestEntityTooLarge && b.events > 1:
-		s.SizeLimit, s.refusals = len(b.body)/2, 0
+		s.SizeLimit, s.refusals = (len(b.body)+envelopeSize(b.target))/2, 0 // half of the events
 		return goOn
 	case a.Status == http.StatusRequestEntityTooLarge, a.refused() && vouched:
 		s.bury(b, a)

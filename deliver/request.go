@@ -118,6 +118,7 @@ func redact(text string, t *Target) string {
 	}
 	for _, value := range t.Headers {
 		hide(value)
+		hide(value[strings.LastIndexByte(value, ' ')+1:]) // a token without its scheme
 	}
 	if !strings.ContainsAny(t.URL, "?@") {
 		return text

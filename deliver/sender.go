@@ -111,6 +111,9 @@ func (s *sender) plan() (*batch, pause) {
 		s.save()
 	}
 	if stopped {
+		if s.hunt != nil {
+			s.hunt.vouched = false // an outage may begin before the suspect is sent
+		}
 		return nil, pause{deaf: true}
 	}
 	if waiting {

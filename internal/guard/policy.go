@@ -21,7 +21,10 @@ import (
 // ErrRefused is wrapped by every refusal that a wider Policy would lift.
 var ErrRefused = errors.New("refused unless hookd runs with --allow-private or a matching --allow-net")
 
-var errPlainHTTP = fmt.Errorf("use https://, as http:// is %w", ErrRefused)
+var (
+	errScheme    = errors.New("the URL must start with https://")
+	errPlainHTTP = fmt.Errorf("use https://, as http:// is %w", ErrRefused)
+)
 
 // A Policy says where requests may go. The zero value permits only HTTPS to public addresses.
 type Policy struct {
@@ -43,6 +46,9 @@ var (
 // CheckURL refuses a URL whose text alone shows that Client would not fetch it. It asks no DNS
 // server, and its errors leave out the URL's path, query and password, which may be secret.
 func (p Policy) CheckURL(raw string) error {
+	if !strings.Contains(raw, "://") {
+		return errScheme // the parser would blame the colon in 192.0.2.1:3000/hook
+	}
 	u, err := url.Parse(raw)
 	if err != nil {
 		return fmt.Errorf("not a URL: %w", errors.Unwrap(err))
@@ -52,7 +58,7 @@ func (p Policy) CheckURL(raw string) error {
 
 func (p Policy) checkURL(u *url.URL) error {
 	if u.Scheme != "https" && u.Scheme != "http" {
-		return errors.New("the URL must start with https://")
+		return errScheme
 	}
 	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
 	if host == "" {

@@ -1,0 +1,392 @@
+package deliver_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/store"
+)
+
+var secret = deliver.NewSecret()
+
+// A world is a dispatcher between a real store and a real HTTP server, on fake time.
+type world struct {
+	*deliver.Dispatcher
+	t         *testing.T
+	start     time.Time
+	dir       string
+	retention time.Duration
+	store     *store.Store
+	client    *http.Client
+	stop      func()
+	log       bytes.Buffer
+	subs      []*sub
+
+	mu       sync.Mutex
+	answer   handler
+	requests []*request
+	bodies   map[string]string // by webhook-id
+}
+
+// A handler returns the status to answer with, or 0 if it has answered.
+type handler func(*request) int
+
+// A request is what the receiver saw.
+type request struct {
+	*http.Request
+	w      http.ResponseWriter
+	at     time.Duration // since the world began
+	id     string
+	body   []byte
+	names  []string // of its events
+	status int      // guarded by world.mu
+
+	Type, Subscription, Challenge string
+	Timestamp                     time.Time
+	Events                        []struct{ ID string }
+}
+
+func always(status int) handler { return func(*request) int { return status } }
+
+// refusing answers status to any request that holds one of the events.
+func refusing(status int, names ...string) handler {
+	return func(r *request) int {
+		if slices.ContainsFunc(r.names, func(name string) bool { return slices.Contains(names, name) }) {
+			return status
+		}
+		return http.StatusOK
+	}
+}
+
+// after gives the statuses in turn, and then leaves it to rest.
+func after(rest handler, statuses ...int) handler {
+	script := make(chan int, len(statuses))
+	for _, status := range statuses {
+		script <- status
+	}
+	return func(r *request) int {
+		select {
+		case status := <-script:
+			return status
+		default:
+			return rest(r)
+		}
+	}
+}
+
+// slowly answers after a delay, unless the client has left by then.
+func slowly(delay time.Duration, then handler) handler {
+	return func(r *request) int {
+		select {
+		case <-time.After(delay):
+			return then(r)
+		case <-r.Context().Done():
+			return 0
+		}
+	}
+}
+
+func inWorld(t *testing.T, answer handler, test func(*world)) {
+	inWorldWith(t, 72*time.Hour, answer, test)
+}
+
+func inWorldWith(t *testing.T, retention time.Duration, answer handler, test func(*world)) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{t: t, start: time.Now(), dir: dir, retention: retention, answer: answer, bodies: map[string]string{}}
+		listener := make(pipes)
+		server := &http.Server{Handler: w}
+		go server.Serve(listener)
+		defer server.Close()
+		w.client = &http.Client{Transport: &http.Transport{DialContext: listener.dial}}
+		w.open()
+		defer func() {
+			w.close(0)
+			synctest.Wait()
+		}()
+		test(w)
+	})
+}
+
+// pipes is a listener in memory. Time stands still while a goroutine waits on a real socket.
+type pipes chan net.Conn
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, ok := <-p; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error { close(p); return nil }
+
+func (p pipes) Addr() net.Addr { return &net.TCPAddr{} }
+
+func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
+	near, far := net.Pipe()
+	p <- far
+	return near, nil
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *world) open() {
+	var err error
+	w.store, err = store.Open(w.dir, store.Options{Retention: w.retention, Gap: func(dropped uint64, _, _ time.Time) []byte {
+		return fmt.Appendf(nil, `{"id":"gap%d"}`, dropped)
+	}})
+	w.must(err)
+	d := deliver.New(deliver.Options{Client: w.client, GiveUpAfter: w.retention, Log: slog.New(slog.NewTextHandler(&w.log, nil))})
+	w.Dispatcher, w.stop = d, func() {}
+	w.store.Watch(func(queue uint64) { d.Notify(fmt.Sprint("sub_", queue)) })
+	for _, s := range w.subs {
+		s.Queue = w.store.Queue(s.Queue.ID())
+		w.Set(s.target, s, s.Note())
+	}
+}
+
+// maintain lets events expire. It costs a commit for each fake minute, so only some tests ask.
+func (w *world) maintain() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { _ = w.store.Maintain(ctx, nil) })
+	w.stop = func() { cancel(); running.Wait() }
+}
+
+func (w *world) close(patience time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	w.Close(ctx)
+	w.stop()
+	w.must(w.store.Close())
+}
+
+func (w *world) restart() {
+	w.close(0)
+	w.open()
+	synctest.Wait()
+}
+
+// wait lets time pass, and everything that is due happen.
+func (w *world) wait(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func (w *world) answerWith(h handler) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.answer = h
+}
+
+func verify(secret string, r *request) error {
+	verifier, err := standardwebhooks.NewWebhook(secret)
+	if err != nil {
+		return err
+	}
+	return verifier.Verify(r.body, r.Header)
+}
+
+// ServeHTTP holds every request of every test to the rules that have no exception.
+func (w *world) ServeHTTP(rw http.ResponseWriter, req *http.Request) {
+	r := &request{Request: req, w: rw, at: time.Since(w.start), id: req.Header.Get("webhook-id")}
+	var err error
+	if r.body, err = io.ReadAll(req.Body); err != nil {
+		return
+	}
+	if err := json.Unmarshal(r.body, r); err != nil || r.Events == nil || req.Method != http.MethodPost {
+		w.t.Errorf("%s with the body %q: %v", req.Method, r.body, err)
+	}
+	if err := verify(secret, r); err != nil && req.URL.Path != "/rotated" {
+		w.t.Errorf("at %v: %v", r.at, err)
+	}
+	for _, e := range r.Events {
+		r.names = append(r.names, e.ID)
+	}
+	w.mu.Lock()
+	if earlier, ok := w.bodies[r.id]; ok && earlier != string(r.body) {
+		w.t.Errorf("%s names both %s and %s", r.id, earlier, r.body)
+	}
+	w.bodies[r.id], w.requests = string(r.body), append(w.requests, r)
+	answer := w.answer
+	w.mu.Unlock()
+
+	if status := answer(r); status != 0 {
+		w.mu.Lock()
+		r.status = status
+		w.mu.Unlock()
+		rw.WriteHeader(status)
+	}
+}
+
+// take returns the requests since it was last called.
+func (w *world) take() (requests []*request) {
+	synctest.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	requests, w.requests = w.requests, nil
+	return requests
+}
+
+// expect takes the requests, and compares them with a list such as "a1+b1:500 a1:200 ping:200".
+func (w *world) expect(want string) []*request {
+	w.t.Helper()
+	requests := w.take()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var got []string
+	for _, r := range requests {
+		what := strings.Join(r.names, "+")
+		if r.Type != "events" {
+			what = r.Type
+		}
+		got = append(got, fmt.Sprint(what, ":", r.status))
+	}
+	if strings.Join(got, " ") != want {
+		w.t.Fatalf("after %v the receiver saw\n  %s\nwant\n  %s", time.Since(w.start), strings.Join(got, " "), want)
+	}
+	return requests
+}
+
+func accepted(requests []*request) (names []string) {
+	for _, r := range requests {
+		if r.status/100 == 2 {
+			names = append(names, r.names...)
+		}
+	}
+	return names
+}
+
+func equal[T comparable](w *world, what string, got, want T) {
+	w.t.Helper()
+	if got != want {
+		w.t.Errorf("%s = %v, want %v", what, got, want)
+	}
+}
+
+// A sub is a target and its stored queue.
+type sub struct {
+	*store.Queue
+	w      *world
+	target deliver.Target
+
+	mu       sync.Mutex
+	attempts []deliver.Attempt
+	disabled []string
+}
+
+func (w *world) add(t deliver.Target) *sub {
+	s := &sub{w: w, target: t}
+	w.must(w.store.Update(func(tx *store.Tx) { s.Queue = tx.NewQueue() }))
+	s.target.ID, s.target.Secret = fmt.Sprint("sub_", s.ID()), secret
+	if t.URL == "" {
+		s.target.URL = "http://receiver.test/hook"
+	}
+	w.subs = append(w.subs, s)
+	w.Set(s.target, s, nil)
+	return s
+}
+
+func (s *sub) change(edit func(*deliver.Target)) {
+	edit(&s.target)
+	s.w.Set(s.target, s, nil)
+	synctest.Wait()
+}
+
+func (s *sub) hold(held bool) { s.change(func(t *deliver.Target) { t.Held = held }) }
+
+// push queues events in one commit. "a1" is record 1 of account a, and "a1.2" is that record again.
+func (s *sub) push(names ...string) { s.pushPadded(0, names...) }
+
+func (s *sub) pushPadded(padding int, names ...string) {
+	s.w.must(s.w.store.Update(func(tx *store.Tx) {
+		for _, name := range names {
+			number, _, _ := strings.Cut(name[1:], ".")
+			record, _ := strconv.ParseUint(number, 10, 64)
+			body := fmt.Appendf(nil, `{"id":%q,"text":%q}`, name, strings.Repeat("x", padding))
+			tx.Append(store.Message{Account: uint64(name[0]), Record: record, Body: body}, s.ID())
+		}
+	}))
+	synctest.Wait()
+}
+
+// series names an account's first n records.
+func series(account string, n int) (names []string) {
+	for i := range n {
+		names = append(names, fmt.Sprint(account, i+1))
+	}
+	return names
+}
+
+func (s *sub) replay(since time.Time) {
+	s.w.Rewind(s.target.ID, func() { s.w.must(s.w.store.Update(func(tx *store.Tx) { tx.Rewind(s.Queue, since) })) })
+}
+
+// dead lists the dead letters, as in "a1:500 b2:413".
+func (s *sub) dead() string {
+	var letters []string
+	s.DeadLetters(0, func(m store.Message, status []byte) bool {
+		var event struct{ ID string }
+		s.w.must(json.Unmarshal(m.Body, &event))
+		letters = append(letters, event.ID+":"+string(status))
+		return true
+	})
+	return strings.Join(letters, " ")
+}
+
+func (s *sub) sending() deliver.Stats { return s.w.Stats(s.target.ID) }
+
+func (s *sub) attempt(i int) deliver.Attempt {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.attempts[i]
+}
+
+func (s *sub) reasons() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strings.Join(s.disabled, "|")
+}
+
+func (s *sub) Peek(from uint64, visit func(deliver.Message) bool) {
+	s.Queue.Peek(from, func(m store.Message) bool { return visit(deliver.Message(m)) })
+}
+
+func (s *sub) Bury(position uint64, last deliver.Attempt) {
+	s.Queue.Bury(position, []byte(strconv.Itoa(last.Status)))
+}
+
+func (s *sub) Save(state []byte) { s.SetNote(state) }
+
+func (s *sub) Log(a deliver.Attempt) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.attempts = append(s.attempts, a)
+}
+
+func (s *sub) Disable(reason string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.disabled = append(s.disabled, reason)
+}
