@@ -25,6 +25,7 @@ type Tx struct {
 	now      time.Time
 	released map[uint64]uint64 // references given up, by event
 	saved    []*Queue
+	after    []func()
 	err      error
 }
 
@@ -103,6 +104,9 @@ func (s *Store) commit(fn func(*Tx)) ([]*Queue, error) {
 		return nil, s.failWriting(tx.err)
 	}
 
+	for _, fn := range tx.after {
+		fn()
+	}
 	used := s.measure()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -255,6 +259,9 @@ func (tx *Tx) scanStored(t Table, prefix, after string, visit func(key string, s
 		}
 	}
 }
+
+// AfterCommit runs fn once the writes can be read by others. fn must not call Update.
+func (tx *Tx) AfterCommit(fn func()) { tx.after = append(tx.after, fn) }
 
 // Sequence returns a number that this table has never given before, counting from 1.
 func (tx *Tx) Sequence(t Table) uint64 {

@@ -22,7 +22,7 @@ import (
 
 // A Gate decides whether a live event goes into a subscription's queue now. If it keeps the event, it may
 // pass it to Router.Only later. It is also shown some events of named accounts that the subscription is not owed.
-type Gate func(tx *store.Tx, s *subs.Subscription, e *event.Event, owed bool) bool
+type Gate func(tx *store.Tx, s *subs.Subscription, e *event.Event) bool
 
 // A Router is safe for concurrent use.
 type Router struct {
@@ -36,10 +36,13 @@ type Router struct {
 	forgetfulAt time.Time
 }
 
-// New returns a router that asks gate about each live event of a repository.
-func New(registry *subs.Registry, s *store.Store, gate Gate) *Router {
-	return &Router{registry: registry, store: s, gate: gate}
+// New returns a router that lets every event pass.
+func New(registry *subs.Registry, s *store.Store) *Router {
+	return &Router{registry: registry, store: s, gate: func(*store.Tx, *subs.Subscription, *event.Event) bool { return true }}
 }
+
+// SetGate names the gate to ask about each live event of a repository. It must be called before the router is shared.
+func (r *Router) SetGate(gate Gate) { r.gate = gate }
 
 // Routed counts the events queued, each once however many queues took it.
 func (r *Router) Routed() uint64 { return r.routed.Load() }
@@ -67,7 +70,7 @@ func (r *Router) Live(tx *store.Tx, e *event.Event) {
 		if s == nil || !s.Live() {
 			return true
 		}
-		passes := r.gate(tx, s, e, !t.unowed)
+		passes := r.gate(tx, s, e)
 		kept = kept || !passes
 		return !passes || t.unowed
 	})
@@ -84,7 +87,11 @@ func (r *Router) onlookers(e *event.Event) (targets []target) {
 	if e.Operation == event.Create || e.Kind == event.KindIdentity {
 		return nil
 	}
-	for _, number := range r.registry.Index.Naming(e.DID) {
+	numbers := r.registry.Index.Naming(e.DID)
+	if e.Kind == event.KindSync {
+		numbers = slices.Concat(numbers, r.registry.KeepingAnyAccount())
+	}
+	for _, number := range numbers {
 		if s := r.registry.ByNumber(number); s != nil && s.Backfill != nil {
 			targets = append(targets, target{Hit: match.Hit{ID: number}, unowed: true})
 		}
@@ -126,8 +133,10 @@ func (r *Router) Owed(tx *store.Tx, e *event.Event) (numbers []uint64) {
 	return numbers
 }
 
-// Concerns reports whether anyone is owed an event.
-func (r *Router) Concerns(tx *store.Tx, e *event.Event) bool { return len(r.Owed(tx, e)) > 0 }
+// Concerns reports whether anyone is owed an event, or must be shown it.
+func (r *Router) Concerns(tx *store.Tx, e *event.Event) bool {
+	return len(r.Owed(tx, e)) > 0 || len(r.onlookers(e)) > 0
+}
 
 func (r *Router) matching(e *event.Event) (targets []target) {
 	for _, hit := range r.registry.Index.Match(&e.Event, nil) {

@@ -51,9 +51,6 @@ func (r *Registry) update(id string, change func(*Subscription) error) (*Subscri
 	if err := change(&after); err != nil {
 		return nil, err
 	}
-	if after.State == wire.Done && RestartsHistory(before, &after) {
-		after.State, after.StateReason = wire.Active, ""
-	}
 	if err := r.save(before, &after); err != nil {
 		return nil, err
 	}
@@ -80,7 +77,12 @@ func (r *Registry) save(before, after *Subscription) error {
 		if err != nil {
 			return err
 		}
-		after.set, after.Filters = set, set.Filters()
+		if after.Filters = set.Filters(); before == nil || !reflect.DeepEqual(before.Filters, after.Filters) {
+			after.set, after.FiltersAt = set, time.Now().UTC()
+		}
+	}
+	if after.State == wire.Done && (RestartsHistory(before, after) || after.set != before.set) {
+		after.State, after.StateReason = wire.Active, ""
 	}
 	stored, err := json.Marshal(after)
 	if err != nil {

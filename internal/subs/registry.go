@@ -62,6 +62,7 @@ type Registry struct {
 	byName   map[ownedName]uint64
 	numbers  map[string][]uint64 // by owner, ascending
 	all      []uint64            // ascending
+	keepers  []uint64            // replaced, never edited
 }
 
 type ownedName struct{ owner, name string }
@@ -121,6 +122,12 @@ func (r *Registry) publish(before, after *Subscription) {
 	if before != nil {
 		delete(r.byName, ownedName{before.Owner, before.Name})
 	}
+	if before.keepsAnyAccount() {
+		r.keepers = slices.DeleteFunc(slices.Clone(r.keepers), func(n uint64) bool { return n == before.Number() })
+	}
+	if after.keepsAnyAccount() {
+		r.keepers = append(slices.Clip(r.keepers), after.Number())
+	}
 	if after == nil {
 		delete(r.byNumber, before.Number())
 		delete(r.byID, before.ID)
@@ -151,6 +158,13 @@ func (r *Registry) publish(before, after *Subscription) {
 func without(sorted []uint64, n uint64) []uint64 {
 	i, _ := slices.BinarySearch(sorted, n)
 	return slices.Delete(sorted, i, i+1)
+}
+
+// KeepingAnyAccount lists the subscriptions with history that any account's reset may concern.
+func (r *Registry) KeepingAnyAccount() []uint64 {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.keepers
 }
 
 // ByNumber returns nil if there is no such subscription.

@@ -38,6 +38,7 @@ type Subscription struct {
 	OldSecret      string     `json:"oldSecret,omitempty"`
 	OldSecretUntil time.Time  `json:"oldSecretUntil,omitzero"`
 	CreatedAt      time.Time  `json:"createdAt"`
+	FiltersAt      time.Time  `json:"filtersAt"` // when its filters last changed
 
 	set   *match.Set
 	queue *store.Queue
@@ -63,10 +64,14 @@ func readsRepos(f match.Filter) bool {
 		slices.ContainsFunc(f.Kinds, func(kind string) bool { return kind != "label" })
 }
 
+func readsCommits(f match.Filter) bool {
+	return readsRepos(f) && (f.Kinds == nil || slices.Contains(f.Kinds, "commit"))
+}
+
 // Named yields the accounts whose commits it follows, some perhaps twice. A nil subscription has none.
 func (s *Subscription) Named() iter.Seq[string] {
 	return s.values(func(f match.Filter) []string {
-		if readsRepos(f) && (f.Kinds == nil || slices.Contains(f.Kinds, "commit")) {
+		if readsCommits(f) {
 			return f.DIDs
 		}
 		return nil
@@ -90,6 +95,12 @@ func (s *Subscription) values(field func(match.Filter) []string) iter.Seq[string
 			}
 		}
 	}
+}
+
+// keepsAnyAccount reports whether its receiver holds the history of accounts that no filter names.
+func (s *Subscription) keepsAnyAccount() bool {
+	return s != nil && s.Backfill != nil && s.Live() &&
+		slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return f.DIDs == nil && readsCommits(f) })
 }
 
 // ImpliesMarkers reports whether it is owed the markers of every account that it is sent a record from.

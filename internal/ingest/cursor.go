@@ -1,0 +1,64 @@
+package ingest
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/store"
+	"github.com/hookd/hookd/subscribe"
+)
+
+// lastHostKey holds the key of the cursor that the pipeline used last.
+const lastHostKey = "last upstream"
+
+func loadPosition(s *store.Store, key string) (position subscribe.Position) {
+	s.View(func(tx *store.Tx) {
+		if b := tx.Get(store.Cursors, key); b != nil {
+			position.Seq, position.Time = int64(binary.BigEndian.Uint64(b)), time.UnixMicro(int64(binary.BigEndian.Uint64(b[8:])))
+		}
+	})
+	return position
+}
+
+// stagePosition joins the transaction that is open, if there is one.
+func stagePosition(s *store.Store, key string, position subscribe.Position) {
+	s.Stage(store.Cursors, key, []byte(store.NumberKey(uint64(position.Seq), uint64(position.Time.UnixMicro()))))
+}
+
+func (p *Pipeline) savePosition(position subscribe.Position) {
+	if p.saved = position; position != (subscribe.Position{}) {
+		stagePosition(p.Store, p.cursorKey, position)
+	}
+}
+
+// noticeNewHost reports a gap if hookd last read another upstream and has no cursor for this one.
+func (p *Pipeline) noticeNewHost() {
+	var last string
+	p.Store.View(func(tx *store.Tx) { last = string(tx.Get(store.Cursors, lastHostKey)) })
+	_ = p.Store.Update(func(tx *store.Tx) { // a store that has failed stops hookd
+		tx.Put(store.Cursors, lastHostKey, []byte(p.cursorKey))
+		if last == "" || p.saved != (subscribe.Position{}) {
+			return
+		}
+		if left := loadPosition(p.Store, last); !left.Time.IsZero() {
+			p.applyGap(tx, &subscribe.Gap{From: left.Time, To: time.Now(), Cause: "the upstream was changed"})
+		}
+	})
+}
+
+func (p *Pipeline) applyGap(tx *store.Tx, gap *subscribe.Gap) {
+	var numbers []uint64
+	for _, s := range p.Registry.All() {
+		if s.Live() && s.ReadsRepos() {
+			numbers = append(numbers, s.Number())
+		}
+	}
+	p.Log.Warn("events may be missing; telling subscribers and checking named accounts", "cause", gap.Cause, "from", gap.From, "to", gap.To)
+	p.Router.Send(tx, upstreamGap(gap), numbers...)
+	p.History.Audit(tx)
+}
+
+func upstreamGap(gap *subscribe.Gap) *event.Event {
+	return event.NewGap("", event.Gap{Reason: event.GapUpstream, From: gap.From, To: gap.To})
+}

@@ -1,0 +1,92 @@
+package server
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/hookd/hookd/internal/api"
+	"github.com/hookd/hookd/internal/syntax"
+)
+
+// Config holds the flags of `hookd serve`, as they were typed. Listen, Data, Relay and PLC are required.
+type Config struct {
+	Listen, MetricsListen string
+	Data                  string
+	Retention             time.Duration
+	MaxDisk               int64
+
+	Relay, PLC, HandleResolver string
+	PLCRate                    float64
+	Jetstream, JetstreamKey    string
+	FromJetstream              bool
+	VerifyAll                  bool
+	Labeler                    string
+
+	PublicURL, ServiceDID string
+	FlyApp                string // FLY_APP_NAME
+	Allow                 []string
+	AdminToken            string
+	Guests                api.Quotas
+	GuestEventsPerSecond  float64
+	AllowPrivate          bool
+	AllowNet              []netip.Prefix
+
+	Version  string
+	Log      *slog.Logger // nil discards
+	Webhooks *http.Client // nil applies the address guard
+}
+
+// tidy puts what was typed into normal form, so that cursors are kept under one name however a host is spelt.
+func (c *Config) tidy() (err error) {
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	for flag, typed := range map[string]*string{
+		"relay": &c.Relay, "plc": &c.PLC, "handle-resolver": &c.HandleResolver, "jetstream": &c.Jetstream, "public-url": &c.PublicURL,
+	} {
+		if strings.TrimSpace(*typed) == "" {
+			*typed = ""
+		} else if *typed, err = syntax.ServerURL(*typed); err != nil {
+			return fmt.Errorf("--%s: %w", flag, err)
+		}
+	}
+	if c.ServiceDID = strings.TrimSuffix(strings.TrimSpace(c.ServiceDID), "#hookd"); c.ServiceDID != "" && !syntax.IsDID(c.ServiceDID) {
+		return fmt.Errorf("--service-did: %s is not a DID, such as did:web:hooks.example", syntax.Quote(c.ServiceDID))
+	}
+	c.AdminToken = strings.TrimSpace(c.AdminToken)
+	return nil
+}
+
+// name fills in the public URL and the service DID, once the port is known.
+func (c *Config) name(listening net.Addr) {
+	if c.PublicURL == "" && c.FlyApp != "" {
+		c.PublicURL = "https://" + c.FlyApp + ".fly.dev"
+	}
+	_, port, _ := net.SplitHostPort(listening.String())
+	c.PublicURL = cmp.Or(c.PublicURL, "http://localhost:"+port)
+	public, _ := url.Parse(c.PublicURL) // tidy has parsed it
+	c.ServiceDID = cmp.Or(c.ServiceDID, "did:web:"+strings.TrimSuffix(url.QueryEscape(public.Host), "%3A443"))
+}
+
+// AdminTokenPath is where a generated admin token is kept.
+func AdminTokenPath(data string) string { return filepath.Join(data, "admin-token") }
+
+// loadAdminToken makes the token if there is none. The caller holds the folder's lock.
+func loadAdminToken(data string) (string, error) {
+	kept, err := os.ReadFile(AdminTokenPath(data))
+	if token := strings.TrimSpace(string(kept)); token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return token, err
+	}
+	token := "hka_" + strings.ToLower(rand.Text())
+	return token, os.WriteFile(AdminTokenPath(data), []byte(token+"\n"), 0o600)
+}

@@ -1,0 +1,67 @@
+package server
+
+import (
+	"net/http"
+	"net/http/pprof"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+func (s *Server) metricsHandler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(prometheus.CollectorFunc(s.collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("/debug/pprof/", pprof.Index) // but not cmdline, which may hold secrets
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return mux
+}
+
+// collect reads the parts' own counters at each scrape, so the hot path pays nothing for metrics.
+func (s *Server) collect(out chan<- prometheus.Metric) {
+	emitter := func(kind prometheus.ValueType) func(name, help string, value float64, labels prometheus.Labels) {
+		return func(name, help string, value float64, labels prometheus.Labels) {
+			out <- prometheus.MustNewConstMetric(prometheus.NewDesc("hookd_"+name, help, nil, labels), kind, value)
+		}
+	}
+	gauge, counter := emitter(prometheus.GaugeValue), emitter(prometheus.CounterValue)
+	status, sent, keys := s.status(), s.dispatcher.Totals(), s.resolver.Stats()
+	_, frames := s.pipeline.Status()
+
+	for _, u := range status.Upstreams {
+		labels, connected := prometheus.Labels{"kind": u.Kind, "did": u.DID}, 0.0
+		if u.Connected {
+			connected = 1
+		}
+		gauge("upstream_connected", "1 while the stream is connected.", connected, labels)
+		gauge("upstream_lag_seconds", "How old the stream's latest event was when it was read.", float64(u.LagMs)/1000, labels)
+	}
+	counter("frames_total", "Frames read from the firehose or Jetstream.", float64(frames), nil)
+	for reason, count := range status.Rejections {
+		counter("rejections_total", "Frames, commits, operations and labels passed over.", float64(count), prometheus.Labels{"reason": reason})
+	}
+	for result, count := range map[string]uint64{"hit": keys.Hits, "miss": keys.Misses} {
+		counter("key_cache_total", "Times that an account's key was needed.", float64(count), prometheus.Labels{"result": result})
+	}
+	counter("did_lookups_total", "Requests for a DID document.", float64(keys.Lookups), nil)
+	counter("did_lookup_failures_total", "Those that got no usable answer.", float64(keys.Failures), nil)
+	gauge("events_waiting", "Events whose account's key is being fetched.", float64(status.Waiting), nil)
+
+	gauge("subscriptions", "Subscriptions in any state.", float64(status.Subscriptions), nil)
+	counter("events_matched_total", "Events queued, each once however many subscriptions took it.", float64(s.router.Routed()), nil)
+	gauge("events_queued", "Undelivered events in all queues.", float64(status.Queued), nil)
+	counter("events_delivered_total", "Events that a receiver accepted.", float64(sent.Delivered), nil)
+	counter("events_dead_total", "Events that became dead letters.", float64(sent.Dead), nil)
+	counter("events_dropped_total", "Undelivered events lost to --retention or --max-disk.", float64(s.store.Usage().Dropped), nil)
+	for result, count := range map[string]uint64{"success": sent.Successes, "failure": sent.Failures} {
+		counter("attempts_total", "Webhook requests.", float64(count), prometheus.Labels{"result": result})
+	}
+	gauge("breakers_open", "Endpoints whose circuit breaker is open.", float64(status.OpenBreakers), nil)
+
+	gauge("disk_file_bytes", "Size of the database file.", float64(status.Disk.File), nil)
+	gauge("disk_used_bytes", "The part of it that is in use.", float64(status.Disk.Used), nil)
+	gauge("disk_limit_bytes", "--max-disk.", float64(status.Disk.Limit), nil)
+}
