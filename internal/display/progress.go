@@ -51,3 +51,13 @@ func progress(p wire.BackfillProgress) string {
 	}
 	return Count(p.Records, "record") + " from Jetstream"
 }
+
+// NoteFailures names the accounts that a backfill, which may be nil, had to leave out.
+func NoteFailures(w io.Writer, p *wire.BackfillProgress) {
+	if p == nil {
+		return
+	}
+	for _, failure := range p.Failed {
+		Note(w, "Not backfilled: %s: %s", failure.DID, failure.Error)
+	}
+}

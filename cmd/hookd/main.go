@@ -1,0 +1,47 @@
+// Command hookd turns the AT Protocol firehose into signed webhooks, and is its own client.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/hookd/hookd/internal/syntax"
+)
+
+const maxErrorBytes = 4000
+
+func main() {
+	err := run(untilSignal(), os.Args)
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "hookd:", syntax.Clean(err.Error(), maxErrorBytes))
+	if _, ok := errors.AsType[*usageError](err); ok {
+		os.Exit(2)
+	}
+	os.Exit(1)
+}
+
+func run(ctx context.Context, args []string) error {
+	return rootCommand().Run(ctx, args)
+}
+
+// untilSignal returns a context that the first SIGINT or SIGTERM ends. The second ends the process,
+// by hand because a container's first process has no default action to fall back on.
+func untilSignal() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel(errors.New("interrupted"))
+		<-signals
+		fmt.Fprintln(os.Stderr, "hookd: stopped at once by a second signal")
+		os.Exit(1)
+	}()
+	return ctx
+}

@@ -1,0 +1,40 @@
+// Package ephemeral runs the service for as long as one command needs it, on a database that is then thrown away.
+package ephemeral
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/hookd/hookd/internal/server"
+)
+
+// Run calls use while the service runs. Its context ends when ctx does or the service fails, and the end of ctx is no error.
+func Run(ctx context.Context, config server.Config, use func(context.Context, *server.Server) error) error {
+	data, err := os.MkdirTemp("", "hookd-")
+	if err != nil {
+		return fmt.Errorf("%w; set TMPDIR to a folder that you can write to", err)
+	}
+	defer os.RemoveAll(data)
+	config.Data, config.Retention, config.MaxDisk = data, 24*time.Hour, 256<<20
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	service, err := server.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	stopped := make(chan error)
+	go func() {
+		err := service.Wait()
+		stop()
+		stopped <- err
+	}()
+	if err = use(ctx, service); ctx.Err() != nil {
+		err = nil
+	}
+	stop()
+	return errors.Join(err, <-stopped)
+}
