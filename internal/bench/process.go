@@ -1,0 +1,151 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/hookd/hookd/internal/backoff"
+)
+
+// A process is a running program.
+type process struct {
+	address, data, log string
+	proc               procfs.Proc
+	client             *http.Client
+	peakMemory         atomic.Uint64 // anonymous, so without the pages of a mapped database
+
+	kill    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// start runs the trial's program, and calls exited when it ends.
+func start(ctx context.Context, t *trial, exited func(error)) (*process, error) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	free.Close()
+	p := &process{
+		address: free.Addr().String(), data: filepath.Join(t.dir, "data"), log: filepath.Join(t.dir, "log"),
+		client: &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: registrars}},
+	}
+	if err := os.Mkdir(p.data, 0o700); err != nil {
+		return nil, err
+	}
+	log, err := os.Create(p.log)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+
+	ctx, p.kill = context.WithCancel(ctx)
+	args := t.program.command(t, p.address, p.data)
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	p.proc, err = procfs.NewProc(cmd.Process.Pid)
+	p.running.Go(func() {
+		_ = cmd.Wait()
+		exited(fmt.Errorf("the program ended with %s", cmd.ProcessState))
+	})
+	if err != nil {
+		p.stop()
+		return nil, fmt.Errorf("measuring needs Linux's /proc: %w", err)
+	}
+	p.running.Go(func() {
+		for backoff.Sleep(ctx, 50*time.Millisecond) == nil {
+			p.sampleMemory()
+		}
+	})
+	return p, nil
+}
+
+func (p *process) stop() {
+	p.client.CloseIdleConnections()
+	p.kill()
+	p.running.Wait()
+}
+
+func (p *process) awaitListening(ctx context.Context) error {
+	return awaitTrue(ctx, "the program to listen", func() bool {
+		conn, err := net.Dial("tcp", p.address)
+		return err == nil && conn.Close() == nil
+	})
+}
+
+func (p *process) sampleMemory() {
+	if status, err := p.proc.NewStatus(); err == nil && status.RssAnon > p.peakMemory.Load() {
+		p.peakMemory.Store(status.RssAnon)
+	}
+}
+
+// spent is what a process has used since it began.
+type spent struct {
+	cpuSeconds float64
+	written    uint64 // bytes sent to storage
+}
+
+func (p *process) spent() (spent, error) {
+	p.sampleMemory()
+	stat, err := p.proc.Stat()
+	if err != nil {
+		return spent{}, err
+	}
+	disk, err := p.proc.IO()
+	return spent{stat.CPUTime(), disk.WriteBytes}, err
+}
+
+func (p *process) databaseSize() (size int64) {
+	files, _ := os.ReadDir(p.data)
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
+}
+
+func (p *process) logTail() []byte {
+	log, _ := os.ReadFile(p.log)
+	return log[max(len(log)-2000, 0):]
+}
+
+// object is JSON on its way out.
+type object = map[string]any
+
+func (p *process) call(ctx context.Context, method, path string, request object) ([]byte, error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, method, "http://"+p.address+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header = http.Header{"Authorization": {"Bearer " + adminToken}, "Content-Type": {"application/json"}}
+	resp, err := p.client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	if resp.StatusCode/100 != 2 {
+		return nil, fmt.Errorf("%s answered %s: %s", path, resp.Status, answer)
+	}
+	return answer, err
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+)
+
+const (
+	adminToken   = "a-token-for-the-benchmark-only"
+	jetstreamKey = "a-key-for-the-benchmark-only"
+	registrars   = 32 // requests at once
+)
+
+// A program turns the firehose into webhooks.
+type program interface {
+	name() string
+	command(t *trial, address, data string) []string
+	subscribe(ctx context.Context, t *trial, subs []subscription, everyone []*simnet.Account) error
+}
+
+type subscription struct {
+	dids      []string // nil is every commit
+	stuck     bool     // its endpoint never answers
+	maxEvents int
+	source    string // of a snapshot, or empty for live events
+}
+
+type hookd struct{ binary string }
+
+func (hookd) name() string { return "hookd" }
+
+func (h hookd) command(t *trial, address, data string) []string {
+	network := t.network.URL
+	return []string{
+		h.binary, "serve", "--listen", address, "--data", data, "--admin-token", adminToken, "--allow-private",
+		"--relay", network, "--plc", network, "--plc-rate", "0", "--handle-resolver", network,
+		"--jetstream", network, "--jetstream-key", jetstreamKey,
+	}
+}
+
+func (hookd) subscribe(ctx context.Context, t *trial, subs []subscription, _ []*simnet.Account) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(registrars)
+	for i, s := range subs {
+		group.Go(func() error {
+			_, err := t.process.call(ctx, http.MethodPost, "/v1/subscriptions", s.request(t.receiverURL, i))
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (s subscription) request(receiver string, i int) object {
+	filter := match.Filter{DIDs: s.dids}
+	if s.dids == nil {
+		filter.Kinds = []string{"commit"}
+	}
+	if s.stuck {
+		receiver += stuckPath
+	}
+	request := object{"url": receiver + "/" + strconv.Itoa(i), "filters": []match.Filter{filter}}
+	if s.maxEvents > 0 {
+		request["batch"] = object{"maxEvents": s.maxEvents}
+	}
+	if s.source != "" {
+		request["backfill"] = wire.Backfill{Source: s.source, Snapshot: true}
+	}
+	return request
+}
+
+// tap is cmd/tap of github.com/bluesky-social/indigo. It has one webhook URL, so one subscription.
+type tap struct{ binary string }
+
+func (tap) name() string { return "Tap" }
+
+func (p tap) command(t *trial, address, data string) []string {
+	return []string{
+		p.binary, "run", "--bind", address, "--db-url", "sqlite://" + filepath.Join(data, "tap.db"), "--log-level", "warn",
+		"--relay-url", t.network.URL, "--plc-url", t.network.URL, "--webhook-url", t.receiverURL,
+		"--firehose-parallelism", "1", "--outbox-parallelism", "8", // its fastest on two cores
+	}
+}
+
+// subscribe waits while Tap backfills each account, as it must before it follows one. That is not
+// what is measured, so the PDS is made to send only a recent commit, and not the whole history.
+func (tap) subscribe(ctx context.Context, t *trial, subs []subscription, everyone []*simnet.Account) error {
+	dids := subs[0].dids
+	if dids == nil {
+		dids = didsOf(everyone...)
+	}
+	since := everyone[len(everyone)-1].Rev()
+	for _, did := range dids {
+		t.network.Account(did).Withhold(simnet.Post("hello"))
+	}
+	t.network.PDS.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		r.URL.RawQuery += "&since=" + since
+		return false
+	})
+	if _, err := t.process.call(ctx, http.MethodPost, "/repos/add", object{"dids": dids}); err != nil {
+		return err
+	}
+	for _, did := range dids {
+		err := awaitTrue(ctx, "the backfill of "+did, func() bool {
+			info, _ := t.process.call(ctx, http.MethodGet, "/info/"+did, nil)
+			return bytes.Contains(info, []byte(`"active"`))
+		})
+		if err != nil {
+			return fmt.Errorf("add accounts: %w", err)
+		}
+	}
+	return nil
+}

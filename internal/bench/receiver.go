@@ -1,0 +1,120 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	stuckPath = "/stuck"
+	history   = "history" // stands for the rev of every backfilled record
+)
+
+// A receiver counts deliveries by their commit's rev, which no two commits on the network share.
+// It searches the body and checks no signature, so as to leave the CPU to the program, and to read Tap's JSON too.
+type receiver struct {
+	timed atomic.Bool // whether to keep delays, which at full speed tell only the length of a queue
+
+	mu         sync.Mutex
+	expected   map[string]*expectation
+	owed       int
+	delivered  int
+	unexpected int
+	delays     []time.Duration
+}
+
+type expectation struct {
+	since time.Time
+	owed  int
+}
+
+func newReceiver() *receiver { return &receiver{expected: map[string]*expectation{}} }
+
+var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func (r *receiver) ServeHTTP(_ http.ResponseWriter, req *http.Request) {
+	body := bodies.Get().(*bytes.Buffer)
+	defer bodies.Put(body)
+	body.Reset()
+	if _, err := body.ReadFrom(req.Body); err != nil || strings.HasPrefix(req.URL.Path, stuckPath) {
+		<-req.Context().Done()
+		return
+	}
+	r.count(body.Bytes(), time.Now())
+}
+
+func (r *receiver) count(body []byte, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.expected[history] != nil {
+		for range bytes.Count(body, []byte(`"rkey":"`)) {
+			r.arriveLocked(history, now)
+		}
+		return
+	}
+	for {
+		_, rest, found := bytes.Cut(body, []byte(`"rev":"`))
+		if !found {
+			return
+		}
+		var rev []byte
+		rev, body, _ = bytes.Cut(rest, []byte(`"`))
+		r.arriveLocked(string(rev), now)
+	}
+}
+
+func (r *receiver) arriveLocked(rev string, now time.Time) {
+	e := r.expected[rev]
+	if e == nil {
+		r.unexpected++
+		return
+	}
+	r.owed--
+	r.delivered++
+	if r.timed.Load() {
+		r.delays = append(r.delays, now.Sub(e.since))
+	}
+	if e.owed--; e.owed == 0 {
+		delete(r.expected, rev)
+	}
+}
+
+func (r *receiver) expect(rev string, deliveries int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if deliveries > 0 {
+		r.expected[rev] = &expectation{time.Now(), deliveries}
+		r.owed += deliveries
+	}
+}
+
+// settle waits until no more than slack deliveries are owed.
+func (r *receiver) settle(ctx context.Context, slack int) error {
+	return await(ctx, "deliveries", func() int {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.owed - slack
+	})
+}
+
+// reset forgets what came while the program was being prepared.
+func (r *receiver) reset() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.delivered, r.unexpected, r.delays = 0, 0, nil
+}
+
+func (r *receiver) received() (deliveries int, delays []time.Duration, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.unexpected > 0 {
+		return 0, nil, fmt.Errorf("%d deliveries were repeats or not asked for", r.unexpected)
+	}
+	return r.delivered, r.delays, nil
+}
