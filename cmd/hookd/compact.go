@@ -13,7 +13,7 @@ func compactCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "compact",
 		Usage: "shrink a stopped hookd's database file",
-		Description: `hookd reuses its file's free space, but never gives it back. This does, and needs room for a second copy.
+		Description: `A running hookd reuses its file's free space, but never gives it back. This does, and needs room for a copy.
 
 Example:
   hookd compact --data /var/lib/hookd`,

@@ -2,7 +2,9 @@ package main
 
 import (
 	"net/url"
+	"os/signal"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/hookd/hookd/internal/wire"
@@ -37,5 +39,25 @@ func TestDemoLinksToItsDashboard(t *testing.T) {
 	contains(t, sub.Owner, "did:plc:") // so it was made with a JWT
 	p.await(&p.stdout, "Good morning")
 	p.interrupt().exits(0)
+	isEmpty(t, m.env["TMPDIR"])
+}
+
+func TestTidiesUpWhenNobodyIsWatching(t *testing.T) {
+	m := newMachine(t)
+	p := m.command("demo", "--count", "1000000")
+	p.cmd.Stdout = nil
+	pipe, err := p.cmd.StdoutPipe()
+	check(t, err)
+	p.start()
+	check(t, pipe.Close())
+	p.exits(0)
+	isEmpty(t, m.env["TMPDIR"])
+
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Skip("under nohup, hookd ignores a hang-up too")
+	}
+	p = m.listen("--did", "alice.test")
+	check(t, p.cmd.Process.Signal(syscall.SIGHUP))
+	p.exits(0)
 	isEmpty(t, m.env["TMPDIR"])
 }

@@ -23,7 +23,7 @@ func filterFlags() []cli.Flag {
 		listOption("keyword", "records whose text has this `WORD`, phrase or #tag"),
 		listOption("label", "labels with this `VALUE`; * is any"),
 		listOption("labeler", "labels from this `ACCOUNT`, or self"),
-		option("where", "events for which this CEL `EXPRESSION` is true"),
+		listOption("where", "events for which this CEL `EXPRESSION` is true"),
 		listOption("filter", "also what this other filter matches: `JSON` for one or a list, or @FILE"),
 	}
 }
@@ -44,7 +44,7 @@ func readFilters(r *flagReader) (filters []json.RawMessage) {
 	f := match.Filter{
 		DIDs: split("did"), Collections: split("collection"), Operations: split("operation"), Kinds: split("kind"),
 		Subjects: split("subject"), Labels: split("label"), Labelers: split("labeler"),
-		Keywords: values("keyword", r.cmd.StringSlice("keyword")), Where: readOr(r, "where", nonEmpty, ""),
+		Keywords: values("keyword", r.cmd.StringSlice("keyword")), Where: readWhere(r),
 	}
 	if !reflect.ValueOf(f).IsZero() {
 		encoded, _ := json.Marshal(f) // strings cannot fail
@@ -58,6 +58,20 @@ func readFilters(r *flagReader) (filters []json.RawMessage) {
 		filters = append(filters, more...)
 	}
 	return filters
+}
+
+// readWhere refuses a second expression, which could be meant as either "and" or "or".
+func readWhere(r *flagReader) string {
+	given := r.cmd.StringSlice("where")
+	switch {
+	case len(given) == 0:
+		return ""
+	case len(given) > 1:
+		r.fault("where", errors.New("give it once, and join expressions with && or ||"))
+	case strings.TrimSpace(given[0]) == "":
+		r.fault("where", errEmpty)
+	}
+	return given[0]
 }
 
 func requireFilters(r *flagReader, filters []json.RawMessage) {

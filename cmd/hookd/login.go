@@ -93,7 +93,7 @@ func findAudience(ctx context.Context, cmd *cli.Command, d destination) (string,
 	if err != nil {
 		return "", advise(err)
 	}
-	return claimed, checkAudience(claimed, cmd.String("service-did"), d)
+	return claimed, checkAudience(claimed, strings.TrimSuffix(cmd.String("service-did"), "#hookd"), d)
 }
 
 func checkAudience(claimed, expected string, d destination) error {
@@ -112,7 +112,7 @@ func webDID(serverURL string) string {
 	if err != nil {
 		return ""
 	}
-	return "did:web:" + strings.ReplaceAll(strings.TrimSuffix(u.Host, ":443"), ":", "%3A")
+	return "did:web:" + url.QueryEscape(strings.TrimSuffix(u.Host, ":443"))
 }
 
 func findPDS(ctx context.Context, account string, lookups identity.Options, policy guard.Policy) (did string, pds client.Client, err error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/hookd/hookd/internal/syntax"
@@ -27,7 +28,11 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
-	return rootCommand().Run(ctx, args)
+	err := rootCommand().Run(ctx, args)
+	if err != nil && strings.HasPrefix(err.Error(), "could not parse ") { // the library parses only switches
+		return &usageError{"hookd", strings.TrimSuffix(err.Error(), ": parse error") + "; set it to true or false"}
+	}
+	return err
 }
 
 // untilSignal returns a context that the first SIGINT or SIGTERM ends. The second ends the process,

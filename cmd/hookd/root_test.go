@@ -26,6 +26,7 @@ func TestMistakesGetAdvice(t *testing.T) {
 		"subs create u --did a.test --replace":  "needs --name",
 		"subs create u --filter {":              "not JSON",
 		"subs create u --filter @missing":       "missing",
+		"subs update bot --where a --where b":   "give it once",
 		"subs update bot":                       "say what to change",
 		"subs update bot --header secret":       "Name: value",
 		"subs update bot --snapshot=false":      "add --backfill",
@@ -44,7 +45,7 @@ func TestMistakesGetAdvice(t *testing.T) {
 	} {
 		m.fails(2, advice, strings.Fields(line)...)
 	}
-	m.with("HOOKD_ALLOW_PRIVATE", "maybe").fails(2, "HOOKD_ALLOW_PRIVATE", "serve")
+	m.with("HOOKD_ALLOW_PRIVATE", "maybe").fails(2, "true or false", "serve")
 	isEmpty(t, m.home)
 }
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/hookd/hookd/internal/server"
@@ -20,6 +22,13 @@ func Run(ctx context.Context, config server.Config, use func(context.Context, *s
 	defer os.RemoveAll(data)
 	config.Data, config.Retention, config.MaxDisk = data, 24*time.Hour, 256<<20
 
+	// Closing the terminal, or the end of `| head`, must not kill the process before it has tidied up.
+	signal.Ignore(syscall.SIGPIPE)
+	if !signal.Ignored(syscall.SIGHUP) {
+		var release context.CancelFunc
+		ctx, release = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer release()
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	service, err := server.Start(ctx, config)
@@ -32,7 +41,7 @@ func Run(ctx context.Context, config server.Config, use func(context.Context, *s
 		stop()
 		stopped <- err
 	}()
-	if err = use(ctx, service); ctx.Err() != nil {
+	if err = use(ctx, service); ctx.Err() != nil || errors.Is(err, syscall.EPIPE) {
 		err = nil
 	}
 	stop()

@@ -41,7 +41,7 @@ type Options struct {
 
 // Run returns when ctx ends, Count events have come, or a snapshot is complete.
 func Run(ctx context.Context, o Options) error {
-	t := newTap(o)
+	t := newTap(ctx, o)
 	o.Service.Webhooks = &http.Client{Transport: t, CheckRedirect: noRedirects}
 	o.Request.URL = new(placeholder)
 	return ephemeral.Run(ctx, o.Service, func(ctx context.Context, service *server.Server) error {

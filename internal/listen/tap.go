@@ -18,6 +18,7 @@ import (
 // so that a retry does not print them twice.
 type tap struct {
 	Options
+	running      context.Context // its end cuts short a request that the service would wait for
 	client       *http.Client
 	finished     chan error // receives once, when no more is to be printed
 	receiverDown atomic.Bool
@@ -27,8 +28,8 @@ type tap struct {
 	over    bool
 }
 
-func newTap(o Options) *tap {
-	return &tap{Options: o, client: &http.Client{CheckRedirect: noRedirects}, finished: make(chan error, 1)}
+func newTap(running context.Context, o Options) *tap {
+	return &tap{Options: o, running: running, client: &http.Client{CheckRedirect: noRedirects}, finished: make(chan error, 1)}
 }
 
 func noRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -61,16 +62,22 @@ func (t *tap) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (t *tap) forward(req *http.Request, body []byte, events string) (*http.Response, error) {
-	out, err := http.NewRequestWithContext(req.Context(), req.Method, t.Forward.String(), bytes.NewReader(body))
+	ctx, cancel := context.WithCancel(req.Context()) // which ends once the answer is read
+	defer context.AfterFunc(t.running, cancel)()
+	out, err := http.NewRequestWithContext(ctx, req.Method, t.Forward.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	out.Header = req.Header.Clone()
 	resp, err := t.client.Do(out)
-	wasDown := t.receiverDown.Swap(err != nil)
+	slow := ctx.Err() != nil
+	wasDown := t.receiverDown.Swap(err != nil && !slow)
 	switch {
+	case t.running.Err() != nil:
+	case slow:
+		display.Note(t.Notes, "-> no answer in time for %s. The request will be made again.", events)
 	case err != nil:
-		if err = errors.Unwrap(err); !wasDown && !errors.Is(err, context.Canceled) {
+		if err = errors.Unwrap(err); !wasDown {
 			display.Note(t.Notes, "-> no answer: %v. Events wait until the receiver is up.", err)
 		}
 	case resp.StatusCode/100 == 2:
