@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"unicode"
 
 	"github.com/urfave/cli/v3"
 
@@ -109,6 +110,9 @@ func withClient(action func(context.Context, *cli.Command, *client.Client) error
 		token, err := d.credential(cmd)
 		if err != nil {
 			return err
+		}
+		if strings.ContainsFunc(token, unicode.IsControl) {
+			return misuse(cmd, "the token holds a line break or another control character; copy it again")
 		}
 		return advise(action(ctx, cmd, &client.Client{URL: d.url, Token: token}))
 	}

@@ -29,7 +29,10 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	err := rootCommand().Run(ctx, args)
-	if err != nil && strings.HasPrefix(err.Error(), "could not parse ") { // the library parses only switches
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("%w; stop the program that has it, or choose another port", err)
+	case err != nil && strings.HasPrefix(err.Error(), "could not parse "): // the library parses only switches
 		return &usageError{"hookd", strings.TrimSuffix(err.Error(), ": parse error") + "; set it to true or false"}
 	}
 	return err

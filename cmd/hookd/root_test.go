@@ -46,6 +46,8 @@ func TestMistakesGetAdvice(t *testing.T) {
 		m.fails(2, advice, strings.Fields(line)...)
 	}
 	m.with("HOOKD_ALLOW_PRIVATE", "maybe").fails(2, "true or false", "serve")
+	m.fails(2, "line break", "status", "--token", "hk_\nabc")
+	m.fails(1, "choose another port", "demo", "--listen", m.net.URL)
 	isEmpty(t, m.home)
 }
 

@@ -129,9 +129,9 @@ func TestBackupRestoresAndCompacts(t *testing.T) {
 	m.fails(1, "--force", "backup", "restored/hookd.db")
 	m.ok("backup", "restored/hookd.db", "--force")
 	isPrivate(t, filepath.Join(m.home, "restored/hookd.db"))
-	piped, err := m.command("backup", "-").piped()
-	check(t, err)
-	contains(t, piped, post.URI)
+	piped := m.command("backup", "-")
+	check(t, piped.cmd.Run())
+	equal(t, "stdout has the event", strings.Contains(piped.stdout.String(), post.URI), true)
 
 	m.fails(1, "another hookd", "compact")
 	m.fails(1, "--data", "compact", "--data", "nowhere")
@@ -142,9 +142,4 @@ func TestBackupRestoresAndCompacts(t *testing.T) {
 	m.serve()
 	m.ok("subs", "resume", "bot")
 	equal(t, "event", m.received(r, 1)[0].Commit.URI, post.URI)
-}
-
-func (p *process) piped() (string, error) {
-	err := p.cmd.Run()
-	return p.stdout.String(), err
 }

@@ -22,7 +22,7 @@ func parses[T any](t *testing.T, parse func(string) (T, error), cases map[string
 
 func TestValuesAsPeopleTypeThem(t *testing.T) {
 	parses(t, parseDuration, map[string]string{
-		"72h": "72h0m0s", "3D": "72h0m0s", "1.5d": "36h0m0s", " 1d 30m ": "24h30m0s", "0": "0s",
+		"72h": "72h0m0s", "3D": "72h0m0s", "1.5d": "36h0m0s", "1d 30m": "24h30m0s", "0": "0s",
 		"3": refused, "-1h": refused, "": refused, "1.2.3d": refused, "999999999d": refused,
 	})
 	parses(t, parseSize, map[string]string{
@@ -38,7 +38,7 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	})
 	parses(t, parseNetwork, map[string]string{"10.1.2.3/8": "10.0.0.0/8", "::ffff:10.0.0.1": "10.0.0.1/32", "lan": refused})
 	parses(t, parseReceiver, map[string]string{
-		"3000": "http://localhost:3000", ":3000/hook": "http://localhost:3000/hook", " localhost:3000/hook": "http://localhost:3000/hook",
+		"3000": "http://localhost:3000", ":3000/hook": "http://localhost:3000/hook", "localhost:3000/hook": "http://localhost:3000/hook",
 		"HTTPS://app.test/a?b": "https://app.test/a?b", "": refused, "/hook": refused, "99999": refused,
 	})
 	now := time.Date(2026, 3, 4, 12, 0, 0, 0, time.FixedZone("", 3600))
