@@ -47,7 +47,7 @@ func (c *connection) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	c.opened, c.began = true, time.Now()
 	c.search.lastAt = c.began
 	if err := c.join(); err != nil {
@@ -66,7 +66,7 @@ func (c *connection) serve(ctx context.Context) error {
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		verdict = dog.watch(ctx)
-		socket.CloseNow()
+		_ = socket.CloseNow()
 	})
 	err = c.read(socket)
 	cancel()

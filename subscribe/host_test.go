@@ -228,7 +228,7 @@ func play(s *Stream, d time.Duration, script func(*peer)) *trace {
 			tr.mu.Unlock()
 			defer handlers.Done()
 			if script(p); p.socket != nil {
-				p.socket.CloseNow()
+				_ = p.socket.CloseNow()
 			}
 		}),
 	}

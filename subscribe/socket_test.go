@@ -21,7 +21,7 @@ func counting(every int64) http.Handler {
 		if err != nil {
 			return
 		}
-		defer socket.CloseNow()
+		defer func() { _ = socket.CloseNow() }()
 		seq, _ := strconv.ParseInt(r.FormValue("cursor"), 10, 64)
 		for frame := newNumbered(); ; {
 			if seq++; socket.Write(context.Background(), websocket.MessageBinary, frame.as(seq)) != nil || seq%every == 0 {

@@ -48,7 +48,7 @@ func TestFailedSignaturesRefreshOnceInFiveMinutes(t *testing.T) {
 	inWorld(t, Options{}, func(w *world) {
 		w.wantKey(alice, oldKey)
 		w.publish(alice, newKey, "")
-		if !w.Suspect(alice) || !w.Suspect(alice) {
+		if first, second := w.Suspect(alice), w.Suspect(alice); !first || !second {
 			t.Fatal("the verdict must wait until the key is fetched again")
 		}
 		w.wantUnknown(alice)

@@ -75,7 +75,7 @@ func (e *Event) finish(m marker) rejection {
 		return badTime
 	case (e.Kind == "commit" || e.Kind == "sync") && !syntax.IsTID(e.Rev):
 		return badRev
-	case e.Kind == "commit" && !(syntax.IsNSID(e.Collection) && syntax.IsRecordKey(e.RKey)):
+	case e.Kind == "commit" && (!syntax.IsNSID(e.Collection) || !syntax.IsRecordKey(e.RKey)):
 		return badPath
 	}
 	return ""

@@ -54,3 +54,19 @@ func TestCover(t *testing.T) {
 		}
 	}
 }
+
+func TestIncludingWidensOnlyAsFarAsItMust(t *testing.T) {
+	narrow := Filter{Kinds: []string{"commit"}, DIDs: []string{"did:plc:a"}, Collections: []string{"com.example.note"}}
+	full := Filter{DIDs: numbered("did:plc:%d", maxDIDs), Collections: numbered("com.site%d.note", maxCollections)}
+	like := &Event{Kind: "commit", DID: "did:plc:b", Collection: "app.bsky.feed.like"}
+	sync := &Event{Kind: "sync", DID: "did:plc:c"}
+	if narrow.Matcher()(like) || narrow.Including(like).Matcher()(sync) || narrow.Including(sync).Matcher()(like) {
+		t.Error("an event passed without being included")
+	}
+	for _, f := range []Filter{{}, narrow, full} {
+		wider := f.Including(like).Including(sync)
+		if passes := wider.Matcher(); !passes(like) || !passes(sync) || len(wider.DIDs) > maxDIDs || len(wider.Collections) > maxCollections {
+			t.Errorf("got %.200s", fmt.Sprint(wider))
+		}
+	}
+}

@@ -32,7 +32,7 @@ func (c *Client) Tail(ctx context.Context, f Filter, after int64, onOpen func(),
 	if err != nil {
 		return err
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(maxMessage)
 	if onOpen != nil {
 		onOpen()

@@ -105,7 +105,7 @@ func (w *world) script(messages ...string) {
 		if err != nil {
 			return true
 		}
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		for _, text := range messages {
 			_ = conn.Write(r.Context(), websocket.MessageText, []byte(text))
 		}

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -147,7 +148,7 @@ func memorySegment(index int, blocks []segmentBlock) *segment {
 	}
 	header, footer := w.finish()
 	copy(data, header)
-	w.data = append(data, footer...)
+	w.data = slices.Concat(data, footer)
 	return new(w.segment)
 }
 

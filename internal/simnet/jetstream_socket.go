@@ -76,7 +76,7 @@ func (j *Jetstream) subscribeEvents(w http.ResponseWriter, req *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	j.send(conn.CloseRead(ctx), conn, r, filter)
 }
 

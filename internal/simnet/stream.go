@@ -215,7 +215,7 @@ func (s *Stream) serve(w http.ResponseWriter, req *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	ctx = conn.CloseRead(ctx)
 	if greeting != nil && conn.Write(ctx, websocket.MessageBinary, greeting) != nil || fatal {
 		return
