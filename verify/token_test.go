@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +41,7 @@ func TestTokenRules(t *testing.T) {
 	} {
 		token := a.Token(testService, testMethod, atTestTime, func(j *simnet.JWT) {
 			part := j.Claims
-			if strings.Contains("typ kid alg crit", tc.field) {
+			if slices.Contains([]string{"typ", "kid", "alg", "crit"}, tc.field) {
 				part = j.Header
 			}
 			if part[tc.field] = tc.value; tc.value == nil {

@@ -144,7 +144,8 @@ func TestFailedSignInsAreLimitedByAddress(t *testing.T) {
 	}
 	wrong := w.as(w.guest, claim("iss", w.bob.DID))
 	failures := 0
-	for ; failures < 10*failedLoginsPerMinute && from("2001:db8::1", wrong).do(list).status == 401; failures++ {
+	for failures < 10*failedLoginsPerMinute && from("2001:db8::1", wrong).do(list).status == 401 {
+		failures++
 	}
 	if failures < failedLoginsPerMinute || failures == 10*failedLoginsPerMinute {
 		t.Errorf("%d failures before the limit", failures)

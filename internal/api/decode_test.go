@@ -69,7 +69,10 @@ func TestBodyOfUnstatedLengthIsBounded(t *testing.T) {
 	body := io.MultiReader(strings.NewReader(strings.Repeat(" ", maxBodyBytes)), strings.NewReader("{}"))
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, w.url+"/v1/subscriptions", body))
 	request.Header.Set("Authorization", "Bearer "+adminToken)
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	equal(t, "status", response.StatusCode, http.StatusRequestEntityTooLarge)
 }

@@ -176,7 +176,8 @@ func TestLimiterRefillsEvenly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLimiter(60, "calls")
 		drain := func() (n int) {
-			for ; l.take("a", 1) == nil; n++ {
+			for l.take("a", 1) == nil {
+				n++
 			}
 			return n
 		}

@@ -161,7 +161,10 @@ func (c client) do(call string, body ...any) reply {
 	for name, values := range c.header {
 		request.Header[name] = values
 	}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		panic(err) // it may be on any goroutine
+	}
 	defer response.Body.Close()
 	r := reply{c.w.t, call, response.StatusCode, response.Header, must(io.ReadAll(response.Body))}
 	if err := exchange.check(text, r, c.sloppy); err != nil {

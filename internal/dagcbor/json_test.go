@@ -60,10 +60,10 @@ func TestFromJSON(t *testing.T) {
 		t.Errorf("a round trip gave %x, want %x", got, sample)
 	}
 	for in, want := range map[string]string{
-		`{"bb":1.0,"c":1.5,"a":18446744073709551615} `: `{"a":18446744073709551615,"c":1.5,"bb":1}`,
-		`{"v":{"$bytes":"AQ=="}}`:                      `{"v":{"$bytes":"AQ"}}`,
-		`{"v":{"$bytes":""}}`:                          `{"v":{"$bytes":""}}`,
-		`{"v":{"$link":"no"}}`:                         `{"v":{"$link":"no"}}`,
+		`{"bb":1.0,"c":1.5,"a":18446744073709551615}` + "\n": `{"a":18446744073709551615,"c":1.5,"bb":1}`,
+		`{"v":{"$bytes":"AQ=="}}`:                            `{"v":{"$bytes":"AQ"}}`,
+		`{"v":{"$bytes":""}}`:                                `{"v":{"$bytes":""}}`,
+		`{"v":{"$link":"no"}}`:                               `{"v":{"$link":"no"}}`,
 	} {
 		if got := must(AppendJSON(nil, must(FromJSON([]byte(in))))); string(got) != want {
 			t.Errorf("%s came back as %s", in, got)

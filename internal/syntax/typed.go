@@ -141,7 +141,7 @@ func ServerURL(typed string) (string, error) {
 		s = "//" + s
 	}
 	u, err := url.Parse(s)
-	if err != nil || u.Hostname() == "" || strings.HasSuffix(u.Host, ":") || !validPort(u.Port()) {
+	if err != nil || !validHost(u) {
 		return "", errors.New("not a host or URL such as bsky.network or http://localhost:2583")
 	}
 	if u.User != nil {
@@ -164,9 +164,11 @@ func ServerURL(typed string) (string, error) {
 	return base.String(), nil
 }
 
-func validPort(port string) bool {
-	_, err := strconv.ParseUint(port, 10, 16)
-	return port == "" || err == nil
+// validHost adds what url.Parse leaves unchecked, or checks for some schemes only.
+func validHost(u *url.URL) bool {
+	_, err := strconv.ParseUint(u.Port(), 10, 16)
+	bareIPv6 := strings.Contains(u.Hostname(), ":") && !strings.HasPrefix(u.Host, "[")
+	return u.Hostname() != "" && !bareIPv6 && !strings.HasSuffix(u.Host, ":") && (u.Port() == "" || err == nil)
 }
 
 func isLoopback(host string) bool {

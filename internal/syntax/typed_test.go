@@ -9,7 +9,7 @@ import (
 
 var typedSubjects = map[string]string{
 	"alice.example":               "at://alice.example",
-	" @Alice.Example. \n":         "at://alice.example",
+	"\t @Alice.Example. \n":       "at://alice.example",
 	"\u202a@alice.example\u202c":  "at://alice.example",
 	"AT://Alice.example/":         "at://alice.example",
 	"DID:PLC:ABC/":                "at://did:plc:abc",
@@ -54,14 +54,14 @@ func TestRefusedAccountsNameTheCause(t *testing.T) {
 }
 
 var typedServers = map[string]string{
-	" Relay.Example/ ":           "https://relay.example",
+	"\tRelay.Example/ \n":        "https://relay.example",
 	"relay.example:8443":         "https://relay.example:8443",
 	"localhost:2583":             "http://localhost:2583",
 	"[::1]:2583":                 "http://[::1]:2583",
 	"WS://relay.example/a/":      "http://relay.example/a",
 	"wss://a.example/xrpc/b?c=1": "https://a.example",
 
-	"": "", "a.example:": "", "a.example:65536": "", "ftp://a.example": "", "https://user:hunter2@a.example": "", "https://user:hunter2@": "",
+	"": "", "::1": "", "a.example:": "", "a.example:65536": "", "ftp://a.example": "", "https://user:hunter2@a.example": "", "https://user:hunter2@": "",
 }
 
 func TestServerURL(t *testing.T) {
