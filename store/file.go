@@ -3,10 +3,12 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -25,6 +27,7 @@ var errForeign = errors.New("it is not a hookd database")
 func openFile(dir string, maxBytes int64) (db *bolt.DB, err error) {
 	path := filepath.Join(dir, fileName)
 	if err = inspect(path); err == nil {
+		defer readAhead(path)()
 		db, err = bolt.Open(path, 0o600, &bolt.Options{
 			Timeout:         lockTimeout,
 			FreelistType:    bolt.FreelistMapType,
@@ -44,6 +47,18 @@ func openFile(dir string, maxBytes int64) (db *bolt.DB, err error) {
 	}
 	db.AllocSize = int(min(maxBytes/64, 16<<20))
 	return db, nil
+}
+
+// readAhead brings the file into the page cache until it is stopped. After a crash bbolt visits every page to
+// find the free ones, and would fetch them from the disk one at a time.
+func readAhead(path string) (stop func()) {
+	f, _ := os.Open(path) // a nil file only returns errors
+	var reading sync.WaitGroup
+	reading.Go(func() { _, _ = io.Copy(io.Discard, f) })
+	return func() {
+		_ = f.Close()
+		reading.Wait()
+	}
 }
 
 // inspect reads only the file's first pages. Opening it for writing may visit every page, and one that is

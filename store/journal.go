@@ -104,6 +104,17 @@ func (s *Store) journalLimitLocked() int {
 	return min(max(512*len(s.queues), 512<<10), 8<<20, int(s.opts.MaxBytes/32))
 }
 
+// journalBehindLocked reports whether the next generation is overdue while the last is still being folded.
+func (s *Store) journalBehindLocked() bool {
+	return s.journal.frozen != nil && s.journal.activeBytes > s.journalLimitLocked()
+}
+
+func (s *Store) journalBehind() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.journalBehindLocked()
+}
+
 // writeJournal appends what is pending, and folds faster than that so as to keep ahead.
 // It reports whether the frozen generation is now wholly folded.
 func (tx *Tx) writeJournal() (thawed bool) {
@@ -117,8 +128,9 @@ func (tx *Tx) writeJournal() (thawed bool) {
 	pending, writes := j.pending, j.writes
 	j.pending, j.writes = nil, 0
 	freeze := j.frozen == nil && len(j.active) > 0 && (j.stale || j.activeBytes > s.journalLimitLocked())
-	if behind := j.activeBytes > 2*s.journalLimitLocked(); behind {
-		writes += 4 * minFold
+	keys := max(minFold, 2*writes)
+	if s.journalBehindLocked() {
+		keys = len(j.frozenOrder)
 	}
 	if freeze {
 		j.frozen, j.active, j.activeBytes, j.stale = j.active, overlay{}, 0, false
@@ -134,16 +146,18 @@ func (tx *Tx) writeJournal() (thawed bool) {
 			return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.key, b.key))
 		})
 	}
-	return j.frozen != nil && tx.fold(max(minFold, 2*writes))
+	return j.frozen != nil && tx.fold(keys)
 }
 
+// fold stops early if the keys are on many pages: until the commit, each of those is in memory and twice in the file.
 func (tx *Tx) fold(keys int) (done bool) {
 	s, j := tx.s, &tx.s.journal
-	chunk := j.frozenOrder[s.folded:min(s.folded+keys, len(j.frozenOrder))]
-	for _, at := range chunk {
+	end := min(s.folded+keys, len(j.frozenOrder))
+	for maxPages := tx.touchedPages() + min(max(s.opts.MaxBytes>>17, 16), 1024); s.folded < end && tx.touchedPages() < maxPages; s.folded++ {
+		at := j.frozenOrder[s.folded]
 		tx.write(at.table, at.key, j.frozen[at])
 	}
-	if s.folded += len(chunk); s.folded < len(j.frozenOrder) {
+	if s.folded < len(j.frozenOrder) {
 		return false
 	}
 	first, _ := tx.bucket(journalTable).Cursor().First()
@@ -151,4 +165,9 @@ func (tx *Tx) fold(keys int) (done bool) {
 		tx.erase(journalTable, NumberKey(n))
 	}
 	return true
+}
+
+func (tx *Tx) touchedPages() int64 {
+	stats := tx.bolt.Stats()
+	return stats.GetNodeCount()
 }

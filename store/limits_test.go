@@ -54,15 +54,18 @@ func TestEventIsStoredOnce(t *testing.T) {
 
 func TestFileStaysWithinLimit(t *testing.T) {
 	const limit = 8 << 20
-	for name, size := range map[string]func(*rand.Rand) int{
-		"small": func(r *rand.Rand) int { return 300 + r.IntN(600) },
-		"pages": func(r *rand.Rand) int { return 500 + r.IntN(6000) },
-		"a few huge": func(r *rand.Rand) int {
+	for name, c := range map[string]struct {
+		perCommit int
+		size      func(*rand.Rand) int
+	}{
+		"small, in large commits": {600, func(r *rand.Rand) int { return 300 + r.IntN(600) }},
+		"pages":                   {50, func(r *rand.Rand) int { return 500 + r.IntN(6000) }},
+		"a few huge": {50, func(r *rand.Rand) int {
 			if r.IntN(200) == 0 {
 				return r.IntN(limit/64) + 9 // as 1 MiB is to 64
 			}
 			return 300 + r.IntN(1000)
-		},
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -75,8 +78,8 @@ func TestFileStaysWithinLimit(t *testing.T) {
 				var n uint64
 				for written := 0; written < 5*limit; {
 					must(t, s.Update(func(tx *Tx) {
-						for range 50 {
-							m, to := numbered(n, size(random)), []uint64{ids[0], ids[2+n%2]}
+						for range c.perCommit {
+							m, to := numbered(n, c.size(random)), []uint64{ids[0], ids[2+n%2]}
 							if n%500 == 0 {
 								to = append(to, ids[1])
 							}

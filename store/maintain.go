@@ -5,8 +5,11 @@ import (
 	"time"
 )
 
-// softLimit is the percentage of MaxBytes at which Maintain starts to make room.
-const softLimit = 90
+// The percentages of MaxBytes at which room is made.
+const (
+	softLimit = 90 // by Maintain
+	hardLimit = 95 // by each writer
+)
 
 // Maintain commits staged writes and keeps the store within its limits, until ctx ends or a write fails.
 // pinned says whether an entry of Accounts must be kept, however old.

@@ -57,10 +57,16 @@ func (s *Store) commitWithinLimit(fn func(*Tx)) ([]*Queue, error) {
 	s.writer.Lock()
 	defer s.writer.Unlock()
 	grown, err := s.commit(fn)
-	// Maintain normally trims well before this; writers that outrun it pay for their own room.
-	for more := true; err == nil && more && s.usedOver(100); {
+	// Writers that outrun Maintain pay for their own room, and those that outrun the fold wait for it.
+	for canShed := true; err == nil; {
+		step := func(*Tx) {}
+		if canShed && s.usedOver(hardLimit) {
+			step = func(tx *Tx) { canShed = tx.shed() }
+		} else if !s.journalBehind() {
+			break
+		}
 		var trimmed []*Queue
-		trimmed, err = s.commit(func(tx *Tx) { more = tx.shed() })
+		trimmed, err = s.commit(step)
 		grown = append(grown, trimmed...)
 	}
 	return grown, err
