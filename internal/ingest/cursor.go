@@ -54,7 +54,7 @@ func (p *Pipeline) applyGap(tx *store.Tx, gap *subscribe.Gap) {
 			numbers = append(numbers, s.Number())
 		}
 	}
-	p.Log.Warn("events may be missing; telling subscribers and checking named accounts", "cause", gap.Cause, "from", gap.From, "to", gap.To)
+	p.Log.Info("sending a gap, and checking the named accounts", "cause", gap.Cause, "subscriptions", len(numbers))
 	p.Router.Send(tx, upstreamGap(gap), numbers...)
 	p.History.Audit(tx)
 }

@@ -34,6 +34,10 @@ type tail struct {
 	p       *Pipeline
 	changes chan struct{}
 
+	filtering sync.Mutex // taken before mu
+	filter    jetstream.Filter
+	stale     bool // the connection was made with an earlier filter
+
 	mu        sync.Mutex
 	position  subscribe.Position // Time is when Jetstream witnessed Seq
 	changedAt time.Time          // of the first change that the filter does not yet reflect
@@ -49,7 +53,9 @@ type epoch struct {
 }
 
 func newTail(p *Pipeline) *tail {
-	return &tail{p: p, changes: make(chan struct{}, 1), position: p.saved, upstream: wire.Upstream{Kind: "jetstream", URL: p.Jetstream.URL}}
+	t := &tail{p: p, changes: make(chan struct{}, 1), position: p.saved, upstream: wire.Upstream{Kind: "jetstream", URL: p.Jetstream.URL}}
+	t.filter = t.needed()
+	return t
 }
 
 func (t *tail) status() (wire.Upstream, uint64) {
@@ -74,12 +80,7 @@ func (t *tail) changed(tx *store.Tx, _, _ *subs.Subscription) {
 	})
 }
 
-// needed returns the filter for the subscriptions as they are now, and when they began to differ from the last one.
-func (t *tail) needed() (jetstream.Filter, time.Time) {
-	t.mu.Lock()
-	since := t.changedAt
-	t.changedAt = time.Time{}
-	t.mu.Unlock()
+func (t *tail) needed() jetstream.Filter {
 	var filters []match.Filter
 	for _, s := range t.p.Registry.All() {
 		if s.Live() {
@@ -88,24 +89,17 @@ func (t *tail) needed() (jetstream.Filter, time.Time) {
 	}
 	f, needed := jetstream.Cover(filters)
 	if !needed {
-		return jetstream.Filter{Kinds: []string{event.KindSync}}, since // the rarest kind keeps the socket open for next to nothing
+		return jetstream.Filter{Kinds: []string{event.KindSync}} // the rarest kind keeps the socket open for next to nothing
 	}
 	// Without syncs, the creates that restate a repository would look new.
-	return f.Including(&jetstream.Event{Kind: event.KindSync}).Including(&jetstream.Event{Kind: event.KindAccount}), since
+	return f.Including(&jetstream.Event{Kind: event.KindSync}).Including(&jetstream.Event{Kind: event.KindAccount})
 }
 
 func (t *tail) run(ctx context.Context) error {
-	filter, _ := t.needed()
 	for failures := 0; ctx.Err() == nil; {
-		reading, cancel := context.WithCancelCause(ctx)
-		var helpers sync.WaitGroup
-		next, start := filter, time.Now()
-		helpers.Go(func() { next = t.awaitNewFilter(reading, filter); cancel(errRefilter) })
-		helpers.Go(func() { t.keepCursorFresh(reading) })
-		err := t.read(reading, filter)
-		cancel(err)
-		helpers.Wait()
-		if filter = next; ctx.Err() != nil || errors.Is(context.Cause(reading), errRefilter) {
+		start := time.Now()
+		err := t.readUntilStale(ctx)
+		if ctx.Err() != nil || errors.Is(err, errRefilter) {
 			continue
 		}
 		t.mu.Lock()
@@ -120,22 +114,52 @@ func (t *tail) run(ctx context.Context) error {
 	return nil
 }
 
-// awaitNewFilter returns the current one if ctx ends first.
-func (t *tail) awaitNewFilter(ctx context.Context, current jetstream.Filter) jetstream.Filter {
-	for {
-		select {
-		case <-ctx.Done():
-			return current
-		case <-t.changes:
+func (t *tail) readUntilStale(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	_ = t.refilter(ctx) // there is no connection to end yet
+	t.stale = false
+	filter := t.filter
+	var helpers sync.WaitGroup
+	helpers.Go(func() { t.keepCursorFresh(ctx) })
+	helpers.Go(func() {
+		for ctx.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case <-t.changes:
+				if err := t.refilter(ctx); err != nil {
+					cancel(err)
+				}
+			}
 		}
+	})
+	cancel(t.read(ctx, filter))
+	helpers.Wait()
+	return context.Cause(ctx)
+}
+
+// refilter takes in changes to the subscriptions, and returns errRefilter if the connection no longer suits them.
+func (t *tail) refilter(ctx context.Context) error {
+	t.filtering.Lock()
+	defer t.filtering.Unlock()
+	t.mu.Lock()
+	since := t.changedAt
+	t.mu.Unlock()
+	if !since.IsZero() {
 		_ = backoff.Sleep(ctx, refilterAfter)
-		if next, since := t.needed(); !reflect.DeepEqual(next, current) {
+		t.mu.Lock()
+		t.changedAt = time.Time{}
+		t.mu.Unlock()
+		if next := t.needed(); !reflect.DeepEqual(next, t.filter) {
 			t.mu.Lock()
-			defer t.mu.Unlock()
-			t.epochs = append(t.epochs[max(len(t.epochs)-63, 0):], epoch{since, current.Matcher()})
-			return next
+			t.epochs = append(t.epochs[max(len(t.epochs)-63, 0):], epoch{since, t.filter.Matcher()})
+			t.mu.Unlock()
+			t.filter, t.stale = next, true
 		}
 	}
+	if t.stale {
+		return errRefilter
+	}
+	return nil
 }
 
 // read follows one connection, from the best cursor that the server takes.
@@ -149,7 +173,7 @@ func (t *tail) read(ctx context.Context, filter jetstream.Filter) error {
 	for _, after := range slices.Compact([]int64{max(from.Seq-rewind, 0), from.Seq}) {
 		err := t.p.Jetstream.Tail(ctx, filter, after, t.opened, func(row *jetstream.Event) error {
 			if row.Seq > from.Seq && from.Seq > 0 || row.Witnessed.After(from.Time) {
-				t.take(row)
+				return t.take(ctx, row)
 			}
 			return nil
 		})
@@ -168,10 +192,7 @@ func (t *tail) readFromNow(ctx context.Context, filter jetstream.Filter, gap *su
 		t.mu.Unlock()
 		t.p.inbox.add(&item{gap: gap}, 0, now)
 		t.opened()
-	}, func(row *jetstream.Event) error {
-		t.take(row)
-		return nil
-	})
+	}, func(row *jetstream.Event) error { return t.take(ctx, row) })
 }
 
 func (t *tail) opened() {
@@ -183,7 +204,11 @@ func (t *tail) opened() {
 	t.upstream.Connected, t.upstream.LastError = true, ""
 }
 
-func (t *tail) take(row *jetstream.Event) {
+func (t *tail) take(ctx context.Context, row *jetstream.Event) error {
+	// A row from a stale filter would carry the cursor past those that the new one wants.
+	if err := t.refilter(ctx); err != nil {
+		return err
+	}
 	now := time.Now()
 	t.mu.Lock()
 	t.rows++
@@ -198,6 +223,7 @@ func (t *tail) take(row *jetstream.Event) {
 	} else {
 		t.p.inbox.moveTo(position)
 	}
+	return nil
 }
 
 // keepCursorFresh moves the cursor along under a quiet filter, where it would otherwise leave the server's window.
@@ -218,7 +244,7 @@ func (t *tail) keepCursorFresh(ctx context.Context) {
 		if before.Cursor == 0 { // the socket began live, so it has nothing to replay
 			wait = time.Second
 		}
-		if backoff.Sleep(ctx, wait) != nil {
+		if backoff.Sleep(ctx, wait) != nil || t.refilter(ctx) != nil {
 			return
 		}
 		t.mu.Lock()

@@ -157,6 +157,12 @@ type change struct {
 }
 
 func (a *Account) draft(root *node, ops []Op) *draft {
+	ops = slices.Clone(ops)
+	for i := range ops { // before the rev, as the reference PDS does
+		if ops[i].RKey == "" {
+			ops[i].RKey = a.network.clock.next()
+		}
+	}
 	d := &draft{clock: &a.network.clock, rev: a.network.clock.next(), before: root, root: root}
 	for _, op := range ops {
 		d.apply(op)

@@ -1,0 +1,198 @@
+package server
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+	"github.com/hookd/hookd/store"
+)
+
+func longPost(int) simnet.Op { return simnet.Post(strings.Repeat("history ", 120)) }
+
+func (w *world) hasNoWorkLeft() {
+	w.Helper()
+	w.eventually("no job or held event is left", func() bool {
+		jobs, _ := w.server.store.Size(store.Jobs)
+		held, _ := w.server.store.Size(store.Held)
+		return jobs+held == 0
+	})
+}
+
+func TestHistoryComesBeforeLiveEventsAndDelaysNobodyElse(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	alice.Commit(note("a", "x"), note("b", "x"), simnet.Follow(alice.DID))
+	asked, answer := make(chan struct{}), make(chan struct{})
+	w.net.PDS.Intercept(func(http.ResponseWriter, *http.Request) bool {
+		close(asked)
+		<-answer
+		return false
+	})
+	w.start()
+	posts := match.Filter{DIDs: []string{alice.DID}, Collections: []string{simnet.Posts}}
+	keeper, bot := w.subscribe(fromRepos, posts), w.subscribe(nil, posts)
+	<-asked
+	alice.Write(note("c", "x"))
+	bot.next("create c")
+	close(answer)
+	keeper.next("past create a", "past create b", "past create c")
+	alice.Write(note("d", "x"))
+	keeper.next("create d")
+	if p := keeper.backfilled(); p.Done != 1 || p.Total != 1 || p.Records != 3 {
+		t.Errorf("progress %+v", p)
+	}
+	w.hasNoWorkLeft()
+}
+
+func TestAnAbsentAccountIsReportedAndBackfilledWhenItReturns(t *testing.T) {
+	w := newWorld(t)
+	away, bob := w.net.NewAccount(""), w.net.NewAccount("")
+	away.Write(note("a", "x"))
+	bob.Write(note("b", "x"))
+	away.Deactivate()
+	w.start()
+	s := w.subscribe(fromRepos, from(away, bob))
+	s.next("past create b")
+	if failed := s.backfilled().Failed; len(failed) != 1 || failed[0].DID != away.DID || !strings.Contains(failed[0].Error, "RepoDeactivated") {
+		t.Errorf("failed %+v", failed)
+	}
+	away.Activate()
+	s.holds(away, bob)
+	w.hasNoWorkLeft()
+}
+
+func TestAnAccountAddedLaterIsBackfilled(t *testing.T) {
+	w := newWorld(t)
+	alice, bob := w.net.NewAccount(""), w.net.NewAccount("")
+	alice.Write(note("a", "x"))
+	bob.Write(note("b", "x"))
+	w.start()
+	s := w.subscribe(fromRepos, from(alice))
+	s.next("past create a")
+	s.refilter(from(alice, bob))
+	s.next("past create b")
+	if downloads := w.net.PDS.Downloads(alice.DID); downloads != 1 {
+		t.Errorf("%d downloads of the first account", downloads)
+	}
+}
+
+func TestASnapshotStopsAtTheEndOfHistory(t *testing.T) {
+	w := newWorld(t)
+	alice, bob := w.net.NewAccount(""), w.net.NewAccount("")
+	alice.Write(note("a", "x"))
+	bob.Write(note("b", "x"))
+	w.start()
+	s := w.subscribe(&wire.BackfillRequest{Snapshot: new(true)}, from(alice))
+	done := func() bool { return s.show().State == wire.Done }
+	s.next("past create a")
+	w.eventually("it is done", done)
+	alice.Write(note("live", "x"))
+	s.refilter(from(alice, bob))
+	s.next("past create b")
+	w.eventually("it is done again", done)
+}
+
+func TestBackfillKeepsToTheReceiversPaceAndResumesAfterARestart(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	const records = 4000
+	alice.Fill(records, longPost)
+	answer := make(chan struct{})
+	w.net.PDS.Intercept(func(http.ResponseWriter, *http.Request) bool { <-answer; return false })
+	w.start()
+	s := w.subscribe(fromRepos, from(alice))
+	s.Answer(func(*simnet.Webhook) simnet.Answer { return simnet.Answer{Status: http.StatusServiceUnavailable} })
+	close(answer)
+	w.eventually("history has begun", func() bool { return s.show().Stats.Queued > 500 })
+	alice.Write(note("live", "x"))
+	w.stop()
+	w.start()
+	if queued := s.show().Stats.Queued; queued > records/2 {
+		t.Errorf("%d records were queued for a receiver that takes none", queued)
+	}
+	s.Answer(nil)
+	s.act("resume")
+	s.holds(alice)
+	if count := s.Count(); count > records+2 {
+		t.Errorf("%d events for %d records", count, records+1)
+	}
+}
+
+func TestDownloadsObeyRetryAfter(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	alice.Write(note("a", "x"))
+	w.net.PDS.Throttle(1, 3*time.Second)
+	w.start()
+	start := time.Now()
+	s := w.subscribe(fromRepos, from(alice))
+	s.next("past create a")
+	if waited, requests := time.Since(start), w.net.PDS.Requests(alice.DID); waited < 3*time.Second || requests != 2 {
+		t.Errorf("%d requests in %v", requests, waited)
+	}
+}
+
+func TestARepositoryThatCannotBeTrustedOrKeptIsReported(t *testing.T) {
+	for want, spoil := range map[string]func(*world, *simnet.Account){
+		"signature": func(w *world, a *simnet.Account) {
+			w.net.PLC.Freeze(a)
+			a.RotateKey(simnet.K256)
+			a.Withhold(note("a", "x"))
+		},
+		"--max-disk": func(w *world, a *simnet.Account) {
+			w.config.MaxDisk = 16 << 20
+			a.Fill(5000, longPost)
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			w := newWorld(t)
+			alice := w.net.NewAccount("")
+			spoil(w, alice)
+			w.start()
+			s := w.subscribe(fromRepos, from(alice))
+			w.eventually("it is reported", func() bool { return len(s.show().Stats.Backfill.Failed) > 0 })
+			if stats := s.show().Stats; !strings.Contains(stats.Backfill.Failed[0].Error, want) || stats.Backfill.Records != 0 {
+				t.Errorf("progress %+v", stats.Backfill)
+			}
+		})
+	}
+}
+
+func TestLiveEventsThatOverflowBehindHistoryAreMadeGood(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	w.config.MaxDisk = 16 << 20
+	w.net.PDS.Fail(alice.DID, http.StatusServiceUnavailable)
+	w.start()
+	s := w.subscribe(fromRepos, from(alice))
+	s.act("pause")
+	for i := range 60 {
+		alice.Write(note("big", strings.Repeat("x", 100_000+i)))
+	}
+	w.eventually("a gap is queued", func() bool { return s.show().Stats.Queued > 0 })
+	if _, size := w.server.store.Size(store.Held); size > w.config.MaxDisk/4 {
+		t.Errorf("%d bytes are held", size)
+	}
+	w.net.PDS.Fail(alice.DID, 0)
+	s.act("resume")
+	s.next("gap expired")
+	s.holds(alice)
+	w.hasNoWorkLeft()
+}
+
+func TestDeletingASubscriptionEndsItsBackfill(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	w.net.PDS.Fail(alice.DID, http.StatusServiceUnavailable)
+	w.start()
+	s := w.subscribe(fromRepos, from(alice))
+	alice.Write(note("a", "x"))
+	w.eventually("the event is held", func() bool { held, _ := w.server.store.Size(store.Held); return held > 0 })
+	call[wire.Ref](w, http.MethodDelete, s.path, nil)
+	w.hasNoWorkLeft()
+}

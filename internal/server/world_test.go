@@ -1,0 +1,225 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A world is a whole hookd on a simulated network.
+type world struct {
+	*testing.T
+	ctx    context.Context
+	net    *simnet.Network
+	config Config
+	server *Server
+	stop   func()
+}
+
+func newWorld(t *testing.T) *world {
+	t.Parallel()
+	network, err := simnet.New(simnet.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(network.Close)
+	return worldOn(t, network)
+}
+
+func worldOn(t *testing.T, network *simnet.Network) *world {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	t.Cleanup(cancel)
+	return &world{T: t, ctx: ctx, net: network, config: Config{
+		Listen: "127.0.0.1:0", Data: t.TempDir(), AllowPrivate: true, Version: "test",
+		Relay: network.URL, PLC: network.URL, HandleResolver: network.URL, Jetstream: network.URL,
+		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+	}}
+}
+
+func (w *world) must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+// start returns once the upstream is connected.
+func (w *world) start() {
+	w.Helper()
+	ctx, cancel := context.WithCancel(w.ctx)
+	server, err := Start(ctx, w.config)
+	w.must(err)
+	w.server, w.stop = server, func() {
+		cancel()
+		if err := server.Wait(); err != nil {
+			w.Error(err)
+		}
+	}
+	w.Cleanup(w.stop)
+	w.eventually("the upstream is connected", func() bool { return server.status().Upstreams[0].Connected })
+}
+
+// eventually polls, for what the service tells only when asked.
+func (w *world) eventually(what string, holds func() bool) {
+	w.Helper()
+	for tick := time.Tick(5 * time.Millisecond); !holds(); {
+		select {
+		case <-tick:
+		case <-w.ctx.Done():
+			w.Fatalf("it never came true that %s", what)
+		}
+	}
+}
+
+func (w *world) rejected(reason string) {
+	w.Helper()
+	w.eventually("something is rejected as "+reason, func() bool { return w.server.status().Rejections[reason] > 0 })
+}
+
+func (w *world) fetch(method, url string, body []byte) []byte {
+	w.Helper()
+	req, err := http.NewRequestWithContext(w.ctx, method, url, bytes.NewReader(body))
+	w.must(err)
+	req.Header.Set("Authorization", "Bearer "+w.server.AdminToken())
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	w.must(err)
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	if w.must(err); resp.StatusCode >= 300 {
+		w.Fatalf("%s %s: %d %s", method, url, resp.StatusCode, answer)
+	}
+	return answer
+}
+
+func call[T any](w *world, method, path string, body *wire.SubscriptionRequest) (answer T) {
+	w.Helper()
+	var sent []byte
+	if body != nil {
+		sent, _ = json.Marshal(body)
+	}
+	if got := w.fetch(method, w.server.URL()+path, sent); len(got) > 0 {
+		w.must(json.Unmarshal(got, &answer))
+	}
+	return answer
+}
+
+// A subscriber is a subscription and its receiver.
+type subscriber struct {
+	*simnet.Receiver
+	w    *world
+	path string
+	read int // how many events next has returned
+}
+
+func (w *world) subscribe(backfill *wire.BackfillRequest, filters ...match.Filter) *subscriber {
+	w.Helper()
+	r, err := simnet.NewReceiver()
+	w.must(err)
+	w.Cleanup(r.Close)
+	request := &wire.SubscriptionRequest{URL: &r.URL, Secret: &r.Secret, Filters: filters, Backfill: backfill}
+	created := call[wire.Subscription](w, http.MethodPost, "/v1/subscriptions", request)
+	return &subscriber{Receiver: r, w: w, path: "/v1/subscriptions/" + created.ID}
+}
+
+func (s *subscriber) show() wire.Subscription {
+	return call[wire.Subscription](s.w, http.MethodGet, s.path, nil)
+}
+
+func (s *subscriber) act(action string) {
+	call[wire.Subscription](s.w, http.MethodPost, s.path+"/"+action, nil)
+}
+
+func (s *subscriber) refilter(filters ...match.Filter) {
+	call[wire.Subscription](s.w, http.MethodPatch, s.path, &wire.SubscriptionRequest{Filters: filters})
+}
+
+func (s *subscriber) backfilled() (progress *wire.BackfillProgress) {
+	s.w.Helper()
+	s.w.eventually("the backfill is done", func() bool {
+		progress = s.show().Stats.Backfill
+		return progress.State == "done"
+	})
+	return progress
+}
+
+// next checks that these events, as brief writes them, are the next to arrive.
+func (s *subscriber) next(want ...string) []simnet.Event {
+	s.w.Helper()
+	_, err := s.WaitEvents(s.w.ctx, s.read+len(want))
+	events := s.Events()[s.read:]
+	events = events[:min(len(events), len(want))]
+	var got []string
+	for _, e := range events {
+		got = append(got, brief(e))
+	}
+	if err != nil || !slices.Equal(got, want) {
+		s.w.Fatalf("got  %q\nwant %q (%v)", got, want, err)
+	}
+	s.read += len(want)
+	return events
+}
+
+// holds waits until a receiver that drops repeated ids and folds the rest has exactly these accounts' records.
+func (s *subscriber) holds(accounts ...*simnet.Account) {
+	s.w.Helper()
+	want, got := simnet.Holdings(accounts...), map[string]string{}
+	if _, err := s.Wait(s.w.ctx, func(events []simnet.Event) bool {
+		seen := map[string]bool{}
+		got = simnet.Fold(slices.DeleteFunc(slices.Clone(events), func(e simnet.Event) bool {
+			defer func() { seen[e.ID] = true }()
+			return seen[e.ID]
+		}))
+		return fmt.Sprint(got) == fmt.Sprint(want)
+	}); err != nil {
+		s.w.Fatalf("the receiver holds %d records and the network %d, or they differ", len(got), len(want))
+	}
+	s.read = s.Count()
+}
+
+func brief(e simnet.Event) string {
+	words := []string{cmp.Or(e.Commit.Operation, e.Kind), e.Commit.RKey, e.Identity.Handle, e.Account.Status, e.Label.Val, e.Gap.Reason}
+	if e.Label.Neg {
+		words = append(words, "negated")
+	}
+	if !e.Live {
+		words = slices.Insert(words, 0, "past")
+	}
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+func note(rkey, text string) simnet.Op {
+	return simnet.Put(simnet.Posts, rkey, simnet.Record{"text": text})
+}
+
+func remove(rkey string) simnet.Op { return simnet.Delete(simnet.Posts, rkey) }
+
+func from(accounts ...*simnet.Account) (f match.Filter) {
+	for _, a := range accounts {
+		f.DIDs = append(f.DIDs, a.DID)
+	}
+	return f
+}
+
+var (
+	allPosts      = match.Filter{Collections: []string{simnet.Posts}}
+	fromRepos     = &wire.BackfillRequest{}
+	fromJetstream = &wire.BackfillRequest{Source: new(wire.FromJetstream)}
+)
