@@ -1,0 +1,144 @@
+package server
+
+import (
+	"encoding/json"
+	"flag"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+	"github.com/hookd/hookd/store"
+)
+
+var keepAs = flag.String("keep-database", "", "save the database that this version writes under this `name` in testdata")
+
+// A cast is the same in every world, since the seed decides DIDs and keys.
+type cast struct{ bot, fan, slow, author *simnet.Account }
+
+func (w *world) cast() cast {
+	w.config.Retention, w.config.AdminToken = 200*365*24*time.Hour, "the admin token of the kept databases"
+	return cast{w.net.NewAccount("bot.test"), w.net.NewAccount(""), w.net.NewAccount(""), w.net.NewAccount("author.test")}
+}
+
+const keptSecret = "whsec_YSBzZWNyZXQgZm9yIHRoZSBrZXB0IGRhdGFiYXNlcw=="
+
+func TestEveryKeptDatabaseOpensWhole(t *testing.T) {
+	kept, err := filepath.Glob("testdata/*.db")
+	if err != nil || len(kept) == 0 {
+		t.Fatalf("no databases: %v", err)
+	}
+	for _, path := range kept {
+		t.Run(filepath.Base(path), func(t *testing.T) { checkDatabase(newWorld(t), path) })
+	}
+}
+
+func TestABackupOfThisVersionOpensWhole(t *testing.T) {
+	w := newWorld(t)
+	dir := t.TempDir()
+	path := filepath.Join(dir, "hookd.db")
+	w.must(os.WriteFile(path, writeDatabase(w), 0o600))
+	_, _, err := store.Compact(dir)
+	if w.must(err); *keepAs != "" {
+		compacted, err := os.ReadFile(path)
+		w.must(err)
+		w.must(os.WriteFile(filepath.Join("testdata", *keepAs), compacted, 0o644))
+	}
+	network, err := simnet.New(simnet.Options{})
+	w.must(err)
+	t.Cleanup(network.Close)
+	checkDatabase(worldOn(t, network), path)
+}
+
+// writeDatabase leaves one of everything in the store. Both subscriptions end paused, as their receivers will be gone.
+func writeDatabase(w *world) []byte {
+	c := w.cast()
+	w.start()
+	w.fetch(http.MethodPost, w.server.URL()+"/v1/keys", []byte(`{"name": "deploy"}`))
+	bot := w.subscribe(nil, match.Filter{Subjects: []string{c.bot.DID}})
+	call[wire.Ref](w, http.MethodPatch, bot.path, &wire.SubscriptionRequest{
+		Name: new("bot"), Secret: new(keptSecret), Headers: map[string]*string{"X-Api-Key": new("hush")},
+	})
+	w.must(bot.SetSecret(keptSecret))
+	bot.Answer(func(hook *simnet.Webhook) (a simnet.Answer) {
+		if hook.Events[0].Commit.RKey == "dead" {
+			a.Status = http.StatusRequestEntityTooLarge
+		}
+		return a
+	})
+	follow := func(a *simnet.Account, rkey string) {
+		a.Write(simnet.Put(simnet.Follows, rkey, simnet.Record{"subject": c.bot.DID}))
+	}
+	follow(c.fan, "delivered")
+	bot.next("create delivered")
+	follow(c.fan, "dead")
+	w.eventually("there is a dead letter", func() bool { return bot.show().Stats.Dead == 1 })
+	bot.act("pause")
+	follow(c.fan, "queued")
+
+	w.net.PDS.Fail(c.author.DID, http.StatusServiceUnavailable)
+	app := w.subscribe(fromRepos, from(c.author))
+	call[wire.Ref](w, http.MethodPatch, app.path, &wire.SubscriptionRequest{Name: new("app"), Secret: new(keptSecret)})
+	app.act("pause")
+	c.author.Write(note("held", "x"))
+	c.author.Deactivate()
+	w.eventually("events are held", func() bool { held, _ := w.server.store.Size(store.Held); return held > 0 })
+
+	w.net.PLC.Fail(simnet.All, http.StatusServiceUnavailable)
+	c.author.EmitIdentity() // so that this world's PDS is not remembered
+	follow(c.slow, "waiting")
+	w.eventually("two events wait", func() bool { return w.server.status().Waiting == 2 })
+	return w.fetch(http.MethodGet, w.server.URL()+"/v1/backup", nil)
+}
+
+func checkDatabase(w *world, path string) {
+	c := w.cast()
+	c.author.Commit(note("history", "x"), note("held", "x"))
+	c.fan.Commit(simnet.Put(simnet.Follows, "delivered", simnet.Record{"subject": c.bot.DID}))
+	file, err := os.ReadFile(path)
+	w.must(err)
+	w.must(os.WriteFile(filepath.Join(w.config.Data, "hookd.db"), file, 0o600))
+	w.start()
+	w.eventually("nothing waits", func() bool { return w.server.status().Waiting == 0 })
+
+	if keys := call[wire.KeyList](w, http.MethodGet, "/v1/keys", nil).Keys; len(keys) != 1 || keys[0].Name != "deploy" {
+		w.Errorf("keys %+v", keys)
+	}
+	attempts := call[wire.AttemptList](w, http.MethodGet, "/v1/subscriptions/bot/attempts", nil).Attempts
+	if len(attempts) != 2 || attempts[0].Status != http.StatusRequestEntityTooLarge || !attempts[1].OK {
+		w.Errorf("attempts %+v", attempts)
+	}
+	reconnect := func(name string) *subscriber {
+		r, err := simnet.NewReceiver()
+		w.must(err)
+		w.Cleanup(r.Close)
+		w.must(r.SetSecret(keptSecret))
+		s := &subscriber{Receiver: r, w: w, path: "/v1/subscriptions/" + name}
+		if shown := call[wire.Subscription](w, http.MethodPatch, s.path, &wire.SubscriptionRequest{URL: &r.URL}); shown.State != wire.Paused {
+			w.Errorf("%s is %s", name, shown.State)
+		}
+		s.act("resume")
+		return s
+	}
+
+	// The gaps show that the old relay's cursor was read.
+	bot := reconnect("bot")
+	bot.next("create queued", "gap upstream", "create waiting")
+	bot.act("dead-letters/redrive")
+	bot.next("create dead")
+	c.fan.Write(simnet.Delete(simnet.Follows, "delivered"))
+	if matched := bot.next("delete delivered")[0].Commit.Matched; !slices.Equal(matched, []string{c.bot.DID}) {
+		w.Errorf("the unfollow matched %v", matched)
+	}
+	var oldest simnet.Event
+	events := call[wire.EventList](w, http.MethodGet, bot.path+"/events", nil).Events
+	if w.must(json.Unmarshal(events[len(events)-1], &oldest)); brief(oldest) != "create delivered" || bot.Webhooks()[0].Header.Get("X-Api-Key") != "hush" {
+		w.Errorf("the oldest event is %+v, and the headers %v", oldest, bot.Webhooks()[0].Header)
+	}
+	reconnect("app").next("gap upstream", "past create held", "past create history", "account deactivated", "identity author.test")
+}
