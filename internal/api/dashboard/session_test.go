@@ -85,6 +85,26 @@ func TestTroubleIsExplained(t *testing.T) {
 	w.inspect("offline")
 }
 
+// The policy is the second defence, should a change to the page ever treat text as markup.
+func TestTheBrowserEnforcesThePolicy(t *testing.T) {
+	w := newWorld(t)
+	w.signIn(adminToken)
+	w.tolerateViolations()
+	eval[chromedp.Void](w.tab, `window.violated = new Set();
+		addEventListener("securitypolicyviolation", (event) => event.disposition === "enforce" && violated.add(event.effectiveDirective))`)
+	for directive, attempt := range map[string]string{
+		"require-trusted-types-for": `document.body.innerHTML = "<b>markup</b>"`,
+		"trusted-types":             `trustedTypes.createPolicy("default", {})`,
+		"style-src-attr":            `document.body.setAttribute("style", "display: none")`,
+		"img-src":                   `new Image().src = ` + quote(w.receiver.URL),
+		"connect-src":               `await fetch(` + quote(w.receiver.URL) + `)`,
+	} {
+		eval[chromedp.Void](w.tab, `(async () => { `+attempt+` })().catch(() => {})`)
+		w.wait(`violated.has(` + quote(directive) + `)`)
+	}
+	w.see("Upstreams")
+}
+
 // callsInAMinute runs the page's clock ahead, stopping it whenever a request is under way.
 func (w *world) callsInAMinute() int {
 	w.t.Helper()
@@ -109,7 +129,7 @@ func (w *world) setHidden(hidden string) {
 
 func TestPollingFitsAGuestsQuota(t *testing.T) {
 	w := newWorld(t)
-	w.signIn(w.guestKey().Key)
+	w.signIn(adminToken) // the server's clock does not run ahead, so it would throttle a guest
 	if calls := w.callsInAMinute(); calls < 2 || calls > 30 {
 		t.Errorf("%d calls in a minute, want some, and at most half of a guest's 60", calls)
 	}

@@ -38,6 +38,7 @@ type tab struct {
 
 	mu        sync.Mutex
 	tolerated []string
+	violating bool
 }
 
 func newTab(t *testing.T) *tab {
@@ -47,6 +48,7 @@ func newTab(t *testing.T) *tab {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-background-networking", true),
 		chromedp.Flag("disable-component-update", true),
@@ -84,10 +86,17 @@ func (b *tab) tolerate(failure string) {
 	b.tolerated = append(b.tolerated, failure)
 }
 
+// tolerateViolations is for a test that breaks the content security policy on purpose.
+func (b *tab) tolerateViolations() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.violating = true
+}
+
 func (b *tab) tolerates(m chromedp.ConsoleMessage) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return m.Source == "network" && strings.Contains(m.URL, "/v1/") &&
+	return b.violating || m.Source == "network" && strings.Contains(m.URL, "/v1/") &&
 		slices.ContainsFunc(b.tolerated, func(failure string) bool { return strings.Contains(m.Text, failure) })
 }
 
@@ -111,6 +120,9 @@ func quote(s string) string {
 func (b *tab) open(url string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(url))
+	eval[chromedp.Void](b, `window.toasted = [];
+		new MutationObserver((changes) => toasted.push(...changes.map((change) => change.addedNodes[0]?.textContent ?? "")))
+			.observe(document.querySelector("#toasts"), {childList: true})`)
 }
 
 func (b *tab) wait(condition string) {
@@ -127,19 +139,47 @@ func (b *tab) see(texts ...string) {
 	}
 }
 
-// click clicks the last visible control that has the text.
+// hear waits for a toast. It may be gone before a busy machine can look, so open keeps them all.
+func (b *tab) hear(text string) {
+	b.t.Helper()
+	b.wait("toasted.some((toast) => toast.includes(" + quote(text) + "))")
+}
+
+// refresh saves waiting for the page's next poll.
+func (b *tab) refresh() {
+	b.t.Helper()
+	eval[chromedp.Void](b, `import("/assets/live.js").then((live) => live.refresh())`)
+}
+
+// click clicks the last visible control that has the text. A refresh can move the control between
+// aim and click, so a click that lands elsewhere is swallowed and made again.
 func (b *tab) click(text string) {
 	b.t.Helper()
 	control := fmt.Sprintf(`[...%s.querySelectorAll("a, button, summary, label")].findLast((e) => e.checkVisibility() && e.innerText.includes(%s))`, front, quote(text))
-	b.wait(control)
-	at := eval[[2]float64](b, `(async () => {
-		const control = `+control+`;
-		control.scrollIntoView({block: "center"});
-		await new Promise(requestAnimationFrame);
-		const box = control.getBoundingClientRect();
-		return [box.x + box.width / 2, box.y + Math.min(10, box.height / 2)];
-	})()`)
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	aim := `{
+		const control = ` + control + `;
+		control?.scrollIntoView({block: "center"});
+		window.landed = false;
+		window.aiming?.abort();
+		window.aiming = new AbortController();
+		addEventListener("click", (event) => {
+			window.landed = control?.contains(event.target) ?? false;
+			if (window.landed) return;
+			event.preventDefault();
+			event.stopPropagation();
+		}, {capture: true, once: true, signal: aiming.signal});
+		const box = control?.getBoundingClientRect() ?? new DOMRect();
+		[box.x + box.width / 2, box.y + Math.min(10, box.height / 2)];
+	}`
+	landed := eventually(func() bool {
+		b.wait(control)
+		at := eval[[2]float64](b, aim)
+		b.do(chromedp.MouseClickXY(at[0], at[1]))
+		return eval[bool](b, "window.landed")
+	})
+	if !landed {
+		b.t.Fatalf("something covers %q", text)
+	}
 }
 
 // fill replaces what is in the field with that label.
@@ -185,7 +225,8 @@ func (b *tab) prefer(scheme string) {
 }
 
 // inspect checks that what is showing fits both a phone and a desktop, and holds no element from
-// anyone's markup. If SCREENSHOTS names a folder, it saves how that looks there.
+// anyone's markup and no control without a name.
+// If SCREENSHOTS names a folder, it saves how that looks there.
 func (b *tab) inspect(name string) {
 	b.t.Helper()
 	for _, width := range []int64{phone, desktop} {
@@ -208,5 +249,11 @@ func (b *tab) inspect(name string) {
 	}
 	if eval[bool](b, `Boolean(document.querySelector("#injected"))`) {
 		b.t.Errorf("%s turned text into markup", name)
+	}
+	nameless := eval[[]string](b, `[...document.querySelectorAll("a, button, summary, input, select, textarea, progress, [role=slider]")]
+		.filter((e) => !(e.ariaLabel ?? (e.labels?.[0] ?? e).textContent).trim())
+		.map((e) => e.outerHTML)`)
+	if len(nameless) > 0 {
+		b.t.Errorf("%s has controls that a screen reader cannot name: %s", name, nameless)
 	}
 }

@@ -41,10 +41,11 @@ func TestLifeOfASubscription(t *testing.T) {
 	w.fill("Collections", "not a collection")
 	w.tolerate("400")
 	w.click("Create")
-	w.see("filters[0].collections[0]")
+	w.see(`Collections: "not" is not a collection`)
 	w.wait(focused + `.includes("Collections") && document.activeElement.ariaInvalid`)
 	w.inspect("create")
 	w.fill("Collections", "app.bsky.feed.post, app.bsky.feed.like")
+	w.wait(`!document.activeElement.ariaInvalid && !document.querySelector("#problem").innerText`)
 	w.click("Create")
 	w.see("shown only once")
 	w.inspect("secret")
@@ -71,7 +72,7 @@ func TestLifeOfASubscription(t *testing.T) {
 	w.see("Since")
 	w.inspect("replay")
 	w.click("Replay")
-	w.see("1 event queued again")
+	w.hear("1 event queued again")
 	w.awaitEvents(2)
 
 	w.click("Rotate secret")
@@ -178,7 +179,7 @@ func TestMarkupStaysTextAndDeadLettersAreRedriven(t *testing.T) {
 		}
 		return simnet.Answer{}
 	})
-	id := w.subscribe("name"+markup, match.Filter{DIDs: []string{w.alice.DID, bob.DID}}).ID
+	id := w.subscribe("name"+markup, match.Filter{DIDs: []string{w.alice.DID, bob.DID}}, match.Filter{Where: `event.did == "filter` + markup + `"`}).ID
 	post := simnet.Post("poison" + markup + unbroken)
 	post.Record["big"] = int64(1<<53 + 1)
 	w.alice.Write(post)
@@ -190,7 +191,7 @@ func TestMarkupStaysTextAndDeadLettersAreRedriven(t *testing.T) {
 	w.inspect("markup-overview")
 	w.click("name<img")
 	w.click("413")
-	w.see("name"+markup, "answer"+markup)
+	w.see("name"+markup, "answer"+markup, "filter"+markup)
 	w.inspect("markup-attempts")
 	w.click("Send test")
 	w.see("did not accept", "answer"+markup)
@@ -205,6 +206,15 @@ func TestMarkupStaysTextAndDeadLettersAreRedriven(t *testing.T) {
 	w.click("poison")
 	w.see(`"text": "poison`+markup, "answer"+markup)
 	w.inspect("markup-dead-letters")
+
+	w.click("Edit")
+	w.wait(`document.querySelector("[name=name]").value === ` + quote("name"+markup))
+	w.inspect("markup-edit")
+	w.click("Cancel")
+	w.click("Delete")
+	w.see("name" + markup + " and its history")
+	w.inspect("markup-delete")
+	w.click("Cancel")
 
 	w.receiver.Answer(nil)
 	w.click("Redrive all")
@@ -237,8 +247,11 @@ func TestPaging(t *testing.T) {
 
 	// The open row is the last of its page, so one more event would push it off.
 	w.alice.Write(simnet.Post("post-25"))
+	w.await("busy", func(s wire.Stats) bool { return s.Delivered == 26 })
+	w.refresh()
 	w.wait(`document.querySelector(".tiles b").innerText === "26"`)
 	w.see(`"text": "post-05"`)
 	w.click("post-05")
+	w.refresh()
 	w.see("post-25")
 }

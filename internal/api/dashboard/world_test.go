@@ -34,6 +34,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
+	t.Parallel()
 	network, err := simnet.New(simnet.Options{})
 	must(t, err)
 	t.Cleanup(network.Close)

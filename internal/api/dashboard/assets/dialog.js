@@ -26,25 +26,28 @@ export function tell(title, ...body) {
 export function ask({ title, body, verb, look = "primary", wide, submit, done }) {
   const problem = h("p.problem", { role: "alert", id: "problem" });
   const confirm = h(`button.button.${look}`, verb);
-  const form = h("form", { onsubmit }, h("div.body", body), h("footer", problem, button("Cancel", () => dialog.close()), confirm));
+  const form = h("form", { onsubmit, oninput: forgive }, h("div.body", body), h("footer", problem, button("Cancel", () => dialog.close()), confirm));
   // The browser cannot point at a field in a closed section.
   form.addEventListener("invalid", (event) => reveal(event.target), true);
   const dialog = open(title, form, wide);
+
+  function forgive() {
+    problem.textContent = "";
+    for (const control of form.elements) control.ariaInvalid = null;
+  }
 
   async function onsubmit(event) {
     event.preventDefault();
     if (confirm.ariaBusy) return;
     confirm.ariaBusy = "true";
-    problem.textContent = "";
-    for (const control of form.elements) control.ariaInvalid = null;
+    forgive();
     try {
       const result = await submit();
       dialog.close();
       done(result);
     } catch (error) {
       if (!dialog.open) return toast(sentence(error.message), "bad");
-      problem.textContent = sentence(error.message);
-      blame(form, error.message);
+      problem.textContent = sentence(blame(form, error.message));
     } finally {
       confirm.ariaBusy = null;
     }
@@ -52,13 +55,16 @@ export function ask({ title, body, verb, look = "primary", wide, submit, done })
 }
 
 // A refusal starts with the path of the field at fault, and controls are named by their paths.
+// This points at that control, and returns the message with its label in place of the path.
 function blame(form, message) {
   const control = [...form.elements].findLast(({ name }) => name && message.startsWith(name) && /[:.[]/.test(message[name.length]));
-  if (!control) return;
+  if (!control) return message;
   reveal(control);
   control.ariaInvalid = "true";
   control.setAttribute("aria-errormessage", "problem");
   (control.elements?.[0] ?? control).focus();
+  const label = (control.labels?.[0] ?? control).querySelector("span, legend");
+  return label ? message.replace(/^\S+:/, `${label.textContent}:`) : message;
 }
 
 function reveal(control) {

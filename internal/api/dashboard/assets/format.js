@@ -20,7 +20,7 @@ const units = [[86_400_000, "d"], [3_600_000, "h"], [60_000, "min"], [1000, "s"]
 
 export function duration(ms, format = tenths) {
   const [size, unit] = units.find(([size]) => ms >= size) ?? [1, "ms"];
-  return `${format.format(ms / size)} ${unit}`;
+  return `${format.format(ms / size)}\u00a0${unit}`;
 }
 
 export const age = (time) => duration(Math.max(1000, Date.now() - new Date(time)), whole);

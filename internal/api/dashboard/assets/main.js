@@ -24,7 +24,7 @@ function route(signOutReason) {
 function enter(page) {
   show((current = page));
   scrollTo(0, 0);
-  (document.querySelector("main [autofocus]") ?? document.querySelector("main")).focus({ preventScroll: true });
+  (document.querySelector("main input") ?? document.querySelector("main")).focus({ preventScroll: true });
 }
 
 signOutButton.onclick = () => signOut();

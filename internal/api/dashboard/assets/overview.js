@@ -20,7 +20,7 @@ export function overviewPage() {
 
   const view = () => [
     h("div.heading",
-      h("div", h("h1", "Overview"), h("p.muted", status ? `${status.serviceDid} · ${status.version} · up ${age(status.startedAt)}` : "Loading…")),
+      h("div", h("h1", "Overview"), h("p.muted", status ? `${status.serviceDid} · ${status.version} · up\u00a0${age(status.startedAt)}` : "Loading…")),
       button("New subscription", create, "primary")),
     status && [upstreamNotice(status.upstreams), chartsView(status)],
     card("Subscriptions", null, list(pager), pager.controls("Previous", "Next")),

@@ -18,7 +18,7 @@ function upstreamView({ kind, did, url, connected, cursor, lastEvent, lagMs, las
     h("div.spread", h("strong", capital(kind)), connected ? badge("good", "Connected") : badge("bad", "Disconnected")),
     [did, url].map((name) => name && h("code.muted", name)),
     facts(["Last event", lastEvent ? ago(lastEvent) : "None yet"], ["Lag", lastEvent && duration(lagMs)], ["Cursor", cursor > 0 && String(cursor)]),
-    !connected && lastError && h("p.problem", lastError));
+    !connected && lastError && h("p.problem", sentence(lastError)));
 }
 
 export function storageCard({ disk, queued, waiting, openBreakers }) {

@@ -25,11 +25,11 @@ export function signInPage(problem) {
       h("h1", "Sign in to hookd"),
       h("p.muted", "Verified AT Protocol events, delivered as webhooks."),
       field("API key or admin token",
-        input({ name: "token", type: "password", placeholder: "hk_…", required: true, pattern: ".*\\S.*", autofocus: true }),
+        input({ name: "token", type: "password", placeholder: "hk_…", required: true, pattern: ".*\\S.*" }),
         "It is kept in this tab until you close it."),
       h("p.problem", { role: "alert" }, problem && sentence(problem)),
       h("button.button.primary", "Sign in"),
-      h("p.help", "Get a key with ", h("code", "hookd login"), ". If you run this server, its log says which file holds the admin token."));
+      h("p.help", "Get a key with ", h("code", "hookd login HANDLE --print-key"), ". If you run this server, its log says which file holds the admin token."));
 
   return { title: () => "Sign in", view };
 }

@@ -41,7 +41,7 @@ export function subscriptionPage(id) {
     return h("section.card.activity", { "aria-label": "Activity", tabindex: -1 },
       h("nav.tabs", { "aria-label": "Activity" }, lists.map(tab)),
       list.slug === "dead-letters" && pager.items?.length > 0 && h("div.toolbar",
-        h("span.muted", "Once the endpoint can take these, queue them again."),
+        h("span.muted", "Fix the endpoint, then queue these again."),
         button("Redrive all", () => redrive(subscription, pager))),
       activityView(list, pager));
   }
