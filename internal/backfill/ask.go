@@ -188,6 +188,11 @@ func (b *Backfiller) fillIn(tx *store.Tx, hole chain.Hole, skew time.Duration) {
 		if s == nil || s.Backfill != nil || !hole.Certain && !through.After(s.FiltersAt.Add(skew)) {
 			continue
 		}
+		// An audit and the account's next commit may both find the same hole.
+		if key := recentKey(number, "hole "+hole.DID+hole.Through); tx.Get(store.Recent, key) == nil {
+			tx.Put(store.Recent, key, nil)
+			told = append(told, number)
+		}
 		j, filled := loadJob(tx, p), b.floor(tx, p).rev
 		if hole.Through <= max(j.Through, filled) {
 			continue
@@ -202,7 +207,6 @@ func (b *Backfiller) fillIn(tx *store.Tx, hole chain.Hole, skew time.Duration) {
 		j.Through, j.AskedAt = hole.Through, time.Now()
 		saveJob(tx, p, j)
 		b.wakeAfter(tx, number)
-		told = append(told, number)
 	}
 	gap := event.NewGap(hole.DID, event.Gap{Reason: event.GapChain, From: hole.From, To: hole.To})
 	gap.Salt = hole.Through

@@ -29,10 +29,14 @@ const (
 )
 
 var (
-	errBusy    = errors.New("the PDS is busy")
 	errAbsent  = errors.New("the account has no repository to fetch")
 	errStalled = errors.New("the PDS is too slow")
 )
+
+// A busyError puts a download off for a while, and is no fault of the account's.
+type busyError struct{ wait time.Duration }
+
+func (e busyError) Error() string { return fmt.Sprintf("busy for %v", e.wait.Round(time.Second)) }
 
 // A pdsClient shares out requests to PDSes, which are strangers' servers.
 type pdsClient struct {
@@ -66,10 +70,10 @@ func (c *pdsClient) get(ctx context.Context, id *identity.Identity, method strin
 	case h.slots <- struct{}{}:
 		defer func() { <-h.slots }()
 	case <-time.After(turnWithin):
-		return errBusy
+		return busyError{turnWithin}
 	}
-	if c.paused(h) {
-		return errBusy
+	if pause := c.pause(h); pause > 0 {
+		return busyError{pause}
 	}
 	select {
 	case c.slots <- struct{}{}:
@@ -119,7 +123,7 @@ func (c *pdsClient) refusal(h *host, resp *http.Response) error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		h.pausedUntil = time.Now().Add(max(guard.RetryAfter(resp.Header, time.Now(), time.Hour), time.Second))
-		return errThrottled
+		return errors.New("status 429: it asks hookd to slow down")
 	}
 	var body struct{ Error string }
 	_ = json.NewDecoder(io.LimitReader(resp.Body, 4<<10)).Decode(&body) // the status is enough without it
@@ -129,12 +133,10 @@ func (c *pdsClient) refusal(h *host, resp *http.Response) error {
 	return fmt.Errorf("status %d %s", resp.StatusCode, syntax.Clean(body.Error, 100))
 }
 
-var errThrottled = errors.New("status 429: it asks hookd to slow down")
-
-func (c *pdsClient) paused(h *host) bool {
+func (c *pdsClient) pause(h *host) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return time.Now().Before(h.pausedUntil)
+	return time.Until(h.pausedUntil)
 }
 
 func (c *pdsClient) use(name string) *host {

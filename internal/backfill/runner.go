@@ -39,6 +39,9 @@ func (r *runner) run(ctx context.Context) {
 	var working sync.WaitGroup
 	defer working.Wait()
 	for ctx.Err() == nil {
+		if len(r.nudged) > 0 {
+			<-r.nudged // this round answers it
+		}
 		if r.Registry.ByNumber(r.number) == nil {
 			r.purge(ctx)
 		}

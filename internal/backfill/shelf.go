@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/identity"
 	"github.com/hookd/hookd/verify"
 )
@@ -122,7 +123,7 @@ func (d *download) Write(b []byte) (int, error) {
 		return 0, fmt.Errorf("the repository is larger than %d bytes, a quarter of --max-disk", s.budget)
 	}
 	if used > s.budget {
-		return 0, errBusy
+		return 0, busyError{backoff.Wait(1, 10*time.Second, time.Minute)}
 	}
 	return d.file.Write(b)
 }

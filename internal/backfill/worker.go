@@ -88,8 +88,11 @@ func (r *runner) release(tx *store.Tx, s *subs.Subscription, p pair, j *job) {
 }
 
 func (r *runner) fail(tx *store.Tx, s *subs.Subscription, p pair, j *job, err error) {
-	if errors.Is(err, errBusy) {
-		j.NextAt = time.Now().Add(backoff.Wait(1, 2*time.Second, time.Minute))
+	j.AskedAt = time.Now()
+	if busy, ok := errors.AsType[busyError](err); ok {
+		if j.NextAt = time.Now().Add(busy.wait); !j.History && j.Rev == "" {
+			j.Phase = j.Phase.released()
+		}
 		return
 	}
 	j.Failures++

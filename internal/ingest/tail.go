@@ -185,8 +185,11 @@ func (t *tail) read(ctx context.Context, filter jetstream.Filter) error {
 }
 
 func (t *tail) readFromNow(ctx context.Context, filter jetstream.Filter, gap *subscribe.Gap) error {
-	now := subscribe.Position{Time: time.Now()}
-	return t.p.Jetstream.Tail(ctx, filter, -1, func() {
+	now, after := subscribe.Position{Time: time.Now()}, int64(-1)
+	if tip := t.findTip(ctx); tip.Seq > 0 {
+		now, after = tip, tip.Seq
+	}
+	return t.p.Jetstream.Tail(ctx, filter, after, func() {
 		t.mu.Lock()
 		t.position = now
 		t.mu.Unlock()
@@ -229,29 +232,28 @@ func (t *tail) take(ctx context.Context, row *jetstream.Event) error {
 // keepCursorFresh moves the cursor along under a quiet filter, where it would otherwise leave the server's window.
 // It notes where the whole stream is, and takes that as the cursor if nothing comes for a good while after.
 func (t *tail) keepCursorFresh(ctx context.Context) {
-	for ctx.Err() == nil {
-		before, rows := t.status()
-		if !before.Connected || before.Cursor != 0 && time.Since(before.LastEvent) < quietFor {
-			_ = backoff.Sleep(ctx, 2*time.Second)
-			continue
-		}
-		var tip subscribe.Position
-		_ = t.p.Jetstream.Tail(ctx, jetstream.Filter{}, -1, nil, func(row *jetstream.Event) error {
-			tip = subscribe.Position{Seq: row.Seq - 1, Time: row.Witnessed.Add(-time.Microsecond)}
-			return context.Canceled
-		})
-		wait := quietFor
-		if before.Cursor == 0 { // the socket began live, so it has nothing to replay
-			wait = time.Second
-		}
-		if backoff.Sleep(ctx, wait) != nil || t.refilter(ctx) != nil {
-			return
-		}
+	var tip subscribe.Position
+	for _, seen := t.status(); backoff.Sleep(ctx, quietFor) == nil && t.refilter(ctx) == nil; {
 		t.mu.Lock()
-		if t.rows == rows && tip.Seq > t.position.Seq {
+		quiet := t.rows == seen
+		if seen = t.rows; quiet && tip.Seq > t.position.Seq {
 			t.position = tip
 			t.p.inbox.moveTo(tip)
 		}
 		t.mu.Unlock()
+		if quiet {
+			tip = t.findTip(ctx)
+		}
 	}
+}
+
+// findTip returns the position just before the network's next event, or zero if none comes soon.
+func (t *tail) findTip(ctx context.Context) (tip subscribe.Position) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	_ = t.p.Jetstream.Tail(ctx, jetstream.Filter{}, -1, func() { time.AfterFunc(250*time.Millisecond, cancel) }, func(row *jetstream.Event) error {
+		tip = subscribe.Position{Seq: row.Seq - 1, Time: row.Witnessed.Add(-time.Microsecond)}
+		return context.Canceled
+	})
+	return tip
 }

@@ -63,7 +63,20 @@ func (c *Config) tidy() (err error) {
 	if c.ServiceDID = strings.TrimSuffix(strings.TrimSpace(c.ServiceDID), "#hookd"); c.ServiceDID != "" && !syntax.IsDID(c.ServiceDID) {
 		return fmt.Errorf("--service-did: %s is not a DID, such as did:web:hooks.example", syntax.Quote(c.ServiceDID))
 	}
-	c.AdminToken = strings.TrimSpace(c.AdminToken)
+	for _, typed := range c.Allow {
+		if _, err := syntax.Account(typed); err != nil && strings.TrimSpace(typed) != "*" {
+			return fmt.Errorf("--allow: %w", err)
+		}
+	}
+	if c.MaxDisk != 0 && c.MaxDisk < 1<<20 {
+		return fmt.Errorf("--max-disk: %d bytes is below the least, 1MiB; give a unit, as in 500MiB", c.MaxDisk)
+	}
+	if c.Retention != 0 && c.Retention < time.Second {
+		return fmt.Errorf("--retention: %v is below the least, 1s", c.Retention)
+	}
+	if c.AdminToken = strings.TrimSpace(c.AdminToken); c.AdminToken != "" && len(c.AdminToken) < 16 {
+		c.Log.Warn("--admin-token is short enough to guess; leave it unset to have one generated")
+	}
 	return nil
 }
 

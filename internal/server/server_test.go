@@ -51,6 +51,9 @@ func TestAFailedStartNamesTheCauseAndFreesTheFolder(t *testing.T) {
 	for want, spoil := range map[string]func(*Config){
 		"--relay":          func(c *Config) { c.Relay = "ftp://relay.test" },
 		"--service-did":    func(c *Config) { c.ServiceDID = "hooks.example" },
+		"--allow":          func(c *Config) { c.Allow = []string{"*", "alice"} },
+		"--max-disk":       func(c *Config) { c.MaxDisk = 100 },
+		"--retention":      func(c *Config) { c.Retention = 100 },
 		"--listen":         func(c *Config) { c.Listen = strings.TrimPrefix(w.net.URL, "http://") },
 		"--metrics-listen": func(c *Config) { c.MetricsListen = strings.TrimPrefix(w.net.URL, "http://") },
 	} {
