@@ -17,6 +17,8 @@ import (
 	"github.com/hookd/hookd/match"
 )
 
+const markup = `<img id=injected src=x onerror=alert(1)></pre><script>alert(1)</script>`
+
 // takeSecret gives the receiver the secret that is showing, and closes its dialog.
 func (w *world) takeSecret() string {
 	w.t.Helper()
@@ -169,7 +171,6 @@ func TestKeyboardAlone(t *testing.T) {
 }
 
 func TestMarkupStaysTextAndDeadLettersAreRedriven(t *testing.T) {
-	const markup = `<img id=injected src=x onerror=alert(1)></pre><script>alert(1)</script>`
 	unbroken := strings.Repeat("W", 400)
 	w := newWorld(t)
 	bob := w.network.NewAccount("bob.test")
@@ -220,6 +221,53 @@ func TestMarkupStaysTextAndDeadLettersAreRedriven(t *testing.T) {
 	w.click("Redrive all")
 	w.see("No dead letters")
 	w.awaitEvents(2)
+}
+
+func TestEveryKindOfEventIsListed(t *testing.T) {
+	w := newWorld(t)
+	alice := []string{w.alice.DID}
+	w.subscribe("bot", match.Filter{DIDs: alice}, match.Filter{DIDs: alice, Labels: []string{"*"}})
+	awaitReader(t, w.labeler.Stream)
+	w.labeler.Label(simnet.Label{URI: w.alice.DID, Val: markup}, simnet.Label{URI: w.alice.DID, Val: "spam", Neg: true})
+	w.alice.Write(simnet.Post("first"))
+	w.alice.Withhold(simnet.Post("withheld"))
+	w.alice.Write(simnet.Post("after the hole"))
+	w.signIn(adminToken)
+	w.click("bot")
+	w.click("Events")
+	w.see("withheld", "Events may be missing")
+
+	w.alice.SetHandle("renamed.test")
+	w.alice.Reset()
+	w.alice.Deactivate()
+	w.see(markup, "spam removed", "renamed.test", "repository reset", "deactivated")
+	w.inspect("kinds")
+}
+
+func TestAGuestConfirmsAnEndpointThatLaterGoes(t *testing.T) {
+	w := newWorld(t)
+	answer := func(status int) {
+		w.receiver.Answer(func(*simnet.Webhook) simnet.Answer { return simnet.Answer{Status: status} })
+	}
+	answer(http.StatusNotFound)
+	w.signIn(w.guestKey().Key)
+	w.click("Create the first one")
+	w.fill("Endpoint URL", w.receiver.URL)
+	w.fill("Accounts", "alice.test")
+	w.click("Create")
+	w.takeSecret()
+	w.see("Unconfirmed", "The endpoint has not confirmed")
+	w.inspect("unconfirmed")
+	w.click("Resume")
+	w.hear("still unconfirmed")
+
+	w.receiver.Answer(nil)
+	w.click("Resume")
+	w.see("Active")
+	answer(http.StatusGone)
+	w.alice.Write(simnet.Post("too late"))
+	w.see("Delivery is disabled", "410")
+	w.inspect("disabled")
 }
 
 func TestPaging(t *testing.T) {

@@ -29,6 +29,7 @@ type world struct {
 	stop     func()
 	network  *simnet.Network
 	alice    *simnet.Account
+	labeler  *simnet.Labeler
 	receiver *simnet.Receiver
 }
 
@@ -38,6 +39,7 @@ func newWorld(t *testing.T) *world {
 	network, err := simnet.New(simnet.Options{})
 	must(t, err)
 	t.Cleanup(network.Close)
+	labeler := network.NewLabeler("labeler.test")
 	receiver, err := simnet.NewReceiver()
 	must(t, err)
 	t.Cleanup(receiver.Close)
@@ -47,7 +49,7 @@ func newWorld(t *testing.T) *world {
 	hookd, err := server.Start(ctx, server.Config{
 		Listen: "127.0.0.1:0", Data: t.TempDir(), AdminToken: adminToken, AllowPrivate: true, Allow: []string{"*"},
 		Relay: network.URL, PLC: network.URL, HandleResolver: network.URL, Jetstream: network.URL,
-		Labeler: network.NewLabeler("labeler.test").DID,
+		Labeler: labeler.DID,
 		Guests:  api.Quotas{Subscriptions: 10, Accounts: 1000, Labelers: 3, CallsPerMinute: 60}, GuestEventsPerSecond: 10,
 		Version: "dev", Log: slog.New(slog.DiscardHandler),
 	})
@@ -58,10 +60,15 @@ func newWorld(t *testing.T) *world {
 	})
 	t.Cleanup(stop)
 
-	waiting, stopWaiting := context.WithTimeout(ctx, patience)
-	defer stopWaiting()
-	must(t, network.Relay.WaitReaders(waiting, 1))
-	return &world{tab: newTab(t), hookd: hookd, stop: stop, network: network, alice: network.NewAccount("alice.test"), receiver: receiver}
+	awaitReader(t, network.Relay)
+	return &world{tab: newTab(t), hookd: hookd, stop: stop, network: network, alice: network.NewAccount("alice.test"), labeler: labeler, receiver: receiver}
+}
+
+func awaitReader(t *testing.T, stream *simnet.Stream) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	must(t, stream.WaitReaders(ctx, 1))
 }
 
 func (w *world) signIn(token string) {

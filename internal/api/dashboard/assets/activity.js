@@ -76,6 +76,8 @@ function describe({ kind, did, commit, identity, account, label, gap }) {
       return [kind, identity.handle, did];
     case "account":
       return [kind, account.active ? "active" : (account.status ?? "inactive"), did];
+    case "sync":
+      return [kind, "repository reset", did];
     case "label":
       return [kind, label.neg ? `${label.val} removed` : label.val, label.uri];
     case "gap":

@@ -32,7 +32,7 @@ export function diagnosis(subscription, resume) {
     case "disabled":
       return notice("bad", "Delivery is disabled", explain(stateReason, "Fix the endpoint, then resume."));
     case "unconfirmed":
-      return notice("warn", "The endpoint has not confirmed", explain(stateReason, "Resume sends a new challenge."));
+      return notice("warn", "The endpoint has not confirmed", sentence(stateReason ?? "Resume sends a new challenge"));
     case "done":
       return notice("info", "The snapshot is complete", "No live events follow it.");
   }
