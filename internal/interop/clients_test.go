@@ -71,7 +71,7 @@ func (n *network) testProxy(t *testing.T) {
 	}
 	harness.Call[struct{}](t, http.MethodPost, xrpc+"deleteSubscription", header, object{"id": created.ID})
 	status, body := harness.Send(t, http.MethodGet, xrpc+"getSubscription?id=proxied", header, nil)
-	if status != http.StatusNotFound || !strings.Contains(string(body), "proxied") {
+	if status != http.StatusNotFound || !strings.Contains(string(body), "no subscription") {
 		t.Errorf("a deleted subscription got %d %s, want hookd's own 404", status, body)
 	}
 }
