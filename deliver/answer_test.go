@@ -16,7 +16,7 @@ import (
 func raw(answer string) handler {
 	return func(r *request) int {
 		conn, _, _ := http.NewResponseController(r.w).Hijack()
-		io.WriteString(conn, answer)
+		_, _ = io.WriteString(conn, answer)
 		conn.Close()
 		return 0
 	}

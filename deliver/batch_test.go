@@ -160,3 +160,17 @@ func TestOwnerSharesOnePace(t *testing.T) {
 		equal(w, "later events", len(accepted(w.take())), 500)
 	})
 }
+
+func TestChangingATargetGivesNoNewBurst(t *testing.T) {
+	inWorld(t, always(200), func(w *world) {
+		s := w.add(deliver.Target{Owner: "guest", EventsPerSecond: 1})
+		s.push(series("a", 30)...)
+		s.change(func(t *deliver.Target) { t.MaxEvents = 50 })
+		w.Retry(s.target.ID)
+		w.wait(9 * time.Second)
+		equal(w, "events", len(accepted(w.take())), 10)
+		s.change(func(t *deliver.Target) { t.EventsPerSecond = 0 })
+		w.wait(time.Second)
+		equal(w, "events with no limit", len(accepted(w.take())), 20)
+	})
+}

@@ -64,7 +64,7 @@ func TestBatchesShareAConnection(t *testing.T) {
 		if body, _ := io.ReadAll(r.Body); verify(secret, &request{Request: r, body: body}) == nil {
 			verified.Add(1)
 		}
-		io.WriteString(w, "thanks")
+		_, _ = io.WriteString(w, "thanks")
 	}))
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -81,7 +81,9 @@ func TestBatchesShareAConnection(t *testing.T) {
 
 // BenchmarkDrain gives the time for each event of a backlog, the receiver's included.
 func BenchmarkDrain(b *testing.B) {
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { io.Copy(io.Discard, r.Body) }))
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+	}))
 	defer server.Close()
 	drain := backlog(b, b.N, server.URL)
 	b.ReportAllocs()

@@ -112,7 +112,7 @@ func inWorldWith(t *testing.T, retention time.Duration, answer handler, test fun
 		w := &world{t: t, start: time.Now(), dir: dir, retention: retention, answer: answer, bodies: map[string]string{}}
 		listener := make(pipes)
 		server := &http.Server{Handler: w}
-		go server.Serve(listener)
+		go func() { _ = server.Serve(listener) }()
 		defer server.Close()
 		w.client = &http.Client{Transport: &http.Transport{DialContext: listener.dial}}
 		w.open()
@@ -161,7 +161,7 @@ func (w *world) open() {
 	w.Dispatcher, w.stop = d, func() {}
 	w.store.Watch(func(queue uint64) { d.Notify(fmt.Sprint("sub_", queue)) })
 	for _, s := range w.subs {
-		s.Queue = w.store.Queue(s.Queue.ID())
+		s.Queue = w.store.Queue(s.ID())
 		w.Set(s.target, s, s.Note())
 	}
 }

@@ -71,12 +71,10 @@ func (s *Store) stageLocked(t Table, key string, value []byte) {
 	j.activeBytes += size
 }
 
-func (j *journal) lookup(at slot) ([]byte, bool) {
-	if value, ok := j.active[at]; ok {
-		return value, true
-	}
-	value, ok := j.frozen[at]
-	return value, ok
+func (j *journal) holds(at slot) bool {
+	_, active := j.active[at]
+	_, frozen := j.frozen[at]
+	return active || frozen
 }
 
 // replay adds a record to the overlay. Some of it may have been folded already, and folding it again does no harm.

@@ -16,7 +16,8 @@ type reader struct {
 	got, dropped uint64
 }
 
-func (r *reader) read(t *testing.T, limit int) (n int) {
+func (r *reader) read(t *testing.T, limit int) {
+	n := 0
 	r.q.Peek(0, func(m Message) bool {
 		_, dropped := identify(m)
 		if m.Position <= r.seen || m.Position-r.seen > max(dropped, 1) {
@@ -28,7 +29,6 @@ func (r *reader) read(t *testing.T, limit int) (n int) {
 		return n < limit
 	})
 	r.q.Ack(r.seen, n)
-	return n
 }
 
 func (r *reader) drain(t *testing.T) { r.read(t, 1<<30) }

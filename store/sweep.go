@@ -89,7 +89,7 @@ func (tx *Tx) sweep(t Table, thin bool) (dropped int) {
 	}
 	for _, r := range rows {
 		s.mu.Lock()
-		_, rewritten := s.journal.lookup(slot{t, r.key})
+		rewritten := s.journal.holds(slot{t, r.key})
 		s.mu.Unlock()
 		var gone bool
 		switch {

@@ -216,7 +216,7 @@ func (tx *Tx) Put(t Table, key string, value []byte) {
 // Delete removes a key, if it is there.
 func (tx *Tx) Delete(t Table, key string) {
 	tx.s.mu.Lock()
-	_, inJournal := tx.s.journal.lookup(slot{t, key})
+	inJournal := tx.s.journal.holds(slot{t, key})
 	if inJournal {
 		tx.s.stageLocked(t, key, nil)
 	}
