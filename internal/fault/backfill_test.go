@@ -1,0 +1,208 @@
+package fault
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+)
+
+func TestBackfillFoldsToTheNetworksRecords(t *testing.T) {
+	t.Parallel()
+	for n := range *seeds {
+		for _, c := range []struct {
+			name, source string
+			named        bool
+		}{
+			{"repos", wire.FromRepos, true},
+			{"jetstream-accounts", wire.FromJetstream, true},
+			{"jetstream-collection", wire.FromJetstream, false},
+		} {
+			t.Run(fmt.Sprintf("%s/seed=%d", c.name, *seed+n), func(t *testing.T) {
+				t.Parallel()
+				testBackfill(newWorld(t, simnet.Options{Seed: *seed + n}), c.source, c.named)
+			})
+		}
+	}
+}
+
+// A churn is accounts that change in every way while their history is being sent.
+type churn struct {
+	*world
+	archive  *simnet.Jetstream
+	accounts []*simnet.Account
+	followed []*simnet.Account
+	deleted  map[*simnet.Account]bool
+	written  int
+	script   []string // what was done to whole accounts and to hookd, to explain a failure
+	suspect  string   // the DID of a record that the receiver has wrong
+}
+
+func testBackfill(w *world, source string, named bool) {
+	c := &churn{world: w, accounts: w.network.NewAccounts(8), deleted: map[*simnet.Account]bool{}}
+	c.archive = w.network.EnableJetstream(simnet.JetstreamOptions{BlockRows: 200, PageSize: 3})
+	for i, a := range c.accounts { // together, more than hookd queues at once
+		a.Fill([]int{1500, 700, 200, 30, 0}[i%5], func(int) simnet.Op { return c.create() })
+		if w.oneIn(2) {
+			c.archive.Seal()
+		}
+	}
+	w.network.PDS.Delay(50 * time.Millisecond)
+	c.archive.Delay(10 * time.Millisecond)
+
+	filter := match.Filter{Collections: []string{simnet.Posts}}
+	if c.followed = c.accounts; named {
+		c.followed = c.accounts[:6]
+		filter.DIDs = dids(c.followed)
+	}
+	for range 20 {
+		c.step()
+	}
+	receiver := w.subscribe("mirror", filter, &wire.BackfillRequest{Source: &source}, func(*simnet.Webhook) simnet.Answer {
+		return simnet.Answer{Delay: 50 * time.Millisecond}
+	})
+
+	// Some runs end with history still under way, and some go on across the hand-over to live events.
+	var midway int
+	lives := 3 + w.random.IntN(4)
+	for range lives {
+		for range 1 + w.random.IntN(pick(w, []int{15, 40, 120})) {
+			c.step()
+			w.idle(30 * time.Millisecond)
+		}
+		if w.subscription("mirror").Stats.Backfill.State == "running" {
+			midway++
+		}
+		w.kill()
+		c.note("kill", nil)
+		for range w.random.IntN(10) {
+			c.step()
+		}
+		w.start()
+	}
+	for _, a := range c.accounts {
+		if !a.Active() && !c.deleted[a] { // nobody can fetch a deactivated account's records
+			c.note("activate", a)
+			a.Activate()
+		}
+	}
+
+	defer func() {
+		if w.Failed() {
+			c.explain(receiver)
+		}
+	}()
+	c.awaitMirror(receiver)
+	for _, a := range c.accounts { // behind these, nothing can still be on its way to spoil the result
+		if a.Active() {
+			a.Write(simnet.Post("last"))
+		}
+	}
+	c.awaitMirror(receiver)
+	w.Logf("%d kills, %d of them during the backfill; %d events fold to %d records", lives, midway, receiver.Count(), len(c.posts()))
+}
+
+func (c *churn) note(what string, a *simnet.Account) {
+	if a != nil {
+		what += " " + a.DID
+	}
+	c.script = append(c.script, time.Now().UTC().Format("15:04:05.000 ")+what)
+}
+
+func (c *churn) record() simnet.Record {
+	c.written++
+	return simnet.Record{"text": fmt.Sprintf("%0300d", c.written)}
+}
+
+func (c *churn) create() simnet.Op {
+	return simnet.Create(pick(c.world, []string{simnet.Posts, simnet.Posts, simnet.Posts, simnet.Likes}), c.record())
+}
+
+// change is a create, an update or a delete. A few keys are used again and again, even after a reset.
+func (c *churn) change(a *simnet.Account) simnet.Op {
+	old := simnet.Written{Collection: simnet.Posts, RKey: pick(c.world, []string{"first", "second"})}
+	if records := a.Records(); len(records) > 0 && !c.oneIn(3) {
+		old = pick(c.world, records)
+	}
+	return pick(c.world, []simnet.Op{c.create(), old.Update(c.record()), old.Delete()})
+}
+
+func (c *churn) step() {
+	a := pick(c.world, c.accounts)
+	do := func(what string, a *simnet.Account, action func()) {
+		c.note(what, a)
+		action()
+	}
+	switch roll := c.random.IntN(100); {
+	case roll < 4:
+		c.archive.Seal()
+	case roll < 7:
+		do("compact", nil, c.archive.Compact)
+	case roll < 9:
+		do("expire", nil, c.archive.Expire)
+	case roll < 10:
+		c.archive.CutShort(1, 100)
+	case !a.Active():
+		if roll < 50 {
+			do("activate", a, a.Activate)
+			delete(c.deleted, a)
+		}
+	case roll < 15 && len(a.Records()) > 100 && !c.oneIn(6): // most of the history should last
+	case roll < 13:
+		do("reset", a, func() { a.Reset(c.create(), c.change(a), c.change(a)) })
+	case roll < 15:
+		do("delete", a, a.Delete)
+		c.deleted[a] = true
+	case roll < 17:
+		do("deactivate", a, a.Deactivate)
+	case roll < 30:
+		a.Commit(c.change(a), c.change(a), c.change(a))
+	default:
+		a.Commit(c.change(a))
+	}
+}
+
+func (c *churn) posts() map[string]string {
+	posts := simnet.Holdings(c.followed...)
+	maps.DeleteFunc(posts, func(uri, _ string) bool { return !strings.Contains(uri, simnet.Posts) })
+	return posts
+}
+
+// awaitMirror waits until hookd has nothing left to send, and the receiver holds exactly the network's records.
+func (c *churn) awaitMirror(receiver *simnet.Receiver) {
+	want := c.posts()
+	c.await(func() string {
+		if stats := c.subscription("mirror").Stats; stats.Backfill.State != string(wire.Done) || stats.Queued > 0 {
+			return fmt.Sprintf("%d events are queued, and the backfill is at %+v", stats.Queued, *stats.Backfill)
+		}
+		var differences []string
+		got := simnet.Fold(firstArrivals(receiver.Events()))
+		either := maps.Clone(got)
+		maps.Copy(either, want)
+		for _, uri := range slices.Sorted(maps.Keys(either)) {
+			if got[uri] != want[uri] {
+				c.suspect = strings.Split(uri, "/")[2]
+				differences = append(differences, fmt.Sprintf("%s is %q at the receiver and %q on the network", uri, got[uri], want[uri]))
+			}
+		}
+		return summary(differences)
+	})
+}
+
+// explain logs what was done to the suspect account, and the last that the receiver heard of it.
+func (c *churn) explain(receiver *simnet.Receiver) {
+	script := slices.DeleteFunc(c.script, func(line string) bool { return strings.Contains(line, "did:") && !strings.Contains(line, c.suspect) })
+	var heard []string
+	for _, e := range firstArrivals(receiver.Events()) {
+		if e.DID == c.suspect {
+			heard = append(heard, fmt.Sprintln(e.Time, e.Kind, "live:", e.Live, e.Account.Status, e.Sync.Rev+e.Commit.Rev, e.Commit.Operation, e.Commit.RKey))
+		}
+	}
+	c.Logf("the script:\n%s\nthe last events of %s:\n%s", strings.Join(script, "\n"), c.suspect, strings.Join(heard[max(len(heard)-60, 0):], ""))
+}

@@ -1,0 +1,195 @@
+package fault
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/match"
+)
+
+const (
+	mebibyte     = 1 << 20
+	opsPerCommit = 50
+)
+
+func TestBoundOnMemoryWithAnEndpointDown(t *testing.T) {
+	t.Parallel()
+	const limit = 64 * mebibyte
+	total := 10_000
+	if *full {
+		total = 1_000_000
+	}
+	f := newFlood(t, 100, "--max-disk", "2GiB")
+	peak := f.watchMemory()
+	down := f.addTally("down", true)
+
+	for f.sent < total {
+		f.send()
+	}
+	f.await(func() string {
+		queued := f.subscription("down").Stats.Queued
+		return unless(queued == uint64(total), "%d of %d events are queued", queued, total)
+	})
+	filling, size := peak.Load(), f.diskUsed()
+
+	f.kill()
+	began := time.Now()
+	f.start()
+	f.awaitReady()
+	t.Logf("%d events queued in %.0f MiB; ready %v after SIGKILL", total, float64(size)/mebibyte, time.Since(began).Round(time.Millisecond))
+
+	began = time.Now()
+	down.down.Store(false)
+	f.resume("down")
+	f.awaitTally(down, 0)
+	t.Logf("all arrived in %v; peak anonymous memory %.1f MiB, and %.1f MiB before the restart",
+		time.Since(began).Round(time.Second), float64(peak.Load())/mebibyte, float64(filling)/mebibyte)
+	if peak.Load() == 0 || peak.Load() >= limit {
+		t.Errorf("anonymous memory peaked at %d bytes, want under %d", peak.Load(), limit)
+	}
+}
+
+func TestBoundOnDiskSparesHealthySubscribers(t *testing.T) {
+	t.Parallel()
+	const textBytes = 1000
+	limit := 4 * mebibyte
+	if *full {
+		limit = 64 * mebibyte
+	}
+	f := newFlood(t, textBytes, "--max-disk", fmt.Sprint(limit/mebibyte, "MiB"))
+	healthy, down := []*tally{f.addTally("first", false), f.addTally("second", false)}, f.addTally("down", true)
+
+	for f.sent*textBytes < 10*limit {
+		f.send()
+		for _, h := range healthy { // one that falls far behind is not healthy
+			f.awaitTally(h, limit/8/textBytes)
+		}
+	}
+	for _, h := range healthy {
+		f.awaitTally(h, 0)
+		if h.dropped.Load() > 0 {
+			t.Errorf("%s lost %d events", h.name, h.dropped.Load())
+		}
+	}
+	down.down.Store(false)
+	f.resume("down")
+	f.awaitTally(down, 0)
+	if down.dropped.Load() == 0 || down.arrived.Load() == 0 {
+		t.Errorf("the endpoint that was down got %d events and gaps for %d, want some of each", down.arrived.Load(), down.dropped.Load())
+	}
+
+	size := f.diskUsed() // the file never shrinks
+	t.Logf("%d events with %d MiB of text; the file is %.1f MiB, %.2f times the limit; the endpoint that was down got the last %d and a gap for %d",
+		f.sent, f.sent*textBytes/mebibyte, float64(size)/mebibyte, float64(size)/float64(limit), down.arrived.Load(), down.dropped.Load())
+	if size > int64(limit+limit/4) {
+		t.Errorf("the file is %d bytes, more than 1.25 times %d", size, limit)
+	}
+}
+
+// A flood is numbered posts, as fast as hookd reads them.
+type flood struct {
+	*world
+	accounts        []*simnet.Account
+	textBytes, sent int
+}
+
+func newFlood(t *testing.T, textBytes int, flags ...string) *flood {
+	w := newWorld(t, simnet.Options{Seed: *seed, KeepEvents: 1000}, flags...)
+	return &flood{world: w, accounts: w.network.NewAccounts(100), textBytes: textBytes}
+}
+
+// send publishes one commit. It writes over the same keys, which keeps the simulation small.
+func (f *flood) send() {
+	ops := make([]simnet.Op, opsPerCommit)
+	for i := range ops {
+		ops[i] = simnet.Put(simnet.Posts, fmt.Sprintf("post%09d", i), simnet.Record{"text": fmt.Sprintf("%*d", f.textBytes, f.sent)})
+		f.sent++
+	}
+	pick(f.world, f.accounts).Commit(ops...)
+	if seq := f.network.Relay.Seq(); seq%100 == 0 {
+		f.await(func() string {
+			cursor := f.status().Upstreams[0].Cursor
+			return unless(cursor > seq-200, "hookd has read %d of %d commits", cursor, seq)
+		})
+	}
+}
+
+// A tally is a receiver that keeps only counts.
+type tally struct {
+	name             string
+	down             atomic.Bool
+	arrived, dropped atomic.Int64 // distinct posts, and those that gaps stand for
+}
+
+func (f *flood) addTally(name string, down bool) *tally {
+	c := &tally{name: name}
+	c.down.Store(down)
+	var mu sync.Mutex
+	posts, gaps, revs := map[int]bool{}, map[string]bool{}, map[string]string{}
+	f.subscribe(name, match.Filter{Collections: []string{simnet.Posts}}, nil, func(hook *simnet.Webhook) simnet.Answer {
+		if c.down.Load() {
+			return simnet.Answer{Status: http.StatusServiceUnavailable}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, e := range hook.Events {
+			if e.Kind == "gap" && !gaps[e.ID] {
+				gaps[e.ID] = true
+				c.dropped.Add(int64(e.Gap.Dropped))
+			} else if n, err := strconv.Atoi(strings.TrimSpace(textOf(e))); err == nil && !posts[n] {
+				if e.Commit.Rev < revs[e.DID] {
+					f.Errorf("%s got post %d out of order", name, n)
+				}
+				posts[n], revs[e.DID] = true, e.Commit.Rev
+				c.arrived.Add(1)
+			}
+		}
+		return simnet.Answer{}
+	}).Discard()
+	return c
+}
+
+// awaitTally waits until at most behind of the posts sent have neither arrived nor been counted in a gap.
+func (f *flood) awaitTally(c *tally, behind int) {
+	f.Helper()
+	f.await(func() string {
+		arrived, dropped := int(c.arrived.Load()), int(c.dropped.Load())
+		left := f.sent - arrived - dropped
+		return unless(left >= 0 && left <= behind, "of %d posts, %s has %d and gaps for %d", f.sent, c.name, arrived, dropped)
+	})
+}
+
+// watchMemory samples hookd's anonymous memory, which leaves out the pages of the mapped database.
+func (w *world) watchMemory() (peak *atomic.Uint64) {
+	peak = new(atomic.Uint64)
+	go func() {
+		for ; w.Context().Err() == nil; time.Sleep(10 * time.Millisecond) {
+			if process, err := procfs.NewProc(int(w.pid.Load())); err == nil {
+				status, _ := process.NewStatus() // zero if it has just been killed
+				peak.Store(max(peak.Load(), status.RssAnon))
+			}
+		}
+	}()
+	return peak
+}
+
+func (w *world) diskUsed() (size int64) {
+	files, err := os.ReadDir(w.data)
+	w.must(err)
+	for _, file := range files {
+		info, err := file.Info()
+		w.must(err)
+		size += info.Size()
+	}
+	return size
+}

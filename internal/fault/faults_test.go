@@ -1,0 +1,323 @@
+package fault
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/match"
+)
+
+const (
+	keyword      = "marmalade"
+	poisonText   = "poison"
+	poisonStatus = http.StatusInternalServerError
+)
+
+func TestFaultsLoseNothingOwed(t *testing.T) {
+	t.Parallel()
+	s := newStorm(newWorld(t, simnet.Options{Seed: *seed}))
+	for life := range *kills {
+		s.live(life)
+	}
+	s.calmDown()
+	defer func() { // even if something is missing
+		for _, sub := range s.subscribers {
+			if wrongs := summary(s.wrongs(sub)); wrongs != "" {
+				t.Errorf("wrongly delivered, %s", wrongs)
+			}
+		}
+	}()
+
+	var excused int
+	s.await(func() string {
+		var missing []string
+		lost := s.lostInResets(s.subscribers)
+		excused = 0
+		for _, sub := range s.subscribers {
+			problems, count := s.missing(sub, lost)
+			missing, excused = append(missing, problems...), excused+count
+		}
+		s.resume("gone")
+		return summary(missing)
+	})
+	s.await(func() string {
+		status := s.status()
+		return unless(status.Queued == 0 && status.Waiting == 0, "%d events are queued, and %d wait for a key", status.Queued, status.Waiting)
+	})
+
+	var delivered int
+	for _, sub := range s.subscribers {
+		delivered += len(firstArrivals(sub.receiver.Events()))
+		dead, err := s.api().Subscription(sub.name).DeadLetters(t.Context(), 0)
+		s.must(err)
+		if sub.poison == "" && len(dead) > 0 || sub.poison != "" && (len(dead) != 1 || !bytes.Contains(dead[0].Event, []byte(sub.poison))) {
+			t.Errorf("%s has the wrong dead letters: %+v", sub.name, dead)
+		}
+	}
+	t.Logf("seed %d: %d kills, %d facts, %d deliveries, %d excused by a gap; faults: %v", *seed, *kills, len(s.facts), delivered, excused, s.faults)
+}
+
+// A storm is the script: traffic, and faults on every side of hookd.
+type storm struct {
+	*world
+	model
+	subscribers []*subscriber
+	named, all  []*simnet.Account
+	beacon      *simnet.Account          // shows how far hookd has read, and suffers no fault
+	records     map[string][]*fact       // by DID, those that may be changed
+	repeatFrom  int64                    // the relay's seq when hookd last rejoined it
+	faults      map[string]int           // how often each was dealt by the script
+	calm        atomic.Bool              // receivers have stopped failing
+	failures    map[string]*atomic.Int64 // by subscriber
+}
+
+func newStorm(w *world) *storm {
+	s := &storm{
+		world: w, model: model{index: map[string]int{}, versions: map[string]*fact{}, latest: map[string]*fact{}},
+		all: w.network.NewAccounts(16), beacon: w.network.NewAccount(""),
+		records: map[string][]*fact{}, faults: map[string]int{}, failures: map[string]*atomic.Int64{},
+	}
+	s.named = s.all[:8:8]
+	named, posts := match.Filter{DIDs: dids(s.named)}, match.Filter{Collections: []string{simnet.Posts}}
+	huge := strings.Repeat("x", 8<<20)
+	s.addSubscriber("posts", posts, nil)
+	s.addSubscriber("named", named, nil)
+	s.addSubscriber("keyword", match.Filter{Keywords: []string{keyword}}, nil)
+	s.addFlaky("broken", named, simnet.Answer{Status: 500}, simnet.Answer{Status: 502}, simnet.Answer{Status: 503})
+	s.addFlaky("throttling", posts, simnet.Answer{Status: 429, Header: http.Header{"Retry-After": {"2"}}})
+	s.addFlaky("gone", named, simnet.Answer{Status: 410})
+	s.addFlaky("moved", posts, simnet.Answer{Status: 307, Header: http.Header{"Location": {"/elsewhere"}}})
+	s.addFlaky("hanging-up", named, simnet.Answer{Hangup: true})
+	s.addFlaky("silent", posts, simnet.Answer{Delay: time.Hour})
+	s.addFlaky("verbose", named, simnet.Answer{Body: huge}, simnet.Answer{Status: 503, Body: huge})
+	s.addSubscriber("narrow", posts, func(hook *simnet.Webhook) (simnet.Answer, bool) {
+		return simnet.Answer{Status: http.StatusRequestEntityTooLarge}, len(hook.Events) > 8
+	})
+	s.addSubscriber("poisoned", named, func(hook *simnet.Webhook) (simnet.Answer, bool) {
+		return simnet.Answer{Status: poisonStatus}, slices.ContainsFunc(hook.Events, func(e simnet.Event) bool { return textOf(e) == poisonText })
+	}).poison = poisonText
+
+	for _, a := range s.named { // a hole shows only after a first commit
+		s.write(a, false)
+	}
+	s.rejoin()
+	return s
+}
+
+func (s *storm) addSubscriber(name string, filter match.Filter, fail func(*simnet.Webhook) (simnet.Answer, bool)) *subscriber {
+	var answer func(*simnet.Webhook) simnet.Answer
+	if fail != nil {
+		failures := new(atomic.Int64)
+		s.failures[name] = failures
+		answer = func(hook *simnet.Webhook) simnet.Answer {
+			failure, fails := fail(hook)
+			if !fails {
+				return simnet.Answer{}
+			}
+			failures.Add(1)
+			return failure
+		}
+	}
+	sub := &subscriber{name: name, filter: filter, receiver: s.subscribe(name, filter, nil, answer)}
+	s.subscribers = append(s.subscribers, sub)
+	return sub
+}
+
+// addFlaky adds a subscriber that fails a quarter of its requests, and at least one in each way.
+func (s *storm) addFlaky(name string, filter match.Filter, ways ...simnet.Answer) {
+	var mu sync.Mutex
+	var failed int
+	random, refusals := rand.New(rand.NewPCG(*seed, uint64(len(s.subscribers)))), map[string]int{}
+	s.addSubscriber(name, filter, func(hook *simnet.Webhook) (simnet.Answer, bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		// A third refusal would start a search for a bad event, which may rightly disturb the order.
+		if len(hook.Events) == 0 || refusals[hook.Events[0].ID] == 2 || failed >= len(ways) && (s.calm.Load() || random.IntN(4) > 0) {
+			return simnet.Answer{}, false
+		}
+		refusals[hook.Events[0].ID]++
+		failed++
+		return ways[failed%len(ways)], true
+	})
+}
+
+// live is one run of hookd, up to its kill and the start of the next.
+func (s *storm) live(life int) {
+	relay := s.network.Relay
+	if !s.oneIn(5) { // else it dies while it starts or catches up
+		s.api()
+	}
+	if life == *kills/2 {
+		s.commit(s.named[0], false, simnet.Post(poisonText))
+		s.rejoin() // so that no reset takes it
+	}
+	var drops int
+	for range 1 + s.random.IntN(25) {
+		switch roll := s.random.IntN(100); {
+		case roll < 4 && drops < 2: // at a third, hookd may rightly step over the position
+			drops++
+			s.deal("drop", relay.Drop)
+		case roll < 8:
+			s.deal("stall", func() { relay.Stall(true) })
+		case roll < 20:
+			relay.Stall(false)
+		case roll < 25:
+			s.deal("repeat", func() { relay.Repeat(min(1+s.random.IntN(30), int(relay.Seq()-s.repeatFrom))) })
+		case roll < 29:
+			s.deal("directory outage", func() { s.network.PLC.Fail(simnet.All, pick(s.world, []int{500, 503, 429})) })
+		case roll < 35:
+			s.network.PLC.Fail(simnet.All, 0)
+		case roll < 47:
+			how := pick(s.world, []simnet.Forgery{simnet.WrongKey, simnet.HighS, simnet.AlteredRecord, simnet.InventedOp})
+			s.deal("forgery", func() { pick(s.world, s.all).Forge(how, simnet.Post("forged "+keyword)) })
+		case roll < 50:
+			s.deal("withheld commit", func() { s.write(pick(s.world, s.named), true) })
+		case roll < 56:
+			s.announce(pick(s.world, s.all))
+		case roll < 62: // hookd has no key for a newcomer
+			s.all = append(s.all, s.network.NewAccount(""))
+			s.write(s.all[len(s.all)-1], false)
+		case roll < 66:
+			s.resume("gone")
+		}
+		s.burst()
+		s.idle(30 * time.Millisecond)
+	}
+	resets := life%6 == 3
+	if resets && s.oneIn(2) {
+		resets = false
+		s.resetRelay()
+		s.rejoin()
+		s.burst()
+		s.idle(30 * time.Millisecond)
+	}
+	s.kill()
+	s.burst()
+	relay.InclusiveCursors(s.oneIn(2))
+	if resets {
+		s.resetRelay()
+	}
+	if s.start(); resets {
+		s.rejoin()
+	}
+}
+
+func (s *storm) deal(name string, fault func()) {
+	s.faults[name]++
+	fault()
+}
+
+func (s *storm) burst() {
+	for range s.random.IntN(8) {
+		s.write(pick(s.world, pick(s.world, [][]*simnet.Account{s.named, s.all})), false)
+	}
+}
+
+// write commits up to three creates, updates and deletes. A record has the keyword for life, or never.
+func (s *storm) write(a *simnet.Account, withhold bool) {
+	var ops []simnet.Op
+	for i := range 1 + s.random.IntN(3) {
+		text, records := fmt.Sprintf("%d.%d", len(s.facts), i), s.records[a.DID]
+		if len(records) == 0 || s.oneIn(2) {
+			text = pick(s.world, []string{keyword, "toast", "tea"}) + " " + text
+			ops = append(ops, simnet.Create(pick(s.world, []string{simnet.Posts, simnet.Posts, simnet.Likes}), simnet.Record{"text": text}))
+			continue
+		}
+		at := s.random.IntN(len(records))
+		old := records[at]
+		if s.records[a.DID] = slices.Delete(records, at, at+1); s.oneIn(2) {
+			ops = append(ops, old.Delete())
+		} else {
+			ops = append(ops, old.Update(simnet.Record{"text": strings.Fields(old.text)[0] + " " + text}))
+		}
+	}
+	for _, f := range s.commit(a, withhold, ops...) {
+		if f.Action != "delete" {
+			s.records[a.DID] = append(s.records[a.DID], f)
+		}
+	}
+}
+
+func (s *storm) commit(a *simnet.Account, withhold bool, ops ...simnet.Op) []*fact {
+	step, from := len(s.facts), time.Now()
+	c := a.Withhold(ops...)
+	if !withhold {
+		s.network.Relay.Publish(c.Frame)
+	}
+	for i, written := range c.Writes {
+		f := &fact{Written: written, step: step, from: from, to: time.Now(), withheld: withhold}
+		if f.text, _ = ops[i].Record["text"].(string); f.Action == "delete" {
+			f.text = s.latest[f.URI].text
+		}
+		s.add(f)
+	}
+	return s.facts[step:]
+}
+
+// announce sends an identity event, which makes hookd forget the account's key.
+func (s *storm) announce(a *simnet.Account) {
+	now := time.Now()
+	f := &fact{Written: simnet.Written{DID: a.DID}, stamp: now.UTC().Format("2006-01-02T15:04:05.000000Z"), step: len(s.facts), from: now, to: now}
+	s.network.Relay.Publish(simnet.Frame{Type: "#identity", Body: map[string]any{"did": a.DID, "time": f.stamp}})
+	s.add(f)
+}
+
+// resetRelay must be followed by rejoin.
+func (s *storm) resetRelay() {
+	s.network.Relay.AnnounceCursors(len(s.resets)%2 == 1)
+	s.deal("reset", s.network.Relay.Reset)
+	s.resets = append(s.resets, reset{at: len(s.facts)})
+	s.burst()
+}
+
+// rejoin waits until hookd is at the relay's live end, with a high cursor on disk. No reader can notice a reset
+// once the new numbers have passed its cursor.
+func (s *storm) rejoin() {
+	relay := s.network.Relay
+	relay.Stall(false)
+	s.awaitBeacon()
+	if last := len(s.resets) - 1; last >= 0 && s.resets[last].rejoined == 0 {
+		s.resets[last].rejoined = len(s.facts)
+	}
+	relay.Skip(900)
+	s.repeatFrom = relay.Seq()
+	s.awaitBeacon()
+}
+
+// awaitBeacon posts until the newest post has arrived.
+func (s *storm) awaitBeacon() {
+	var sent []string
+	s.await(func() string {
+		events := s.subscribers[0].receiver.Events()
+		if slices.ContainsFunc(events, func(e simnet.Event) bool { return slices.Contains(sent, e.Commit.URI) }) {
+			return ""
+		}
+		sent = append(sent, s.commit(s.beacon, false, simnet.Post("beacon"))[0].URI)
+		return "hookd delivers nothing new"
+	})
+}
+
+// calmDown ends the faults. The silent receiver may still hold a request, which hookd must now give up on.
+func (s *storm) calmDown() {
+	s.network.Relay.Stall(false)
+	s.network.PLC.Fail(simnet.All, 0)
+	for _, a := range s.named { // a hole shows only with the next commit
+		s.write(a, false)
+	}
+	s.awaitBeacon()
+	s.calm.Store(true)
+	for name, failures := range s.failures {
+		if s.faults["receiver "+name] = int(failures.Load()); failures.Load() == 0 {
+			s.Logf("the receiver %s has not failed yet", name)
+		}
+	}
+}

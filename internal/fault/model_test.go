@@ -1,0 +1,209 @@
+package fault
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/match"
+)
+
+// A fact is something that truly happened: a write or, with only its DID set, an identity event.
+type fact struct {
+	simnet.Written
+	text     string // the record's, or what it was before a delete
+	stamp    string // an identity event's time
+	step     int    // ascends; the writes of a commit share one
+	from, to time.Time
+	withheld bool // the relay never had it
+}
+
+func (f *fact) key() string {
+	return strings.Join([]string{f.DID, f.stamp, f.Action, f.URI, f.Rev, f.CID}, " ")
+}
+
+func (f *fact) String() string {
+	return fmt.Sprintf("%s (step %d, at %s)", strings.Join(strings.Fields(f.key()), " "), f.step, f.to.UTC().Format("15:04:05.000"))
+}
+
+// keyOf is the key of the fact that a live event claims to be.
+func keyOf(e simnet.Event) string {
+	c := e.Commit
+	f := fact{Written: simnet.Written{DID: e.DID, Action: c.Operation, URI: c.URI, Rev: c.Rev, CID: c.CID}}
+	if e.Kind == "identity" {
+		f.stamp = e.Time
+	}
+	return f.key()
+}
+
+// A reset is the relay losing its log, as indexes of facts.
+type reset struct {
+	at       int // the first after it
+	rejoined int // the first that hookd is known to have read after it
+}
+
+// A model is all that has happened, from which follows what each subscriber is owed.
+type model struct {
+	facts    []*fact
+	index    map[string]int   // by key
+	versions map[string]*fact // by URI and CID
+	latest   map[string]*fact // by URI
+	resets   []reset
+}
+
+func (m *model) add(f *fact) {
+	m.index[f.key()], m.versions[f.URI+f.CID], m.latest[f.URI] = len(m.facts), f, f
+	m.facts = append(m.facts, f)
+}
+
+// A subscriber's filter has one field: dids, collections or keywords.
+type subscriber struct {
+	name     string
+	filter   match.Filter
+	receiver *simnet.Receiver
+	poison   string // the text of the one record that it will not take
+}
+
+func (s *subscriber) names(did string) bool { return slices.Contains(s.filter.DIDs, did) }
+
+func (s *subscriber) matches(f *fact) bool {
+	return s.names(f.DID) || slices.Contains(s.filter.Collections, f.Collection) ||
+		slices.ContainsFunc(s.filter.Keywords, func(word string) bool { return strings.Contains(f.text, word) })
+}
+
+// lostInResets marks the facts that a reset may have taken before hookd had them on disk. hookd reads in order,
+// so whatever the relay sent before an event that reached any receiver is not among them.
+func (m *model) lostInResets(subscribers []*subscriber) []bool {
+	read, lost := make([]bool, len(m.facts)), make([]bool, len(m.facts))
+	for _, s := range subscribers {
+		for _, e := range s.receiver.Events() {
+			if i, known := m.index[keyOf(e)]; known && e.Live {
+				read[i] = true
+			}
+		}
+	}
+	for _, r := range m.resets {
+		for i := r.at - 1; i >= 0 && !read[i]; i-- {
+			lost[i] = true
+		}
+		for i := r.at; i < r.rejoined && !read[i]; i++ {
+			lost[i] = true
+		}
+	}
+	return lost
+}
+
+// missing lists what a subscriber is still owed. A fact is excused only if the relay could not give it to hookd,
+// and a gap for that cause and that time has arrived. A named account's new records must come even then.
+func (m *model) missing(s *subscriber, lost []bool) (problems []string, excused int) {
+	var gaps []simnet.Event
+	arrived := map[string]bool{}
+	for _, e := range s.receiver.Events() {
+		switch {
+		case e.Kind == "gap":
+			gaps = append(gaps, e)
+		case e.Live:
+			arrived[keyOf(e)], arrived[e.Commit.URI] = true, true
+		default:
+			arrived[e.Commit.URI] = true
+		}
+	}
+	for i, f := range m.facts {
+		named := s.names(f.DID)
+		switch {
+		case !s.matches(f), arrived[f.key()], f.withheld && !named, s.poison != "" && f.text == s.poison:
+		case s.filter.Keywords != nil && f.Action == "delete" && !arrived[f.URI]:
+		case !lost[i] && !f.withheld:
+			problems = append(problems, fmt.Sprintf("%s lacks %v, which the relay offered", s.name, f))
+		case named && f.Action == "create" && m.latest[f.URI] == f:
+			if !arrived[f.URI] {
+				problems = append(problems, fmt.Sprintf("%s lacks the repair of %v", s.name, f))
+			}
+		case slices.ContainsFunc(gaps, func(gap simnet.Event) bool { return covers(gap, f, lost[i]) }):
+			excused++
+		default:
+			problems = append(problems, fmt.Sprintf("%s lacks %v, and no gap covers it; the next: %+v", s.name, f, nextGap(gaps, f, lost[i])))
+		}
+	}
+	return problems, excused
+}
+
+// covers reports whether a gap has the right cause and spans the fact's time.
+func covers(gap simnet.Event, f *fact, lost bool) bool {
+	from, _ := time.Parse(time.RFC3339, gap.Gap.From) // zero if it is not known
+	to, _ := time.Parse(time.RFC3339, gap.Gap.To)
+	concerns := gap.Gap.Reason == "upstream" && lost || gap.Gap.Reason == "chain" && gap.DID == f.DID && (lost || f.withheld)
+	return concerns && !from.After(f.to) && !to.Before(f.from.Truncate(time.Millisecond))
+}
+
+// nextGap finds the first gap that would cover a fact if it began earlier.
+func nextGap(gaps []simnet.Event, f *fact, lost bool) simnet.GapEvent {
+	for _, gap := range gaps {
+		open := gap
+		if open.Gap.From = ""; covers(open, f, lost) {
+			return gap.Gap
+		}
+	}
+	return simnet.GapEvent{}
+}
+
+// wrongs lists what a subscriber was sent that is untrue, unasked for or out of order.
+func (m *model) wrongs(s *subscriber) (problems []string) {
+	wrong := func(format string, args ...any) { problems = append(problems, s.name+" "+fmt.Sprintf(format, args...)) }
+	bodies, trials := map[string][]byte{}, map[string]bool{}
+	var refusedPoison bool
+	for _, hook := range s.receiver.Webhooks() {
+		if earlier, seen := bodies[hook.ID]; seen && !bytes.Equal(earlier, hook.Body) {
+			wrong("got two bodies under the id %s", hook.ID)
+		}
+		if bodies[hook.ID] = hook.Body; hook.Path != "/hook" {
+			wrong("had its redirect followed")
+		}
+		if len(hook.Events) == 1 && refusedPoison {
+			trials[hook.Events[0].ID] = true // the one exception to order
+		}
+		if hook.Type == "events" {
+			refusedPoison = len(hook.Events) == 1 && hook.Status == poisonStatus && s.poison != ""
+		}
+	}
+
+	newest, sent := map[string]*fact{}, map[*fact]bool{}
+	for _, e := range firstArrivals(s.receiver.Events()) {
+		if e.Kind == "gap" {
+			if e.Gap.Reason == "expired" {
+				wrong("got a gap for want of room: %+v", e.Gap)
+			}
+			continue
+		}
+		var f *fact
+		if i, known := m.index[keyOf(e)]; known {
+			f = m.facts[i]
+		} else if !e.Live && s.names(e.DID) {
+			f = m.versions[e.Commit.URI+e.Commit.CID] // a repair carries the repository's rev
+		}
+		switch {
+		case f == nil || f.CID != "" && textOf(e) != f.text:
+			wrong("got something that never happened: %s %s %s", e.Kind, keyOf(e), e.Commit.Record)
+		case !s.matches(f) && e.Kind != "identity":
+			wrong("did not ask for %v", f)
+		case !e.Live, trials[e.ID]:
+		case sent[f]:
+			wrong("got %v under two ids", f)
+		case newest[e.DID] != nil && newest[e.DID].step > f.step:
+			wrong("got %v after %v", f, newest[e.DID])
+		default:
+			newest[e.DID], sent[f] = f, true
+		}
+	}
+	return problems
+}
+
+func textOf(e simnet.Event) string {
+	var record struct{ Text string }
+	_ = json.Unmarshal(e.Commit.Record, &record) // a delete has none
+	return record.Text
+}
