@@ -208,6 +208,9 @@ func (b *Backfiller) fillIn(tx *store.Tx, hole chain.Hole, skew time.Duration) {
 		saveJob(tx, p, j)
 		b.wakeAfter(tx, number)
 	}
+	if hole.After != "" && syntax.TIDTime(hole.After).Before(hole.From) { // it was read late
+		hole.From = syntax.TIDTime(hole.After)
+	}
 	gap := event.NewGap(hole.DID, event.Gap{Reason: event.GapChain, From: hole.From, To: hole.To})
 	gap.Salt = hole.Through
 	b.Router.Send(tx, gap, told...)

@@ -21,6 +21,15 @@ func loadPosition(s *store.Store, key string) (position subscribe.Position) {
 	return position
 }
 
+// sentAt dates a position by its frame. A gap starts there, and a reader that was catching up has missed
+// what was sent long before it stopped reading.
+func sentAt(datetime []byte, readAt time.Time) time.Time {
+	if sent, err := time.Parse(time.RFC3339Nano, string(datetime)); err == nil && sent.Before(readAt) {
+		return sent
+	}
+	return readAt
+}
+
 // stagePosition joins the transaction that is open, if there is one.
 func stagePosition(s *store.Store, key string, position subscribe.Position) {
 	s.Stage(store.Cursors, key, []byte(store.NumberKey(uint64(position.Seq), uint64(position.Time.UnixMicro()))))

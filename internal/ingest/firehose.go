@@ -63,11 +63,11 @@ func (f *firehose) read(frame *subscribe.Frame) error {
 		unsure = true
 	}
 	if !wanted && !unsure {
-		p.inbox.pass(frame.Seq)
+		p.inbox.pass(frame)
 		return nil
 	}
 	it := &item{frame: frame.Clone(), did: string(frame.DID), readAt: time.Now(), wanted: wanted}
-	p.inbox.add(it, len(frame.Raw), subscribe.Position{Seq: frame.Seq, Time: it.readAt})
+	p.inbox.add(it, len(frame.Raw), subscribe.Position{Seq: frame.Seq, Time: sentAt(frame.Time, it.readAt)})
 	return nil
 }
 

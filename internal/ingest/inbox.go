@@ -19,7 +19,8 @@ type inbox struct {
 	items    []*item
 	bytes    int
 	position subscribe.Position
-	stamped  bool // position.Time belongs to position.Seq
+	stamped  bool   // position.Time belongs to position.Seq
+	passedAt []byte // else, the time in the frame that was passed last
 	closed   bool
 
 	// Batches are numbered from 1. lastBatch says, by hash, which one last held an event of an account.
@@ -33,10 +34,10 @@ func newInbox(from subscribe.Position, limit int) *inbox {
 	return b
 }
 
-// pass moves the position over a frame that nobody wants, without reading the clock.
-func (b *inbox) pass(seq int64) {
+// pass moves the position over a frame that nobody wants, and leaves its time to be parsed later.
+func (b *inbox) pass(f *subscribe.Frame) {
 	b.mu.Lock()
-	b.position.Seq, b.stamped = seq, false
+	b.position.Seq, b.stamped, b.passedAt = f.Seq, false, append(b.passedAt[:0], f.Time...)
 	b.mu.Unlock()
 }
 
@@ -86,7 +87,7 @@ func (b *inbox) take() ([]*item, subscribe.Position) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.stamped {
-		b.position.Time, b.stamped = time.Now(), true
+		b.position.Time, b.stamped = sentAt(b.passedAt, time.Now()), true
 	}
 	items := b.items
 	b.items, b.bytes = nil, 0

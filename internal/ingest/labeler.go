@@ -120,12 +120,13 @@ func (l *labeler) read(ctx context.Context, endpoint string) error {
 
 func (l *labeler) applyFrame(ctx context.Context, f *subscribe.Frame) error {
 	var events []*event.Event
+	at := subscribe.Position{Seq: f.Seq, Time: time.Now()}
 	for _, raw := range f.Labels {
 		label, err := l.check(ctx, raw)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if err != nil {
+		if at.Time = sentAt([]byte(label.Cts), at.Time); err != nil {
 			l.Reject(reasonOf(err))
 		} else if e, err := labelEvent(label); err != nil {
 			l.Reject(rejectLabelURI)
@@ -133,7 +134,6 @@ func (l *labeler) applyFrame(ctx context.Context, f *subscribe.Frame) error {
 			events = append(events, e)
 		}
 	}
-	at := subscribe.Position{Seq: f.Seq, Time: time.Now()}
 	if len(events) == 0 {
 		l.stage(at)
 		return nil
