@@ -105,11 +105,11 @@ func (b *Backfiller) admit(tx *store.Tx, s *subs.Subscription, e *event.Event) b
 	if s.Backfill == nil {
 		return e.Kind != event.KindCommit || b.admitBesideRepair(tx, p, f, e)
 	}
-	if rev == "" && s.Backfill.Source == wire.FromJetstream && tx.Get(store.Recent, recentKey(p.number, e.ID())) != nil {
+	if s.Backfill.Source == wire.FromJetstream && b.settleAtSeam(tx, s, f, e) {
 		return false
 	}
 	switch {
-	case e.Kind == event.KindAccount && !e.Active && e.Status == "deleted":
+	case isDeletion(e):
 		b.setFloor(tx, p, floor{f.rev, true})
 		if j := loadJob(tx, p); j.Task != nothing {
 			j.Task, j.Error = nothing, ""
@@ -129,6 +129,38 @@ func (b *Backfiller) admit(tx *store.Tx, s *subs.Subscription, e *event.Event) b
 		return false
 	}
 	return rev == "" || rev > f.rev
+}
+
+// settleAtSeam deals with a marker that Jetstream's history has already brought, and reports whether e is one.
+// Compaction hides the commits before an account's deletion from history. If one of them goes out live after all,
+// the deletion must follow it again.
+func (b *Backfiller) settleAtSeam(tx *store.Tx, s *subs.Subscription, f floor, e *event.Event) bool {
+	const overtaken = "overtaken"
+	if len(e.Rev) > 0 {
+		key := deletionKey(pair{s.Number(), string(e.DID)})
+		if id := tx.Get(store.Recent, key); id != nil && string(e.Rev) > f.rev {
+			tx.Put(store.Recent, recentKey(s.Number(), string(id)), []byte(overtaken))
+			tx.Delete(store.Recent, key)
+		}
+		return false
+	}
+	key := recentKey(s.Number(), e.ID())
+	note := tx.Get(store.Recent, key)
+	if string(note) == overtaken {
+		tx.Put(store.Recent, key, nil)
+		again := *e
+		if again.Salt = overtaken; b.admit(tx, s, &again) {
+			b.Router.Only(tx, s, &again)
+		}
+	}
+	return note != nil
+}
+
+// deletionKey holds the id of the account's last deletion in Jetstream's history.
+func deletionKey(p pair) string { return recentKey(p.number, "deleted "+p.did) }
+
+func isDeletion(e *event.Event) bool {
+	return e.Kind == event.KindAccount && !e.Active && e.Status == "deleted"
 }
 
 // admitBesideRepair keeps a record from being sent both live and by a repair, whichever comes first.

@@ -219,7 +219,9 @@ func (y *replay) queueRow(tx *store.Tx, row *jetstream.Event, e *event.Event) (o
 	switch {
 	case !y.sub.Live():
 	case row.Rev == "" && owed && recent:
-		tx.Put(store.Recent, recentKey(y.number, e.ID()), nil)
+		if tx.Put(store.Recent, recentKey(y.number, e.ID()), nil); isDeletion(e) {
+			tx.Put(store.Recent, deletionKey(p), []byte(e.ID()))
+		}
 	case row.Rev != "" && (recent && (owed || row.Kind == event.KindSync) || y.Registry.Index.Named(e.DID)):
 		if row.Rev > y.floor(tx, p).rev {
 			y.setFloor(tx, p, floor{rev: row.Rev})
