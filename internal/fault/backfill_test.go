@@ -3,8 +3,10 @@ package fault
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,6 +32,33 @@ func TestBackfillFoldsToTheNetworksRecords(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestBackfillKeepsNoRecordOfAnAccountDeletedMeanwhile(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simnet.Options{})
+	archive, planned := w.network.EnableJetstream(simnet.JetstreamOptions{}), make(chan struct{})
+	c := &churn{world: w, followed: w.network.NewAccounts(2)}
+	archive.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "planSnapshot") {
+			select {
+			case <-planned:
+			case <-r.Context().Done():
+			}
+		}
+		return false
+	})
+	receiver := w.subscribe("mirror", match.Filter{Collections: []string{simnet.Posts}}, &wire.BackfillRequest{Source: new(wire.FromJetstream)}, nil)
+	c.followed[0].Write(simnet.Post("held behind history, and then compacted out of it"))
+	c.followed[0].Delete()
+	c.followed[1].Write(simnet.Post("kept"))
+	w.await(func() string {
+		held := w.network.PLC.Requests(c.followed[1].DID) > 0 && w.status().Waiting == 0
+		return unless(held, "the live events are not held yet")
+	})
+	archive.Compact()
+	close(planned)
+	c.awaitMirror(receiver)
 }
 
 // A churn is accounts that change in every way while their history is being sent.
@@ -64,8 +93,13 @@ func testBackfill(w *world, source string, named bool) {
 	for range 20 {
 		c.step()
 	}
+	var slow atomic.Bool // keeps history from finishing
+	slow.Store(true)
 	receiver := w.subscribe("mirror", filter, &wire.BackfillRequest{Source: &source}, func(*simnet.Webhook) simnet.Answer {
-		return simnet.Answer{Delay: 50 * time.Millisecond}
+		if slow.Load() {
+			return simnet.Answer{Delay: 400 * time.Millisecond}
+		}
+		return simnet.Answer{}
 	})
 
 	// Some runs end with history still under way, and some go on across the hand-over to live events.
@@ -84,8 +118,10 @@ func testBackfill(w *world, source string, named bool) {
 		for range w.random.IntN(10) {
 			c.step()
 		}
+		slow.Store(w.oneIn(2))
 		w.start()
 	}
+	slow.Store(false)
 	for _, a := range c.accounts {
 		if !a.Active() && !c.deleted[a] { // nobody can fetch a deactivated account's records
 			c.note("activate", a)

@@ -54,6 +54,11 @@ func TestFaultsLoseNothingOwed(t *testing.T) {
 		return unless(status.Queued == 0 && status.Waiting == 0, "%d events are queued, and %d wait for a key", status.Queued, status.Waiting)
 	})
 
+	for name, failures := range s.failures {
+		if s.faults["receiver "+name] = int(failures.Load()); failures.Load() == 0 {
+			t.Errorf("the receiver %s never failed", name)
+		}
+	}
 	var delivered int
 	for _, sub := range s.subscribers {
 		delivered += len(firstArrivals(sub.receiver.Events()))
@@ -153,9 +158,8 @@ func (s *storm) addFlaky(name string, filter match.Filter, ways ...simnet.Answer
 // live is one run of hookd, up to its kill and the start of the next.
 func (s *storm) live(life int) {
 	relay := s.network.Relay
-	if !s.oneIn(5) { // else it dies while it starts or catches up
-		s.api()
-	}
+	relay.Stall(false)
+	pick(s.world, []func(){func() {}, s.awaitReady, s.awaitBeacon, s.awaitBeacon})() // some lives end in starting, or in catching up
 	if life == *kills/2 {
 		s.commit(s.named[0], false, simnet.Post(poisonText))
 		s.rejoin() // so that no reset takes it
@@ -192,7 +196,7 @@ func (s *storm) live(life int) {
 		s.burst()
 		s.idle(30 * time.Millisecond)
 	}
-	resets := life%6 == 3
+	resets := life%8 == 3
 	if resets && s.oneIn(2) {
 		resets = false
 		s.resetRelay()
@@ -315,9 +319,4 @@ func (s *storm) calmDown() {
 	}
 	s.awaitBeacon()
 	s.calm.Store(true)
-	for name, failures := range s.failures {
-		if s.faults["receiver "+name] = int(failures.Load()); failures.Load() == 0 {
-			s.Logf("the receiver %s has not failed yet", name)
-		}
-	}
 }
