@@ -41,6 +41,7 @@ func TestInterop(t *testing.T) {
 
 	t.Run("post", n.testPost)
 	t.Run("handle", n.testHandle)
+	t.Run("pair", n.testPair)
 	t.Run("subjects", n.testSubjects)
 	t.Run("labels", n.testLabels)
 	t.Run("backfill", n.testBackfill)

@@ -80,6 +80,32 @@ func (n *network) testHandle(t *testing.T) {
 	in.awaitCommit(t, "create", bob.post(t, "still me"))
 }
 
+// A highly available pair: two instances, on two upstream hosts, with one receiver and one secret.
+func (n *network) testPair(t *testing.T) {
+	alice := n.newAccount(t, "alice")
+	in := newInbox(t)
+	for _, relay := range []string{n.PDS, n.lossyRelay(t)} {
+		filter := object{"dids": []string{alice.DID}, "collections": []string{simnet.Posts}, "kinds": []string{"commit"}}
+		alice.register(t, n.serveFrom(t, relay, alice), in, object{"filters": []object{filter}})
+	}
+	first := alice.post(t, "first")
+	alice.delete(t, alice.update(t, first, object{"text": "edited"}))
+
+	events, err := in.Wait(harness.Context(t), func(events []simnet.Event) bool { return len(events) >= 6 })
+	if err != nil {
+		t.Fatalf("received %q, want three events from each: %v", describe(events), err)
+	}
+	var kept []simnet.Event
+	for _, e := range events {
+		if !slices.ContainsFunc(kept, func(k simnet.Event) bool { return k.ID == e.ID }) {
+			kept = append(kept, e)
+		}
+	}
+	if got, want := describe(kept), []string{"create " + first.URI, "update " + first.URI, "delete " + first.URI}; !slices.Equal(got, want) {
+		t.Errorf("without repeated ids, received %q, want %q", got, want)
+	}
+}
+
 func (n *network) testSubjects(t *testing.T) {
 	bot, alice := n.newAccount(t, "bot"), n.newAccount(t, "alice")
 	in := bot.subscribe(t, n.serve(t, bot), object{"filters": []object{{"subjects": []string{bot.Handle}}}})
