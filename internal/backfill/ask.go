@@ -27,6 +27,8 @@ func (b *Backfiller) changed(tx *store.Tx, before, after *subs.Subscription) {
 	switch {
 	case after == nil:
 		tx.Delete(store.Cursors, historyKey(before.Number()))
+		delete(b.held, before.Number())
+		tx.AfterCommit(func() { b.abandon(before.Number()) })
 		b.wakeAfter(tx, before.Number())
 		return
 	case before == nil && after.Backfill == nil:
@@ -169,12 +171,20 @@ func syncEvent(did, rev string) *event.Event {
 }
 
 // Resync has the subscriptions with history that name an account fetch it again, unless their history covers the hole.
-func (b *Backfiller) Resync(tx *store.Tx, hole chain.Hole) {
+func (b *Backfiller) Resync(tx *store.Tx, hole chain.Hole) { b.resync(tx, hole, clockSkew) }
+
+func (b *Backfiller) resync(tx *store.Tx, hole chain.Hole, skew time.Duration) {
 	for _, number := range b.Registry.Index.Naming([]byte(hole.DID)) {
-		if s := b.Registry.ByNumber(number); s != nil && s.Backfill != nil {
+		// A repository leaves its rev as a floor for the gate to judge by. Jetstream shows only the commits that match.
+		if s := b.Registry.ByNumber(number); s != nil && s.Backfill != nil && (s.Backfill.Source == wire.FromRepos || !predates(hole, s, skew)) {
 			b.gate(tx, s, syncEvent(hole.DID, hole.Through))
 		}
 	}
+}
+
+// predates reports whether a hole may be no more than the account's life before the subscription.
+func predates(hole chain.Hole, s *subs.Subscription, skew time.Duration) bool {
+	return !hole.Certain && !syntax.TIDTime(hole.Through).After(s.FiltersAt.Add(skew))
 }
 
 // FillIn tells the other subscriptions that name the account of the hole, and fetches what was written in it.
@@ -185,7 +195,7 @@ func (b *Backfiller) fillIn(tx *store.Tx, hole chain.Hole, skew time.Duration) {
 	through := syntax.TIDTime(hole.Through)
 	for _, number := range b.Registry.Index.Naming([]byte(hole.DID)) {
 		s, p := b.Registry.ByNumber(number), pair{number, hole.DID}
-		if s == nil || s.Backfill != nil || !hole.Certain && !through.After(s.FiltersAt.Add(skew)) {
+		if s == nil || s.Backfill != nil || predates(hole, s, skew) {
 			continue
 		}
 		// An audit and the account's next commit may both find the same hole.
@@ -199,7 +209,7 @@ func (b *Backfiller) fillIn(tx *store.Tx, hole chain.Hole, skew time.Duration) {
 		}
 		if j.Task == nothing {
 			since := hole.After
-			if since == "" || !hole.Certain {
+			if since == "" || !hole.Certain || hole.Unread {
 				since = max(since, min(syntax.TID(s.FiltersAt, 0), syntax.TID(through.Add(-time.Microsecond), 0)))
 			}
 			*j = job{Phase: j.Phase, Task: fillIn, Serial: tx.Sequence(store.Jobs), Since: max(since, filled), NextAt: b.nextRepair(hole.DID, hole.Through)}

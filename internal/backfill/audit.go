@@ -102,7 +102,7 @@ func (b *Backfiller) checkRev(ctx context.Context, did string) error {
 		if now := chain.Load(tx, did); now.Rev < rev || !head.Linked() {
 			hole := chain.Hole{DID: did, After: head.Rev, Through: rev, From: head.At, To: time.Now(), Certain: head.Linked()}
 			b.fillIn(tx, hole, 0)
-			b.Resync(tx, hole)
+			b.resync(tx, hole, 0)
 		}
 	})
 }

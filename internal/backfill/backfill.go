@@ -50,6 +50,7 @@ type Backfiller struct {
 	// Only transactions that write use these, and there is one at a time.
 	repairs *simplelru.LRU[string, repairCount]
 	seen    seenMarks
+	held    map[uint64]int64 // bytes, by subscription
 
 	mu      sync.Mutex
 	ctx     context.Context // nil unless Run is running
@@ -60,6 +61,7 @@ type Backfiller struct {
 func New(o Options) *Backfiller {
 	b := &Backfiller{Options: o, pds: newPDSClient(o.Guarded), auditDue: make(chan struct{}, 1), runners: map[uint64]*runner{}}
 	b.shelf = newShelf(b.pds, o.Resolver, o.Spool, o.Store.Limits().MaxBytes/4)
+	b.held = measureHeld(o.Store)
 	b.repairs, _ = simplelru.NewLRU[string, repairCount](10_000, nil) // fails only for a size below 1
 	o.Router.SetGate(b.gate)
 	o.Registry.Follow(subs.Follower{Changed: b.changed, Describe: b.describe})
@@ -111,9 +113,19 @@ func (b *Backfiller) wake(number uint64) {
 	if r := b.runners[number]; r != nil {
 		signal(r.nudged)
 	} else if ctx := b.ctx; ctx != nil {
-		r = newRunner(b, number)
+		fetching, stop := context.WithCancel(ctx)
+		r = newRunner(b, number, stop)
 		b.runners[number] = r
-		b.running.Go(func() { r.run(ctx) })
+		b.running.Go(func() { r.run(ctx, fetching) })
+	}
+}
+
+// abandon ends the downloads of a subscription that has been deleted.
+func (b *Backfiller) abandon(number uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r := b.runners[number]; r != nil {
+		r.stopFetching()
 	}
 }
 

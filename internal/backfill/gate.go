@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	heldShare = 20 // percent of --max-disk
 	// holdFor is how long live events are held behind Jetstream's history before it is left to bring them itself.
 	holdFor = 5 * time.Minute
 	// chunkBytes and chunkEvents bound one transaction, so that live events never wait long for theirs.
@@ -32,14 +31,14 @@ func (b *Backfiller) gate(tx *store.Tx, s *subs.Subscription, e *event.Event) bo
 }
 
 func (b *Backfiller) holdBehindHistory(tx *store.Tx, s *subs.Subscription, h *history, e *event.Event) {
-	full := b.heldFull()
+	full := b.heldFull(s.Number())
 	switch {
 	case h.Phase == skipping:
 	case h.Phase == holding && reachesPresent(s.Backfill) && (full || time.Since(h.HeldFrom) > holdFor):
 		h.Phase = skipping
 		saveHistory(tx, s.Number(), h)
 	case !full:
-		hold(tx, pair{number: s.Number()}, e)
+		b.hold(tx, pair{number: s.Number()}, e)
 	case !h.Overflowed:
 		h.Overflowed = true
 		saveHistory(tx, s.Number(), h)
@@ -56,8 +55,8 @@ func (b *Backfiller) gateAccount(tx *store.Tx, s *subs.Subscription, e *event.Ev
 	switch {
 	case j.Phase == flowing:
 		return b.admit(tx, s, e)
-	case !b.heldFull():
-		hold(tx, p, e)
+	case !b.heldFull(p.number):
+		b.hold(tx, p, e)
 	case !j.Overflowed:
 		j.Overflowed = true
 		saveJob(tx, p, j)
@@ -68,34 +67,6 @@ func (b *Backfiller) gateAccount(tx *store.Tx, s *subs.Subscription, e *event.Ev
 
 func overflowGap(did string) *event.Event {
 	return event.NewGap(did, event.Gap{Reason: event.GapExpired, To: time.Now()})
-}
-
-func (b *Backfiller) heldFull() bool {
-	_, size := b.Store.Size(store.Held)
-	return size > b.Store.Limits().MaxBytes/100*heldShare
-}
-
-func hold(tx *store.Tx, p pair, e *event.Event) {
-	tx.Put(store.Held, p.heldPrefix()+store.NumberKey(tx.Sequence(store.Held)), encode(e))
-}
-
-// takeHeld hands over a chunk of held events, oldest first, until pass returns false. It reports whether none is left.
-func takeHeld(tx *store.Tx, p pair, pass func(*event.Event) bool) (empty bool) {
-	for size, count := 0, 0; size < chunkBytes && count < chunkEvents; count++ {
-		var oldest string
-		var e *event.Event
-		tx.Scan(store.Held, p.heldPrefix(), "", func(key string, value []byte) bool {
-			oldest, e, size = key, decode[event.Event](value), size+len(value)
-			return false
-		})
-		if e == nil {
-			return true
-		}
-		if tx.Delete(store.Held, oldest); !pass(e) {
-			break
-		}
-	}
-	return false
 }
 
 // admit judges a live event that nothing holds back: it may be covered by history, or call for the repository again.

@@ -44,7 +44,7 @@ func (y *replay) handOver(ctx context.Context) error {
 		// What was held before the gate began to skip has come from Jetstream by now.
 		for err == nil && quick && y.saved.Phase == skipping {
 			err = y.change(func(tx *store.Tx, h *history) {
-				if takeHeld(tx, pair{number: y.number}, func(*event.Event) bool { return true }) {
+				if y.takeHeld(tx, pair{number: y.number}, func(*event.Event) bool { return true }) {
 					h.Phase, h.HeldFrom = holding, time.Now()
 				}
 			})

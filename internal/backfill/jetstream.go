@@ -125,7 +125,7 @@ func (y *replay) change(edit func(*store.Tx, *history)) error {
 }
 
 func (y *replay) releaseHeld(tx *store.Tx, h *history) {
-	if takeHeld(tx, pair{number: y.number}, func(e *event.Event) bool {
+	if y.takeHeld(tx, pair{number: y.number}, func(e *event.Event) bool {
 		if y.gateAccount(tx, y.sub, e) {
 			y.Router.Only(tx, y.sub, e)
 		}

@@ -20,7 +20,8 @@ import (
 
 const (
 	requestsPerHost = 4
-	requestsInAll   = 32
+	// requestsInAll counts a request only for its first turnWithin, or a few slow servers could take every place.
+	requestsInAll = 32
 	// A request ends if less than a read's worth arrives in stallAfter, and in any case after longestRequest.
 	stallAfter     = 30 * time.Second
 	longestRequest = 20 * time.Minute
@@ -77,7 +78,9 @@ func (c *pdsClient) get(ctx context.Context, id *identity.Identity, method strin
 	}
 	select {
 	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
+		release := sync.OnceFunc(func() { <-c.slots })
+		defer release()
+		defer time.AfterFunc(turnWithin, release).Stop()
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -29,13 +29,19 @@ type runner struct {
 	slots   chan struct{}
 	busy    sync.Map               // the DIDs that have a worker
 	problem atomic.Pointer[string] // why Jetstream's history is not advancing
+
+	stopFetching context.CancelFunc
 }
 
-func newRunner(b *Backfiller, number uint64) *runner {
-	return &runner{Backfiller: b, number: number, nudged: make(chan struct{}, 1), slots: make(chan struct{}, workers)}
+func newRunner(b *Backfiller, number uint64, stopFetching context.CancelFunc) *runner {
+	return &runner{
+		Backfiller: b, number: number, stopFetching: stopFetching, nudged: make(chan struct{}, 1), slots: make(chan struct{}, workers),
+	}
 }
 
-func (r *runner) run(ctx context.Context) {
+// run does its downloads under fetching, which ends with the subscription.
+func (r *runner) run(ctx, fetching context.Context) {
+	defer r.stopFetching()
 	var working sync.WaitGroup
 	defer working.Wait()
 	for ctx.Err() == nil {
@@ -45,8 +51,8 @@ func (r *runner) run(ctx context.Context) {
 		if r.Registry.ByNumber(r.number) == nil {
 			r.purge(ctx)
 		}
-		r.followHistory(ctx)
-		pending, next := r.startDue(ctx, &working)
+		r.followHistory(fetching)
+		pending, next := r.startDue(fetching, &working)
 		if pending == 0 && len(r.slots) == 0 && r.finishSnapshot(ctx) && r.retire() {
 			return
 		}

@@ -40,6 +40,8 @@ type download struct {
 	size int64
 	repo *verify.Repo
 	err  error
+
+	abandoned bool // by the subscription that began it, which is no fault of the account's
 }
 
 func newShelf(pds *pdsClient, resolver *identity.Resolver, dir string, budget int64) *shelf {
@@ -60,12 +62,15 @@ func (s *shelf) open(ctx context.Context, want request, notBefore time.Time) (re
 
 	if mine {
 		d.err = d.fetch(ctx, want)
+		d.abandoned = ctx.Err() != nil
 		close(d.ready)
 	}
 	<-d.ready
 	done = func() { s.close(want, d) }
 	if d.err != nil {
-		done()
+		if done(); d.abandoned {
+			return nil, nil, busyError{}
+		}
 		return nil, nil, d.err
 	}
 	return d.repo, done, nil

@@ -69,7 +69,7 @@ func (r *runner) change(p pair, j *job, edit func(*store.Tx, *subs.Subscription,
 // release passes on a chunk of held events. One of them may call for the repository again, which holds the rest.
 func (r *runner) release(tx *store.Tx, s *subs.Subscription, p pair, j *job) {
 	saveJob(tx, p, j)
-	empty := takeHeld(tx, p, func(e *event.Event) bool {
+	empty := r.takeHeld(tx, p, func(e *event.Event) bool {
 		if r.admit(tx, s, e) {
 			r.Router.Only(tx, s, e)
 		}

@@ -70,4 +70,5 @@ type Hole struct {
 	Through  string    // a rev at which the repository holds all that was missed
 	From, To time.Time // when the commits on either side were read; From is zero if After is empty
 	Certain  bool      // false if it is only that nothing is known of the account before Through
+	Unread   bool      // commits since After may have gone by because nobody then wanted them
 }

@@ -41,19 +41,16 @@ func (p *Pipeline) savePosition(position subscribe.Position) {
 	}
 }
 
-// noticeNewHost reports a gap if hookd last read another upstream and has no cursor for this one.
-func (p *Pipeline) noticeNewHost() {
-	var last string
-	p.Store.View(func(tx *store.Tx) { last = string(tx.Get(store.Cursors, lastHostKey)) })
-	_ = p.Store.Update(func(tx *store.Tx) { // a store that has failed stops hookd
-		tx.Put(store.Cursors, lastHostKey, []byte(p.cursorKey))
-		if last == "" || p.saved != (subscribe.Position{}) {
-			return
-		}
-		if left := loadPosition(p.Store, last); !left.Time.IsZero() {
+// noticeNewHost reports a gap if hookd last read another upstream and had no cursor for this one.
+// It runs only once this one has been reached, since the gap lasts until then.
+func (p *Pipeline) noticeNewHost(tx *store.Tx) {
+	if p.lastHost != "" && p.saved == (subscribe.Position{}) {
+		if left := loadPosition(p.Store, p.lastHost); !left.Time.IsZero() {
 			p.applyGap(tx, &subscribe.Gap{From: left.Time, To: time.Now(), Cause: "the upstream was changed"})
 		}
-	})
+	}
+	p.lastHost = p.cursorKey
+	tx.Put(store.Cursors, lastHostKey, []byte(p.cursorKey))
 }
 
 func (p *Pipeline) applyGap(tx *store.Tx, gap *subscribe.Gap) {

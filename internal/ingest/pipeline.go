@@ -74,7 +74,9 @@ type Pipeline struct {
 	// Only the goroutine that applies batches uses these.
 	verifiers []verify.Verifier
 	saved     subscribe.Position
+	lastHost  string          // the key of the cursor that was saved last
 	blocked   map[string]bool // accounts with an event that had to wait, in this batch
+	sideScan  string          // where lookUpPastCrowd stopped
 }
 
 // An item is one thing from upstream on its way through a batch. At most one of frame, row and gap is set.
@@ -103,6 +105,7 @@ func New(o Options) *Pipeline {
 		p.cursorKey = "jetstream " + o.Jetstream.URL
 	}
 	p.saved = loadPosition(o.Store, p.cursorKey)
+	o.Store.View(func(tx *store.Tx) { p.lastHost = string(tx.Get(store.Cursors, lastHostKey)) })
 	p.inbox = newInbox(p.saved, int(min(o.Store.Limits().MaxBytes/32, 2<<20)))
 	p.lookups = newLookups(o.Resolver, p.inbox.nudge)
 	if o.Jetstream != nil {
@@ -128,7 +131,6 @@ func (p *Pipeline) describe(s *subs.Subscription, stats *wire.Stats) {
 
 // Run reads until ctx ends, and then commits what it has read.
 func (p *Pipeline) Run(ctx context.Context) error {
-	p.noticeNewHost()
 	g, ctx := errgroup.WithContext(ctx)
 	defer p.lookups.wait()
 	stop := context.AfterFunc(ctx, p.inbox.close)
@@ -156,6 +158,7 @@ func (p *Pipeline) applyBatches(ctx context.Context) error {
 		case <-p.inbox.ready:
 		case <-tick.C:
 			p.lookups.rescan()
+			p.lookUpPastCrowd(ctx)
 		}
 		start := time.Now()
 		if err := p.applyBatch(ctx); err != nil {
@@ -168,7 +171,7 @@ func (p *Pipeline) applyBatches(ctx context.Context) error {
 }
 
 func (p *Pipeline) applyBatch(ctx context.Context) error {
-	items := p.unpark()
+	items, leftOver := p.unpark()
 	fresh, position := p.inbox.take()
 	items = append(items, fresh...)
 	defer p.inbox.done()
@@ -177,12 +180,16 @@ func (p *Pipeline) applyBatch(ctx context.Context) error {
 	}
 	p.verifyAll(items)
 
-	if len(items) == 0 && !p.waitingOverdue() {
+	clear(p.blocked)
+	newHost := p.lastHost != p.cursorKey && position != (subscribe.Position{})
+	if len(items) == 0 && !newHost && !p.waitingOverdue() {
 		if position != p.saved {
 			p.savePosition(position)
 		}
 	} else if err := p.Store.Update(func(tx *store.Tx) {
-		clear(p.blocked)
+		if newHost {
+			p.noticeNewHost(tx)
+		}
 		for _, it := range items {
 			p.apply(ctx, tx, it)
 		}
@@ -190,6 +197,11 @@ func (p *Pipeline) applyBatch(ctx context.Context) error {
 		p.savePosition(position)
 	}); err != nil {
 		return err
+	}
+	for _, l := range leftOver {
+		if !p.blocked[l.did] { // else it needs a new look-up, which this one would stand in the way of
+			p.lookups.putBack(l)
+		}
 	}
 	p.lookUpWaiting(ctx)
 	return nil

@@ -79,7 +79,9 @@ func (p *Pipeline) followRev(tx *store.Tx, it *item, e *event.Event, named bool)
 		chain.Save(tx, it.did, chain.Head{Rev: rev, At: it.readAt, Reset: reset}, nil)
 	}
 	if reset && named && rev > head.Rev {
-		p.History.FillIn(tx, chain.Hole{DID: it.did, After: head.Rev, Through: rev, From: head.At, To: it.readAt, Certain: head.Rev != ""})
+		p.History.FillIn(tx, chain.Hole{
+			DID: it.did, After: head.Rev, Through: rev, From: head.At, To: it.readAt, Certain: head.Rev != "", Unread: true,
+		})
 	}
 	return !reset || rev > head.Rev
 }

@@ -72,10 +72,11 @@ func (p *Pipeline) removeParked(tx *store.Tx, it *item) {
 }
 
 // unpark loads the events of accounts whose look-ups have ended, up to a batch's worth.
-func (p *Pipeline) unpark() (items []*item) {
+// It also returns the look-ups whose accounts have more.
+func (p *Pipeline) unpark() (items []*item, leftOver []*lookup) {
 	finished := p.lookups.takeFinished()
 	if len(finished) == 0 {
-		return nil
+		return nil, nil
 	}
 	room, probe := p.inbox.limit, new(match.Event)
 	p.Store.View(func(tx *store.Tx) {
@@ -83,7 +84,7 @@ func (p *Pipeline) unpark() (items []*item) {
 			prefix := waitingPrefix(l.did)
 			tx.Scan(store.WaitingIndex, prefix, "", func(key string, _ []byte) bool {
 				if room <= 0 {
-					p.lookups.putBack(l)
+					leftOver = append(leftOver, l)
 					return false
 				}
 				value := tx.Get(store.Waiting, key[len(prefix):])
@@ -94,15 +95,33 @@ func (p *Pipeline) unpark() (items []*item) {
 			})
 		}
 	})
-	return items
+	return items, leftOver
 }
 
 // lookUpWaiting starts look-ups for the accounts that have none: they failed, found no free slot, or predate a restart.
 func (p *Pipeline) lookUpWaiting(ctx context.Context) {
+	if after, due := p.lookups.scanFrom(); due {
+		p.lookups.scannedTo(p.scanWaiting(after, func(did string) bool {
+			return !errors.Is(p.lookups.resume(ctx, did, p.Registry.Index.Named([]byte(did))), errNoSlot)
+		}))
+	}
+}
+
+// lookUpPastCrowd is for the accounts that have slots of their own, which lookUpWaiting may not come to for hours.
+func (p *Pipeline) lookUpPastCrowd(ctx context.Context) {
+	p.sideScan = p.scanWaiting(p.sideScan, func(did string) bool {
+		if named := p.Registry.Index.Named([]byte(did)); classOf(did, named) != classPLC {
+			_ = p.lookups.resume(ctx, did, named)
+		}
+		return true
+	})
+}
+
+// scanWaiting visits the next few accounts with events waiting. It returns where to go on from, or "" at the end.
+func (p *Pipeline) scanWaiting(after string, visit func(did string) bool) string {
 	const accountsAtOnce = 4096
-	after, due := p.lookups.scanFrom()
-	if count, _ := p.Store.Size(store.WaitingIndex); !due || count == 0 || ctx.Err() != nil {
-		return
+	if count, _ := p.Store.Size(store.WaitingIndex); count == 0 {
+		return ""
 	}
 	p.Store.View(func(tx *store.Tx) {
 		for range accountsAtOnce {
@@ -115,13 +134,13 @@ func (p *Pipeline) lookUpWaiting(ctx context.Context) {
 				after = ""
 				return
 			}
-			if errors.Is(p.lookups.resume(ctx, did, p.Registry.Index.Named([]byte(did))), errNoSlot) {
+			if !visit(did) {
 				return
 			}
 			after = did + "!" // past all of its keys
 		}
 	})
-	p.lookups.scannedTo(after)
+	return after
 }
 
 // overdue reports whether the oldest waiting event must go: waiting events get two fifths of the disk.

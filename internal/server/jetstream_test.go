@@ -11,6 +11,7 @@ import (
 
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
 )
 
 func TestHistoryRunsFromTheArchiveThroughTheSocketToTheFirehose(t *testing.T) {
@@ -171,4 +172,39 @@ func TestJetstreamAsTheSourceKeepsARestatedRepositoryFromBots(t *testing.T) {
 	alice.Reset(note("old", "x"))
 	alice.Write(note("b", "x"))
 	s.next("create a", "sync", "create b")
+}
+
+func TestHistoryFromJetstreamKeepsItsBoundsAtAnAccountsFirstCommit(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	w.net.EnableJetstream(simnet.JetstreamOptions{})
+	alice.Write(note("too-old", "x"))
+	since := time.Now().Add(time.Microsecond)
+	w.start()
+	s := w.subscribe(&wire.BackfillRequest{Source: fromJetstream.Source, Since: &since}, from(alice))
+	s.backfilled()
+	alice.Write(note("a", "x"))
+	s.next("create a")
+	w.hasNoWorkLeft()
+	alice.Write(note("b", "x"))
+	s.next("create b")
+}
+
+func TestJetstreamAsTheSourceRepairsNothingFromBeforeTheSubscription(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	w.net.EnableJetstream(simnet.JetstreamOptions{})
+	w.config.FromJetstream = true
+	w.start()
+	posts := w.subscribe(nil, match.Filter{DIDs: []string{alice.DID}, Collections: []string{simnet.Posts}})
+	alice.Write(note("a", "x"))
+	posts.next("create a")
+	follow := simnet.Record{"subject": alice.DID}
+	old := alice.Write(simnet.Create(simnet.Follows, follow))
+	s := w.subscribe(nil, match.Filter{DIDs: []string{alice.DID}, Collections: []string{simnet.Follows}})
+	alice.Reset(simnet.Put(simnet.Follows, old.RKey, follow))
+	s.next("gap chain", "sync")
+	w.hasNoWorkLeft()
+	alice.Write(simnet.Put(simnet.Follows, "end", follow))
+	s.next("create end")
 }

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/hookd/hookd/internal/simnet"
@@ -121,4 +123,31 @@ func TestAnotherRelayMeansAGapAndItsOwnCursor(t *testing.T) {
 	if cursor := other.Relay.Cursors()[0]; cursor != "" {
 		t.Errorf("the new relay was given the cursor %s", cursor)
 	}
+}
+
+func TestAnotherRelaysGapLastsUntilItIsReached(t *testing.T) {
+	w := newWorld(t)
+	other, err := simnet.New(simnet.Options{})
+	w.must(err)
+	t.Cleanup(other.Close)
+	alice := w.net.NewAccount("")
+	w.start()
+	s := w.subscribe(nil, from(alice))
+	alice.Write(note("a", "x"))
+	s.next("create a")
+	w.stop()
+
+	w.config.Relay = other.URL
+	other.Relay.Refuse(http.StatusBadGateway)
+	ctx, stop := context.WithCancel(w.ctx)
+	server, err := Start(ctx, w.config)
+	w.must(err)
+	w.eventually("the new relay refuses twice", func() bool { return len(other.Relay.Cursors()) > 1 })
+	stop()
+	w.must(server.Wait())
+
+	missed := alice.Write(simnet.Post("missed"))
+	other.Relay.Refuse(0)
+	w.start()
+	s.next("gap upstream", "gap chain", "past create "+missed.RKey)
 }
