@@ -117,7 +117,7 @@ func TestEditChangesOnlyWhatWasEdited(t *testing.T) {
 	w.see("renamed", "7 events")
 
 	after := w.subscription(id)
-	if want := append(before.Filters, match.Filter{Subjects: []string{w.alice.DID}}); !reflect.DeepEqual(after.Filters, want) {
+	if want := []match.Filter{before.Filters[0], {Subjects: []string{w.alice.DID}}}; !reflect.DeepEqual(after.Filters, want) {
 		t.Errorf("the filters are %+v, want %+v", after.Filters, want)
 	}
 	w.click("Send test")
