@@ -9,11 +9,15 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/hookd/hookd/internal/syntax"
 )
 
-const maxErrorBytes = 4000
+const (
+	maxErrorBytes = 4000
+	echoWithin    = 250 * time.Millisecond
+)
 
 func main() {
 	err := run(untilSignal(), os.Args)
@@ -47,7 +51,10 @@ func untilSignal() context.Context {
 	go func() {
 		<-signals
 		cancel(errors.New("interrupted"))
-		<-signals
+		// timeout(1), and wrappers that pass on a Ctrl-C, send one request as two signals.
+		for first := time.Now(); time.Since(first) < echoWithin; {
+			<-signals
+		}
 		fmt.Fprintln(os.Stderr, "hookd: stopped at once by a second signal")
 		os.Exit(1)
 	}()

@@ -143,3 +143,21 @@ func TestBackupRestoresAndCompacts(t *testing.T) {
 	m.ok("subs", "resume", "bot")
 	equal(t, "event", m.received(r, 1)[0].Commit.URI, post.URI)
 }
+
+func TestASignalThatArrivesTwiceStillStopsCleanly(t *testing.T) {
+	m := newMachine(t)
+	p, _ := m.serve()
+	r, asked, answer := m.subscribe("--collection", simnet.Posts), make(chan struct{}), make(chan struct{})
+	r.Answer(func(*simnet.Webhook) simnet.Answer {
+		close(asked)
+		<-answer
+		return simnet.Answer{}
+	})
+	m.net.NewAccount("").Write(simnet.Post("in flight"))
+	<-asked
+	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
+	check(t, p.cmd.Process.Signal(syscall.SIGINT))
+	p.await(&p.stderr, "stopping")
+	close(answer)
+	p.exits(0)
+}
