@@ -158,16 +158,22 @@ func (r *runner) finishSnapshot(ctx context.Context) bool {
 	return true
 }
 
-// awaitRoom keeps history at the receiver's pace. It gives up after patience, unless that is 0.
+// awaitRoom keeps history at the receiver's pace. Unless patience is 0, it gives up once the receiver has
+// taken nothing for that long, or has been that slow while downloads are short of room.
 func (r *runner) awaitRoom(ctx context.Context, patience time.Duration) error {
+	var delivered uint64
 	for start, waits := time.Now(), 1; ; waits++ {
 		s := r.Registry.ByNumber(r.number)
 		if s == nil {
 			return errCalledOff
 		}
 		window := min(max(1<<20, 2*int64(s.Batch.MaxBytes)), r.Store.Limits().MaxBytes/16)
-		if (s.State == wire.Active || s.State == wire.Done) && int64(s.Queue().Stats().QueuedBytes) < window {
+		queue := s.Queue().Stats()
+		if (s.State == wire.Active || s.State == wire.Done) && int64(queue.QueuedBytes) < window {
 			return nil
+		}
+		if queue.Delivered != delivered && !r.shelf.crowded() {
+			start, delivered = time.Now(), queue.Delivered
 		}
 		if patience > 0 && time.Since(start) > patience {
 			return errNoRoom

@@ -76,6 +76,8 @@ func (s *shelf) open(ctx context.Context, want request, notBefore time.Time) (re
 	return d.repo, done, nil
 }
 
+func (s *shelf) crowded() bool { return s.used.Load() > s.budget/2 }
+
 func (s *shelf) close(want request, d *download) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/identity"
@@ -19,15 +21,20 @@ import (
 	"github.com/hookd/hookd/verify"
 )
 
+// guestLabelRate is the labels a second that are read from a labeler which only guests name, and so may be a guest's own.
+const guestLabelRate = 200
+
 var errLabelerMoved = errors.New("the labeler's endpoint changed")
 
 // A labeler is one label stream. It has a goroutine to itself, so it may wait for its key without holding up anything else.
 type labeler struct {
 	*Labelers
-	did string
+	did  string
+	pace *rate.Limiter
 
 	// Guarded by Labelers.mu.
 	subscribers map[uint64]bool
+	vouchers    map[uint64]bool // the subscribers that are not guests'
 	stop        context.CancelFunc
 	stream      *subscribe.Stream // nil until the labeler's endpoint is known
 	problem     string            // why its DID document is of no use just now
@@ -119,9 +126,15 @@ func (l *labeler) read(ctx context.Context, endpoint string) error {
 }
 
 func (l *labeler) applyFrame(ctx context.Context, f *subscribe.Frame) error {
+	l.mu.Lock()
+	paced := len(l.vouchers) == 0
+	l.mu.Unlock()
 	var events []*event.Event
 	at := subscribe.Position{Seq: f.Seq, Time: time.Now()}
 	for _, raw := range f.Labels {
+		if paced {
+			_ = l.pace.Wait(ctx)
+		}
 		label, err := l.check(ctx, raw)
 		if ctx.Err() != nil {
 			return ctx.Err()

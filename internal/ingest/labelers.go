@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/store"
@@ -64,6 +66,11 @@ func (m *Labelers) startLocked(l *labeler) {
 func (m *Labelers) changed(tx *store.Tx, before, after *subs.Subscription) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	for did := range before.Labelers() {
+		if l := m.streams[did]; l != nil {
+			delete(l.vouchers, before.Number())
+		}
+	}
 	wanted := map[string]bool{}
 	for did := range after.Labelers() {
 		if wanted[did] = after.Live(); !wanted[did] {
@@ -71,11 +78,16 @@ func (m *Labelers) changed(tx *store.Tx, before, after *subs.Subscription) {
 		}
 		l := m.streams[did]
 		if l == nil {
-			l = &labeler{Labelers: m, did: did, subscribers: map[uint64]bool{}, stop: func() {}}
+			l = &labeler{
+				Labelers: m, did: did, pace: rate.NewLimiter(guestLabelRate, guestLabelRate),
+				subscribers: map[uint64]bool{}, vouchers: map[uint64]bool{}, stop: func() {},
+			}
 			m.streams[did] = l
 			m.startLocked(l)
 		}
-		l.subscribers[after.Number()] = true
+		if l.subscribers[after.Number()] = true; !after.Guest {
+			l.vouchers[after.Number()] = true
+		}
 	}
 	for did := range before.Labelers() {
 		if l := m.streams[did]; l != nil && !wanted[did] {

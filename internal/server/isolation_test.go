@@ -10,8 +10,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/store"
 )
@@ -130,4 +132,25 @@ func TestSilentServersDelayNobodyElsesHistory(t *testing.T) {
 		call[wire.Ref](w, http.MethodDelete, s.path, nil)
 	}
 	w.eventually("their downloads end with the subscriptions", func() bool { return open.Load() == 0 })
+}
+
+func TestALabelerThatOnlyGuestsNameCannotFloodTheStore(t *testing.T) {
+	w := newWorld(t)
+	mod := w.net.NewLabeler("")
+	w.start()
+	s := w.subscribe(nil, labelsBy(mod))
+	_, err := w.server.registry.Update(s.show().ID, func(s *subs.Subscription) error { s.Guest = true; return nil })
+	w.must(err)
+	var flood []simnet.Label
+	for i := range 100 {
+		flood = append(flood, simnet.Label{URI: mod.DID, Val: fmt.Sprint("v", i)})
+	}
+	start := time.Now()
+	for range 6 {
+		mod.Label(flood...)
+	}
+	w.eventually("all are read", func() bool { return s.show().Stats.Upstreams[0].Cursor == mod.Stream.Seq() })
+	if took := time.Since(start); took < time.Second {
+		t.Errorf("600 labels were read in %v", took)
+	}
 }
