@@ -193,6 +193,9 @@ func (r *runner) sendRecords(ctx context.Context, p pair, j *job, repo *verify.R
 	if j.Task == resync {
 		template.Salt = j.Salt
 	}
+	if j.Task != fillIn && j.Rev != "" && j.Rev < repo.Rev {
+		template.Salt += j.Rev // the live events since j.Rev will follow, and the last must not look like a repeat
+	}
 	c := chunk{pair: p, rev: repo.Rev}
 	flush := func() error {
 		if err := r.awaitRoom(ctx, keepDownloadFor); err != nil {

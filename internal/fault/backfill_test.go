@@ -61,6 +61,24 @@ func TestBackfillKeepsNoRecordOfAnAccountDeletedMeanwhile(t *testing.T) {
 	c.awaitMirror(receiver)
 }
 
+func TestBackfillResumedFromALaterRepositoryEndsWithTheLastVersion(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simnet.Options{})
+	alice := w.network.NewAccount("")
+	c := &churn{world: w, followed: []*simnet.Account{alice}}
+	alice.Fill(4000, func(int) simnet.Op { return simnet.Create(simnet.Posts, c.record()) })
+	receiver := w.subscribe("mirror", match.Filter{DIDs: []string{alice.DID}}, &wire.BackfillRequest{}, func(*simnet.Webhook) simnet.Answer {
+		return simnet.Answer{Delay: time.Hour}
+	})
+	w.await(func() string { return unless(w.subscription("mirror").Stats.Queued > 0, "history has not begun") })
+	w.kill()
+	alice.Write(simnet.Put(simnet.Posts, "last", c.record()))
+	alice.Write(simnet.Put(simnet.Posts, "last", c.record()))
+	receiver.Answer(nil)
+	w.start()
+	c.awaitMirror(receiver)
+}
+
 // A churn is accounts that change in every way while their history is being sent.
 type churn struct {
 	*world
