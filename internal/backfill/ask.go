@@ -103,7 +103,7 @@ func (j *job) start(tx *store.Tx, p pair) {
 
 func (b *Backfiller) askResync(tx *store.Tx, p pair, through, salt string) {
 	j := loadJob(tx, p)
-	j.Unnamed = !slices.Contains(b.Registry.Index.Naming([]byte(p.did)), p.number)
+	j.Unnamed = !b.Registry.ByNumber(p.number).Names(p.did)
 	if _, size := b.Store.Size(store.Jobs); j.Unnamed && size > b.Store.Limits().MaxBytes/100*unnamedShare {
 		b.giveUp(tx, p)
 		return

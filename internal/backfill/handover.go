@@ -36,7 +36,7 @@ func (y *replay) handOver(ctx context.Context) error {
 			return err
 		}
 		quick := time.Since(start) < shortRound
-		err = y.change(func(tx *store.Tx, h *history) {
+		err = y.change(func(_ *store.Tx, h *history) {
 			if h.Phase == holding && quick && present.After(h.HeldFrom) {
 				h.Phase = releasing
 			}

@@ -183,9 +183,10 @@ func (y *replay) resolveHandles(ctx context.Context, events []*event.Event) {
 	writers := map[string]bool{}
 	y.Store.View(func(tx *store.Tx) {
 		for _, e := range events {
-			if e.Kind == event.KindCommit {
+			switch e.Kind {
+			case event.KindCommit:
 				writers[string(e.DID)] = true
-			} else if e.Kind == event.KindIdentity {
+			case event.KindIdentity:
 				if e.Handle = event.InvalidHandle; writers[string(e.DID)] || y.Router.Owes(tx, y.sub, e) {
 					owed = append(owed, e)
 				}

@@ -78,6 +78,8 @@ func (r *runner) retire() bool {
 
 // startDue gives a worker to each job that is due. It returns how many jobs are unfinished, and when the next is due.
 func (r *runner) startDue(ctx context.Context, working *sync.WaitGroup) (pending int, next time.Time) {
+	s := r.Registry.ByNumber(r.number)
+	stopped := s != nil && !isTaking(s) // its next change wakes the runner
 	for at := (pair{number: r.number}); ctx.Err() == nil; {
 		var due bool
 		r.Store.View(func(tx *store.Tx) {
@@ -86,7 +88,7 @@ func (r *runner) startDue(ctx context.Context, working *sync.WaitGroup) (pending
 					return true
 				}
 				pending++
-				if _, busy := r.busy.Load(p.did); busy {
+				if _, busy := r.busy.Load(p.did); busy || stopped && j.Phase != releasing {
 					return true
 				}
 				due = j.Phase == releasing || !j.NextAt.After(time.Now())
@@ -158,6 +160,8 @@ func (r *runner) finishSnapshot(ctx context.Context) bool {
 	return true
 }
 
+func isTaking(s *subs.Subscription) bool { return s.State == wire.Active || s.State == wire.Done }
+
 // awaitRoom keeps history at the receiver's pace. Unless patience is 0, it gives up once the receiver has
 // taken nothing for that long, or has been that slow while downloads are short of room.
 func (r *runner) awaitRoom(ctx context.Context, patience time.Duration) error {
@@ -169,7 +173,7 @@ func (r *runner) awaitRoom(ctx context.Context, patience time.Duration) error {
 		}
 		window := min(max(1<<20, 2*int64(s.Batch.MaxBytes)), r.Store.Limits().MaxBytes/16)
 		queue := s.Queue().Stats()
-		if (s.State == wire.Active || s.State == wire.Done) && int64(queue.QueuedBytes) < window {
+		if isTaking(s) && int64(queue.QueuedBytes) < window {
 			return nil
 		}
 		if queue.Delivered != delivered && !r.shelf.crowded() {

@@ -151,3 +151,17 @@ func TestAnotherRelaysGapLastsUntilItIsReached(t *testing.T) {
 	w.start()
 	s.next("gap upstream", "gap chain", "past create "+missed.RKey)
 }
+
+func TestARepairWaitsForAPausedSubscription(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	w.start()
+	s := w.subscribe(nil, from(alice))
+	s.act("pause")
+	alice.Write(note("a", "x"))
+	missed := alice.Withhold(simnet.Post("missed")).Writes[0]
+	alice.Write(note("b", "x"))
+	w.eventually("the live events are queued", func() bool { return s.show().Stats.Queued == 3 })
+	s.act("resume")
+	s.next("create a", "gap chain", "create b", "past create "+missed.RKey)
+}

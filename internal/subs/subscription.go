@@ -78,6 +78,11 @@ func (s *Subscription) Named() iter.Seq[string] {
 	})
 }
 
+// Names reports whether Named yields an account.
+func (s *Subscription) Names(did string) bool {
+	return s != nil && slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return readsCommits(f) && slices.Contains(f.DIDs, did) })
+}
+
 // Labelers yields the DIDs of its labelers, some perhaps twice. A nil subscription has none.
 func (s *Subscription) Labelers() iter.Seq[string] {
 	return s.values(func(f match.Filter) []string {
