@@ -193,8 +193,9 @@ func (r *runner) sendRecords(ctx context.Context, p pair, j *job, repo *verify.R
 	if j.Task == resync {
 		template.Salt = j.Salt
 	}
-	if j.Task != fillIn && j.Rev != "" && j.Rev < repo.Rev {
-		template.Salt += j.Rev // the live events since j.Rev will follow, and the last must not look like a repeat
+	if j.Task == fillIn || j.Rev != "" && j.Rev < repo.Rev {
+		// Older live events may follow these records, and the last of them must not look like a repeat.
+		template.Salt += "ahead"
 	}
 	c := chunk{pair: p, rev: repo.Rev}
 	flush := func() error {

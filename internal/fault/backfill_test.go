@@ -15,20 +15,24 @@ import (
 	"github.com/hookd/hookd/match"
 )
 
+type backfillCase struct {
+	name, history, live string // the last two are sources
+	named               bool   // the filter has dids
+}
+
 func TestBackfillFoldsToTheNetworksRecords(t *testing.T) {
 	t.Parallel()
 	for n := range *seeds {
-		for _, c := range []struct {
-			name, source string
-			named        bool
-		}{
-			{"repos", wire.FromRepos, true},
-			{"jetstream-accounts", wire.FromJetstream, true},
-			{"jetstream-collection", wire.FromJetstream, false},
+		for _, c := range []backfillCase{
+			{"repos", wire.FromRepos, "firehose", true},
+			{"jetstream-accounts", wire.FromJetstream, "firehose", true},
+			{"jetstream-collection", wire.FromJetstream, "firehose", false},
+			{"repos-then-tail", wire.FromRepos, "jetstream", true},
+			{"jetstream-then-tail", wire.FromJetstream, "jetstream", false},
 		} {
 			t.Run(fmt.Sprintf("%s/seed=%d", c.name, *seed+n), func(t *testing.T) {
 				t.Parallel()
-				testBackfill(newWorld(t, simnet.Options{Seed: *seed + n}), c.source, c.named)
+				c.run(newWorld(t, simnet.Options{Seed: *seed + n}, "--source", c.live))
 			})
 		}
 	}
@@ -37,9 +41,9 @@ func TestBackfillFoldsToTheNetworksRecords(t *testing.T) {
 func TestBackfillKeepsNoRecordOfAnAccountDeletedMeanwhile(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, simnet.Options{})
-	archive, planned := w.network.EnableJetstream(simnet.JetstreamOptions{}), make(chan struct{})
+	planned := make(chan struct{})
 	c := &churn{world: w, followed: w.network.NewAccounts(2)}
-	archive.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+	w.archive.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		if strings.HasSuffix(r.URL.Path, "planSnapshot") {
 			select {
 			case <-planned:
@@ -56,7 +60,7 @@ func TestBackfillKeepsNoRecordOfAnAccountDeletedMeanwhile(t *testing.T) {
 		held := w.network.PLC.Requests(c.followed[1].DID) > 0 && w.status().Waiting == 0
 		return unless(held, "the live events are not held yet")
 	})
-	archive.Compact()
+	w.archive.Compact()
 	close(planned)
 	c.awaitMirror(receiver)
 }
@@ -82,18 +86,17 @@ func TestBackfillResumedFromALaterRepositoryEndsWithTheLastVersion(t *testing.T)
 // A churn is accounts that change in every way while their history is being sent.
 type churn struct {
 	*world
-	archive  *simnet.Jetstream
 	accounts []*simnet.Account
 	followed []*simnet.Account
 	deleted  map[*simnet.Account]bool
+	expires  bool // the socket may refuse old cursors, which as the live source rightly means a gap
 	written  int
 	script   []string // what was done to whole accounts and to hookd, to explain a failure
 	suspect  string   // the DID of a record that the receiver has wrong
 }
 
-func testBackfill(w *world, source string, named bool) {
-	c := &churn{world: w, accounts: w.network.NewAccounts(8), deleted: map[*simnet.Account]bool{}}
-	c.archive = w.network.EnableJetstream(simnet.JetstreamOptions{BlockRows: 200, PageSize: 3})
+func (b backfillCase) run(w *world) {
+	c := &churn{world: w, accounts: w.network.NewAccounts(8), deleted: map[*simnet.Account]bool{}, expires: b.live == "firehose"}
 	for i, a := range c.accounts { // together, more than hookd queues at once
 		a.Fill([]int{1500, 700, 200, 30, 0}[i%5], func(int) simnet.Op { return c.create() })
 		if w.oneIn(2) {
@@ -104,7 +107,7 @@ func testBackfill(w *world, source string, named bool) {
 	c.archive.Delay(10 * time.Millisecond)
 
 	filter := match.Filter{Collections: []string{simnet.Posts}}
-	if c.followed = c.accounts; named {
+	if c.followed = c.accounts; b.named {
 		c.followed = c.accounts[:6]
 		filter.DIDs = dids(c.followed)
 	}
@@ -113,7 +116,7 @@ func testBackfill(w *world, source string, named bool) {
 	}
 	var slow atomic.Bool // keeps history from finishing
 	slow.Store(true)
-	receiver := w.subscribe("mirror", filter, &wire.BackfillRequest{Source: &source}, func(*simnet.Webhook) simnet.Answer {
+	receiver := w.subscribe("mirror", filter, &wire.BackfillRequest{Source: &b.history}, func(*simnet.Webhook) simnet.Answer {
 		if slow.Load() {
 			return simnet.Answer{Delay: 400 * time.Millisecond}
 		}
@@ -198,7 +201,7 @@ func (c *churn) step() {
 		c.archive.Seal()
 	case roll < 7:
 		do("compact", nil, c.archive.Compact)
-	case roll < 9:
+	case roll < 9 && c.expires:
 		do("expire", nil, c.archive.Expire)
 	case roll < 10:
 		c.archive.CutShort(1, 100)

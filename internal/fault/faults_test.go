@@ -3,6 +3,7 @@ package fault
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -69,6 +70,29 @@ func TestFaultsLoseNothingOwed(t *testing.T) {
 		}
 	}
 	t.Logf("seed %d: %d kills, %d facts, %d deliveries, %d excused by a gap; faults: %v", *seed, *kills, len(s.facts), delivered, excused, s.faults)
+}
+
+func TestRepairThatOvertakesLiveEventsEndsWithTheLastVersion(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simnet.Options{})
+	alice := w.network.NewAccount("")
+	c := &churn{world: w, followed: []*simnet.Account{alice}}
+	receiver := w.subscribe("bot", match.Filter{DIDs: []string{alice.DID}}, nil, nil)
+	holdsAll := func() string {
+		got := simnet.Fold(firstArrivals(receiver.Events()))
+		return unless(maps.Equal(got, c.posts()), "the receiver holds %v, want %v", got, c.posts())
+	}
+	alice.Write(simnet.Post("first"))
+	alice.Withhold(simnet.Post("lost"))
+	var late []simnet.Frame
+	for _, op := range []simnet.Op{simnet.Post("shows the hole"), simnet.Put(simnet.Posts, "key", c.record()), simnet.Put(simnet.Posts, "key", c.record())} {
+		late = append(late, alice.Withhold(op).Frame)
+	}
+	w.network.Relay.Publish(late[0])
+	w.await(holdsAll)
+	w.network.Relay.Publish(late[1:]...)
+	alice.Write(simnet.Post("last"))
+	w.await(holdsAll)
 }
 
 // A storm is the script: traffic, and faults on every side of hookd.

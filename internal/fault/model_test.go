@@ -109,13 +109,14 @@ func (m *model) missing(s *subscriber, lost []bool) (problems []string, excused 
 		case e.Live:
 			arrived[keyOf(e)], arrived[e.Commit.URI] = true, true
 		default:
-			arrived[e.Commit.URI] = true
+			arrived[e.Commit.URI+e.Commit.CID], arrived[e.Commit.URI] = true, true
 		}
 	}
 	for i, f := range m.facts {
 		named := s.names(f.DID)
 		switch {
 		case !s.matches(f), arrived[f.key()], f.withheld && !named, s.poison != "" && f.text == s.poison:
+		case f.CID != "" && arrived[f.URI+f.CID]: // a repair got there first
 		case s.filter.Keywords != nil && f.Action == "delete" && !arrived[f.URI]:
 		case !lost[i] && !f.withheld:
 			problems = append(problems, fmt.Sprintf("%s lacks %v, which the relay offered", s.name, f))
@@ -171,7 +172,7 @@ func (m *model) wrongs(s *subscriber) (problems []string) {
 		}
 	}
 
-	newest, sent := map[string]*fact{}, map[*fact]bool{}
+	newest, sent, versions := map[string]*fact{}, map[*fact]bool{}, map[string][]*fact{}
 	for _, e := range firstArrivals(s.receiver.Events()) {
 		if e.Kind == "gap" {
 			if e.Gap.Reason == "expired" {
@@ -185,6 +186,9 @@ func (m *model) wrongs(s *subscriber) (problems []string) {
 		} else if !e.Live && s.names(e.DID) {
 			f = m.versions[e.Commit.URI+e.Commit.CID] // a repair carries the repository's rev
 		}
+		if f != nil && f.URI != "" {
+			versions[f.URI] = append(versions[f.URI], f)
+		}
 		switch {
 		case f == nil || f.CID != "" && textOf(e) != f.text:
 			wrong("got something that never happened: %s %s %s", e.Kind, keyOf(e), e.Commit.Record)
@@ -197,6 +201,11 @@ func (m *model) wrongs(s *subscriber) (problems []string) {
 			wrong("got %v after %v", f, newest[e.DID])
 		default:
 			newest[e.DID], sent[f] = f, true
+		}
+	}
+	for _, got := range versions { // a repair may run ahead of live events, but they must catch up
+		if last, best := got[len(got)-1], slices.MaxFunc(got, func(a, b *fact) int { return a.step - b.step }); last != best {
+			wrong("was left with %v, though it had got %v", last, best)
 		}
 	}
 	return problems

@@ -68,6 +68,7 @@ var build = sync.OnceValues(func() (path string, err error) {
 type world struct {
 	*testing.T
 	network *simnet.Network
+	archive *simnet.Jetstream // nil if the relay's log is bounded, since it keeps every event
 	random  *rand.Rand
 
 	data, log string
@@ -89,6 +90,9 @@ func newWorld(t *testing.T, o simnet.Options, flags ...string) *world {
 	w.network, err = simnet.New(o)
 	w.must(err)
 	t.Cleanup(w.network.Close)
+	if o.KeepEvents == 0 {
+		w.archive = w.network.EnableJetstream(simnet.JetstreamOptions{BlockRows: 200, PageSize: 3})
+	}
 	at := w.network.URL
 	w.args = append([]string{
 		path, "serve", "--listen", "127.0.0.1:0", "--data", w.data, "--admin-token", adminToken, "--allow-private",
