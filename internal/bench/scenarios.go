@@ -33,7 +33,7 @@ var scenarios = []scenario{
 		firehose{accounts: 2000, commits: 6000, rate: networkRate, subscribe: crowd}, false},
 	{"subs-1k", "1,000 subscriptions to an account each, at the network's rate", subscribers(1000), false},
 	{"subs-10k", "the same work over 10,000", subscribers(10_000), false},
-	{"subs-100k", "the same work over 100,000", subscribers(100_000), false},
+	{"subs-100k", "the same work over 100,000, which take minutes to register", subscribers(100_000), false},
 	{"accounts-100k", "look up, verify and deliver one small commit from each of 100,000 accounts", newcomers(100_000), false},
 	{"accounts-1m", "the same for 1,000,000, which takes minutes", newcomers(1_000_000), false},
 	{"deliveries", "100 subscriptions to every commit, at full speed",
@@ -41,7 +41,7 @@ var scenarios = []scenario{
 	{"requests", "the same, with one event to a request",
 		firehose{accounts: 200, commits: 2000, maxEvents: 1, subscribe: everything(100)}, false},
 	{"backfill-repo", "verify and deliver a repository of 500,000 records", repository{records: 500_000}, false},
-	{"backfill-archive", "deliver 1 GB of Jetstream's archive", archive{bytes: 1e9}, false},
+	{"backfill-archive", "deliver 1 GB of Jetstream's archive, which takes minutes", archive{bytes: 1e9}, false},
 }
 
 func subscribers(count int) firehose {
