@@ -38,6 +38,8 @@ type Dispatcher struct {
 	endpoints    map[endpointKey]*endpoint // only those in trouble
 	paces        map[string]*pace          // by owner
 	openBreakers int
+
+	healthy, failing ramp
 }
 
 // New returns a Dispatcher with no targets.

@@ -13,7 +13,7 @@ type sender struct {
 
 	// When to send. Guarded by d.mu.
 	target      *Target // replaced, never changed
-	running     bool    // it has a goroutine
+	running     bool    // it has a goroutine, or is on a ramp to one
 	woken       bool    // something happened since that goroutine last looked
 	deaf        bool    // a new message would not end its pause
 	urgent      bool    // the next request goes past the waits and the breaker
@@ -64,7 +64,7 @@ func (s *sender) wakeLocked() {
 	s.woken = true
 	if !s.running && !s.removed && !s.d.closed {
 		s.running = true
-		s.d.busy.Go(s.run)
+		s.startLocked()
 	}
 }
 

@@ -5,7 +5,14 @@ import (
 	"net"
 	"os"
 	"syscall"
+	"time"
 	"unsafe"
+)
+
+// Frames closer together than dense are left to gather for a moment, since waking for each costs more than reading it.
+const (
+	dense  = 200 * time.Microsecond
+	gather = time.Millisecond
 )
 
 // A quietConn reads without telling the scheduler that a system call is under way, which is safe
@@ -13,7 +20,8 @@ import (
 // process that sleeps between frames that is half the cost of each. Only one Read may run at a time.
 type quietConn struct {
 	net.Conn
-	raw syscall.RawConn
+	raw     syscall.RawConn
+	emptyAt time.Time // when the socket was last found empty
 
 	// The call in progress, kept here because a closure over it would be allocated.
 	attempt func(fd uintptr) bool
@@ -32,8 +40,14 @@ func readQuietly(conn *net.TCPConn) (net.Conn, error) {
 func (c *quietConn) readOnce(fd uintptr) (done bool) {
 	for {
 		c.n, _, c.errno = syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&c.buffer[0])), uintptr(len(c.buffer)))
-		if c.errno != syscall.EINTR {
-			return c.errno != syscall.EAGAIN
+		if c.errno == syscall.EAGAIN {
+			last := c.emptyAt
+			if c.emptyAt = time.Now(); c.emptyAt.Sub(last) > dense {
+				return false
+			}
+			time.Sleep(gather)
+		} else if c.errno != syscall.EINTR {
+			return true
 		}
 	}
 }

@@ -59,6 +59,7 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	go limitGarbage(ctx)
 	return service.Wait()
 }
 

@@ -68,6 +68,8 @@ func (p Policy) pool(plain bool) *http.Transport {
 		TLSHandshakeTimeout:    15 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
 		DisableCompression:     true,
+		ReadBufferSize:         1 << 10, // these two are most of what a waiting request holds
+		WriteBufferSize:        2 << 10,
 		MaxIdleConns:           1024,
 		MaxIdleConnsPerHost:    512,
 		IdleConnTimeout:        50 * time.Second, // under the minute after which many proxies hang up
