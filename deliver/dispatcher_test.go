@@ -170,3 +170,20 @@ func TestIdleAndWaitingTargetsHaveNoGoroutine(t *testing.T) {
 		}
 	})
 }
+
+func TestABurstStartsAFewSendersAtATimeAndWaitsForNone(t *testing.T) {
+	inWorld(t, slowly(time.Hour, always(200)), func(w *world) {
+		const targets = 200
+		for i := range targets {
+			w.add(deliver.Target{URL: fmt.Sprint("http://receiver.test/", i)}).push("a1")
+		}
+		started := func() int {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			return len(w.requests)
+		}
+		equal(w, "requests at once", started(), 64)
+		w.wait(50 * time.Millisecond)
+		equal(w, "requests a moment later", started(), targets)
+	})
+}

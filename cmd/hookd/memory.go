@@ -10,14 +10,14 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 )
 
-// limitGarbage keeps the heap's room for garbage near a fixed size. Go's default is as much again as is in use,
-// which suits a small heap and would double the machine that thousands of subscriptions need. GOGC overrides it.
+// limitGarbage keeps the heap's room for garbage near a fixed size. Go's default is as much again as is in use, which
+// collects a small heap too often and doubles the machine that thousands of subscriptions need. GOGC overrides it.
 func limitGarbage(ctx context.Context) {
-	const room, leastPercent = 16 << 20, 25
+	const room, leastPercent, mostPercent = 16 << 20, 25, 150
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for percent := 100; os.Getenv("GOGC") == "" && backoff.Sleep(ctx, time.Second) == nil; {
+	for percent := 100; os.Getenv("GOGC") == "" && ctx.Err() == nil; _ = backoff.Sleep(ctx, time.Second) {
 		metrics.Read(live)
-		if next := max(int(100*room/max(live[0].Value.Uint64(), room)), leastPercent); next != percent {
+		if next := min(max(int(100*room/(live[0].Value.Uint64()+1)), leastPercent), mostPercent); next != percent {
 			percent = next
 			debug.SetGCPercent(percent)
 		}
