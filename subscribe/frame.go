@@ -67,17 +67,18 @@ const (
 	errorNotice
 )
 
-// Clone returns a copy that shares no memory with f.
-func (f *Frame) Clone() *Frame {
-	c := *f
-	c.Raw = bytes.Clone(f.Raw)
+// CopyTo makes c a copy that shares no memory with f, in the memory that c has if it is enough, and returns c.
+func (f *Frame) CopyTo(c *Frame) *Frame {
+	raw, ops := append(c.Raw[:0], f.Raw...), append(c.Ops[:0], f.Ops...)
+	*c = *f
+	c.Raw = raw
 	move := func(parts ...*[]byte) {
 		for _, part := range parts {
 			*part = relocate(*part, f.Raw, c.Raw)
 		}
 	}
 	move(&c.DID, &c.Time, &c.Rev, &c.Blocks, &c.Since, &c.Commit, &c.PrevData, &c.Status, &c.payload)
-	c.Ops, c.Labels = slices.Clone(f.Ops), slices.Clone(f.Labels)
+	c.Ops, c.Labels = ops, slices.Clone(f.Labels)
 	for i := range c.Ops {
 		op := &c.Ops[i]
 		move(&op.Path, &op.Collection, &op.RKey, &op.CID, &op.Prev)
@@ -85,7 +86,7 @@ func (f *Frame) Clone() *Frame {
 	for i := range c.Labels {
 		move(&c.Labels[i])
 	}
-	return &c
+	return c
 }
 
 // relocate returns the stretch of to that part is of from. A part that lies elsewhere, in a frame

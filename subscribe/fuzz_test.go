@@ -75,7 +75,7 @@ func compareWithLibrary(t *testing.T, raw []byte) {
 	if want.notice, want.payload = got.notice, got.payload; !reflect.DeepEqual(tidy(got), tidy(want)) {
 		t.Fatalf("\n got %+v\nwant %+v", got, want)
 	}
-	if clone := got.Clone(); !reflect.DeepEqual(*clone, got) {
+	if clone := got.CopyTo(new(Frame)); !reflect.DeepEqual(*clone, got) {
 		t.Fatalf("the clone is %+v", clone)
 	}
 }

@@ -89,7 +89,7 @@ func TestParseAndClone(t *testing.T) {
 		if c.want.Raw = bytes.Clone(c.raw); !reflect.DeepEqual(*got, c.want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", name, *got, c.want)
 		}
-		clone := got.Clone()
+		clone := got.CopyTo(new(Frame))
 		clear(c.raw)
 		_ = got.Parse(commit(99))
 		if !reflect.DeepEqual(*clone, c.want) {

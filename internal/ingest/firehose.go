@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hookd/hookd/internal/event"
@@ -51,6 +52,18 @@ func describeStream(kind, url string, s subscribe.Status) wire.Upstream {
 	}
 }
 
+// spareFrames saves the collector half of its work when many frames are wanted.
+var spareFrames = sync.Pool{New: func() any { return new(subscribe.Frame) }}
+
+// recycle is for items that have been applied. A rare large frame is let go, or in time all would be as large.
+func recycle(items []*item) {
+	for _, it := range items {
+		if it.frame != nil && cap(it.frame.Raw) <= 8<<10 {
+			spareFrames.Put(it.frame)
+		}
+	}
+}
+
 // read runs for every frame of the network, and nearly always ends in pass.
 func (f *firehose) read(frame *subscribe.Frame) error {
 	p := f.p
@@ -66,7 +79,7 @@ func (f *firehose) read(frame *subscribe.Frame) error {
 		p.inbox.pass(frame)
 		return nil
 	}
-	it := &item{frame: frame.Clone(), did: string(frame.DID), readAt: time.Now(), wanted: wanted}
+	it := &item{frame: frame.CopyTo(spareFrames.Get().(*subscribe.Frame)), did: string(frame.DID), readAt: time.Now(), wanted: wanted}
 	p.inbox.add(it, len(frame.Raw), subscribe.Position{Seq: frame.Seq, Time: sentAt(frame.Time, it.readAt)})
 	return nil
 }

@@ -198,6 +198,7 @@ func (p *Pipeline) applyBatch(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
+	recycle(fresh)
 	for _, l := range leftOver {
 		if !p.blocked[l.did] { // else it needs a new look-up, which this one would stand in the way of
 			p.lookups.putBack(l)
@@ -241,7 +242,7 @@ func (p *Pipeline) apply(ctx context.Context, tx *store.Tx, it *item) {
 	if it.did == "" {
 		return
 	}
-	if !p.blocked[it.did] && (it.parked != 0 || !p.isWaiting(tx, it.did)) {
+	if waiting, _ := p.Store.Size(store.Waiting); !p.blocked[it.did] && (it.parked != 0 || waiting == 0 || !p.isWaiting(tx, it.did)) {
 		if p.tryApply(tx, it) {
 			p.removeParked(tx, it)
 			return

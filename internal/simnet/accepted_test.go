@@ -27,7 +27,7 @@ func history(t *testing.T, s *Stream, url string, labels bool) (frames []*subscr
 		URL: url, Labels: labels, From: subscribe.Position{Time: time.Unix(1, 0)},
 		OnReject: func(reason string) { t.Errorf("a frame was refused: %s", reason) },
 		OnFrame: func(f *subscribe.Frame) error {
-			if frames = append(frames, f.Clone()); f.Seq == s.Seq() {
+			if frames = append(frames, f.CopyTo(new(subscribe.Frame))); f.Seq == s.Seq() {
 				return io.EOF
 			}
 			return nil
