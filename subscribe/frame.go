@@ -69,7 +69,8 @@ const (
 
 // CopyTo makes c a copy that shares no memory with f, in the memory that c has if it is enough, and returns c.
 func (f *Frame) CopyTo(c *Frame) *Frame {
-	raw, ops := append(c.Raw[:0], f.Raw...), append(c.Ops[:0], f.Ops...)
+	raw, ops := c.Raw[:0], c.Ops[:0]
+	raw, ops = append(raw, f.Raw...), append(ops, f.Ops...)
 	*c = *f
 	c.Raw = raw
 	move := func(parts ...*[]byte) {
