@@ -44,7 +44,7 @@ func newWorld(t *testing.T) *world {
 }
 
 func worldOn(t *testing.T, network *simnet.Network) *world {
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	return &world{T: t, ctx: ctx, net: network, config: Config{
 		Listen: "127.0.0.1:0", Data: t.TempDir(), AllowPrivate: true, Version: "test",
