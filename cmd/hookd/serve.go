@@ -55,6 +55,7 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	config.Cores = takeCores()
 	service, err := server.Start(ctx, config)
 	if err != nil {
 		return err

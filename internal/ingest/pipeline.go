@@ -10,6 +10,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"runtime"
@@ -55,6 +56,7 @@ type Options struct {
 	Relay     string
 	Jetstream *jetstream.Client // if set, its live tail is read in place of Relay
 	VerifyAll bool
+	Cores     int // that verify at once; 0 is GOMAXPROCS
 }
 
 // A source reads one upstream into the pipeline's inbox.
@@ -99,7 +101,7 @@ type item struct {
 
 // New must be called before the registry is shared.
 func New(o Options) *Pipeline {
-	p := &Pipeline{Options: o, verifiers: make([]verify.Verifier, runtime.GOMAXPROCS(0)), blocked: map[string]bool{}}
+	p := &Pipeline{Options: o, verifiers: make([]verify.Verifier, cmp.Or(o.Cores, runtime.GOMAXPROCS(0))), blocked: map[string]bool{}}
 	p.cursorKey = "firehose " + o.Relay
 	if o.Jetstream != nil {
 		p.cursorKey = "jetstream " + o.Jetstream.URL

@@ -44,6 +44,7 @@ type Config struct {
 	AllowNet              []netip.Prefix
 
 	Version  string
+	Cores    int          // that verify at once; 0 is GOMAXPROCS
 	Log      *slog.Logger // nil discards
 	Webhooks *http.Client // nil applies the address guard
 }

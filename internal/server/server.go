@@ -140,7 +140,7 @@ func (s *Server) assemble() (err error) {
 		Jetstream: c.Jetstream, JetstreamKey: c.JetstreamKey, Reject: s.meter.reject, Log: c.Log,
 	})
 	services := ingest.Services{Store: s.store, Registry: s.registry, Router: s.router, Resolver: s.resolver, Reject: s.meter.reject, Log: c.Log}
-	source := ingest.Options{Services: services, History: s.history, Relay: c.Relay, VerifyAll: c.VerifyAll}
+	source := ingest.Options{Services: services, History: s.history, Relay: c.Relay, VerifyAll: c.VerifyAll, Cores: c.Cores}
 	if c.FromJetstream {
 		source.Jetstream = s.jetstream()
 	}
