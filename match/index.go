@@ -15,7 +15,7 @@ type Index struct {
 	contentRules int
 }
 
-// Put adds a subscription or replaces its filters, in time proportional to their size.
+// Put adds a subscription or replaces its filters, in amortised time proportional to their size.
 func (x *Index) Put(id uint64, s *Set) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -64,7 +64,7 @@ func (x *Index) HasContent() bool {
 func (x *Index) Named(did []byte) bool {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	return x.tables.authors[string(did)] != nil
+	return x.tables.authors.find(did) != nil
 }
 
 // Naming lists, in order, the subscriptions that make Named true.
@@ -72,7 +72,7 @@ func (x *Index) Naming(did []byte) []uint64 {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	var ids []uint64
-	for p := x.tables.authors[string(did)]; p != nil; p = p.next {
+	for p := x.tables.authors.find(did); p != nil; p = p.next {
 		ids = append(ids, p.entry.id)
 	}
 	slices.Sort(ids)
@@ -90,7 +90,7 @@ func (x *Index) Wants(did, collection []byte, operation string) Want {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	want := x.tables.wantsFromAnyone(collection, op)
-	for p := x.tables.authors[string(did)]; p != nil && want != Yes; p = p.next {
+	for p := x.tables.authors.find(did); p != nil && want != Yes; p = p.next {
 		if r := p.get(); r.wants[op] > want && r.hasCollection(collection) {
 			want = r.wants[op]
 		}

@@ -176,8 +176,9 @@ func keysIn(v reflect.Value) (n int) {
 		for _, element := range v.Seq2() {
 			n += keysIn(element)
 		}
-	default:
+	case reflect.Map:
 		n = v.Len()
+	default: // a sieve's bits are not keys
 	}
 	return n
 }

@@ -1,6 +1,9 @@
 package match
 
-import "strings"
+import (
+	"maps"
+	"strings"
+)
 
 // posting files one rule under one key. The postings of a key form a doubly linked list, so that
 // removing one takes the same time however many share its key, and a key with one costs little.
@@ -25,16 +28,31 @@ type entry struct {
 }
 
 // table holds the first posting of each key.
-type table map[string]*posting
+type table struct {
+	first map[string]*posting
+	sieve sieve
+}
+
+func (t *table) find(key []byte) *posting {
+	if !t.sieve.mayHold(key) {
+		return nil
+	}
+	return t.first[string(key)]
+}
 
 func (t *table) add(key string, p *posting) {
-	if *t == nil {
-		*t = table{}
+	if t.first == nil {
+		t.first = map[string]*posting{}
 	}
-	if p.next = (*t)[key]; p.next != nil {
+	p.next, t.first[key] = t.first[key], p
+	switch {
+	case p.next != nil:
 		p.next.prev = p
+	case t.sieve.room > 0:
+		t.sieve.add(key)
+	default:
+		t.sieve = sieveOf(maps.Keys(t.first), len(t.first))
 	}
-	(*t)[key] = p
 }
 
 func (t *table) remove(key string, p *posting) {
@@ -45,9 +63,9 @@ func (t *table) remove(key string, p *posting) {
 	case p.prev != nil:
 		p.prev.next = p.next
 	case p.next != nil:
-		(*t)[key] = p.next
+		t.first[key] = p.next
 	default:
-		delete(*t, key)
+		delete(t.first, key)
 	}
 }
 
@@ -212,41 +230,41 @@ func (ts *tables) wantsFromAnyone(collection []byte, op operation) Want {
 // propose gathers in t.candidates every rule that might match its event, some more than once.
 func (ts *tables) propose(t *trial) {
 	e := &t.event
-	t.gather(ts.authors[string(e.DID)])
+	t.gather(ts.authors.find(e.DID))
 	switch {
 	case t.kind == kindCommit:
 		if ts.wantsFromAnyone(t.collection, t.op) != No {
-			collectionKeys(t.collection, func(key []byte) { t.gather(ts.collections[t.op][string(key)]) })
+			collectionKeys(t.collection, func(key []byte) { t.gather(ts.collections[t.op].find(key)) })
 			ts.proposeByContent(t)
 		}
 	case t.kind == kindLabel:
-		t.gather(ts.accounts[string(e.DID)])
-		t.gather(ts.labels[labelKey(e.Label.Src, e.Label.Val)])
-		t.gather(ts.labels[labelKey(e.Label.Src, anyLabel)])
+		t.gather(ts.accounts.find(e.DID))
+		t.gather(ts.labels.first[labelKey(e.Label.Src, e.Label.Val)])
+		t.gather(ts.labels.first[labelKey(e.Label.Src, anyLabel)])
 	case t.kind&kindMarkers != 0:
-		t.gather(ts.accounts[string(e.DID)])
-		t.gather(ts.markers[e.Kind])
+		t.gather(ts.accounts.find(e.DID))
+		t.gather(ts.markers.first[e.Kind])
 	}
 }
 
 func (ts *tables) proposeByContent(t *trial) {
-	if len(ts.subjects) > 0 {
+	if len(ts.subjects.first) > 0 {
 		for _, ref := range t.record.read().references {
-			t.gather(ts.subjects[string(ref)])
+			t.gather(ts.subjects.find(ref))
 		}
 	}
-	if len(ts.keywords) > 0 {
+	if len(ts.keywords.first) > 0 {
 		t.record.words().phrases(func(phrase []byte, whole bool) bool {
 			if whole {
-				t.gather(ts.keywords[string(phrase)])
+				t.gather(ts.keywords.find(phrase))
 			}
 			return ts.keywordSteps[string(phrase)] > 0
 		})
 	}
-	if len(ts.selfLabels) > 0 {
+	if len(ts.selfLabels.first) > 0 {
 		for _, value := range t.record.read().selfLabels {
-			t.gather(ts.selfLabels[string(value)])
-			t.gather(ts.selfLabels[anyLabel])
+			t.gather(ts.selfLabels.find(value))
+			t.gather(ts.selfLabels.first[anyLabel])
 		}
 	}
 }
