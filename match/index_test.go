@@ -167,6 +167,9 @@ func compareWithPlain(x *Index, held map[uint64][]Filter, f fact) (hits int, err
 }
 
 func keysIn(v reflect.Value) (n int) {
+	if v.Type() == reflect.TypeFor[sieve]() {
+		return 0 // its bits are not keys
+	}
 	switch v.Kind() {
 	case reflect.Struct:
 		for _, field := range v.Fields() {
@@ -176,9 +179,8 @@ func keysIn(v reflect.Value) (n int) {
 		for _, element := range v.Seq2() {
 			n += keysIn(element)
 		}
-	case reflect.Map:
+	default:
 		n = v.Len()
-	default: // a sieve's bits are not keys
 	}
 	return n
 }
