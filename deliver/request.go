@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/guard"
-	"github.com/hookd/hookd/internal/syntax"
 )
 
 const (

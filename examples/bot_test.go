@@ -13,8 +13,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/hookd/hookd/internal/interop/harness"
 	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/test/interop/harness"
 )
 
 func testBot(t *testing.T, hookd harness.Hookd, network *simnet.Network) {

@@ -15,9 +15,9 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/hookd/hookd/deliver"
-	"github.com/hookd/hookd/internal/interop/harness"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/test/interop/harness"
 )
 
 const listening = `listening on (http://\S+)`

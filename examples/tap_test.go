@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/hookd/hookd/internal/interop/harness"
+	"github.com/hookd/hookd/test/interop/harness"
 )
 
 type request struct {

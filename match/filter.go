@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 // Filter is one of a subscription's filters, as the API takes it. Every field that is present must

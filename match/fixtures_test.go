@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
 )
 
 const (

@@ -3,7 +3,7 @@ package match
 import (
 	"bytes"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
 )
 
 // maxDepth only protects the stack. Whether a record nests too deeply is for dagcbor.AppendJSON to say.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
 )
 
 func TestEnvelopesMarkersAndLabels(t *testing.T) {

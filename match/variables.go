@@ -9,7 +9,7 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
 )
 
 const (

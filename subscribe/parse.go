@@ -1,8 +1,8 @@
 package subscribe
 
 import (
-	"github.com/hookd/hookd/internal/dagcbor"
-	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 // The first four limits are the protocol's; it sets none for the rest.

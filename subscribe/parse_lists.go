@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/hookd/hookd/internal/dagcbor"
-	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 func (p *parser) ops(f *Frame) {

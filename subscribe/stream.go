@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
-	"github.com/hookd/hookd/internal/syntax"
 )
 
 const maxServerText = 200 // bytes of a host's message that are kept

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
 )
 
 // These tests read traffic recorded from the reference PDS and the Ozone labeler.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hookd/hookd/internal/dagcbor"
-	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/simnet"
-	"github.com/hookd/hookd/internal/syntax"
 )
 
 // A draft is an honest commit that creates one record and deletes another, beside one that stays.

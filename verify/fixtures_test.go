@@ -17,10 +17,10 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"github.com/ipfs/go-cid"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/sharedtest"
 	"github.com/hookd/hookd/internal/simnet"
-	"github.com/hookd/hookd/internal/syntax"
 )
 
 // The fixtures here are built with other libraries and other algorithms than the code under test,

@@ -3,8 +3,8 @@ package verify
 import (
 	"fmt"
 
-	"github.com/hookd/hookd/internal/dagcbor"
-	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
 )
 
 // Limits on a whole repository. Its records may be older than the limit on a commit's blocks.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
 	"github.com/hookd/hookd/internal/simnet"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
 )
 
 var errAbsent = errors.New("a node is not among the blocks")

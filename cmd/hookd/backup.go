@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/hookd/hookd/internal/client"
-	"github.com/hookd/hookd/internal/display"
+	"github.com/hookd/hookd/internal/cli/client"
+	"github.com/hookd/hookd/internal/cli/display"
 )
 
 func backupCommand() *cli.Command {

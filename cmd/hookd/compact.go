@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/hookd/hookd/internal/display"
+	"github.com/hookd/hookd/internal/cli/display"
 	"github.com/hookd/hookd/store"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/hookd/hookd/internal/client"
+	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/cli/client"
 	"github.com/hookd/hookd/internal/server"
-	"github.com/hookd/hookd/internal/syntax"
 )
 
 func urlFlag() cli.Flag {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/hookd/hookd/internal/demo"
-	"github.com/hookd/hookd/internal/display"
+	"github.com/hookd/hookd/internal/cli/demo"
+	"github.com/hookd/hookd/internal/cli/display"
 )
 
 func demoCommand() *cli.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/hookd/hookd/internal/client"
-	"github.com/hookd/hookd/internal/display"
+	"github.com/hookd/hookd/internal/cli/client"
+	"github.com/hookd/hookd/internal/cli/display"
 )
 
 const healthTimeout = 5 * time.Second

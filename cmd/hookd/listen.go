@@ -13,8 +13,8 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/hookd/hookd/deliver"
-	"github.com/hookd/hookd/internal/display"
-	"github.com/hookd/hookd/internal/listen"
+	"github.com/hookd/hookd/internal/cli/display"
+	"github.com/hookd/hookd/internal/cli/listen"
 )
 
 func listenCommand() *cli.Command {

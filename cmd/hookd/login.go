@@ -14,11 +14,11 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/hookd/hookd/internal/client"
-	"github.com/hookd/hookd/internal/display"
+	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/cli/client"
+	"github.com/hookd/hookd/internal/cli/display"
 	"github.com/hookd/hookd/internal/guard"
-	"github.com/hookd/hookd/internal/identity"
-	"github.com/hookd/hookd/internal/syntax"
 	"github.com/hookd/hookd/internal/wire"
 )
 

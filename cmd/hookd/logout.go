@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/hookd/hookd/internal/client"
+	"github.com/hookd/hookd/internal/cli/client"
 )
 
 func logoutCommand() *cli.Command {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
 
-	"github.com/hookd/hookd/internal/display"
+	"github.com/hookd/hookd/internal/cli/display"
 )
 
 // show prints an answer for a person, or with --json for a program.

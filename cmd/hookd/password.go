@@ -12,7 +12,7 @@ import (
 	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
 
-	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 const maxPasswordBytes = 1024

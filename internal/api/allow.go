@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/hookd/hookd/internal/identity"
-	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 const (

@@ -22,8 +22,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/guard"
-	"github.com/hookd/hookd/internal/identity"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/store"

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hookd/hookd/internal/identity"
+	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/store"
 	"github.com/hookd/hookd/verify"

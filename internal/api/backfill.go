@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hookd/hookd/internal/jetstream"
+	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"

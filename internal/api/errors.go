@@ -10,8 +10,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/subs"
-	"github.com/hookd/hookd/internal/syntax"
 	"github.com/hookd/hookd/internal/wire"
 )
 

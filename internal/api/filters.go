@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hookd/hookd/internal/identity"
-	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/match"
 )
 

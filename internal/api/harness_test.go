@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/guard"
-	"github.com/hookd/hookd/internal/identity"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/internal/wire"

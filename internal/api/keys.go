@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/subs"
-	"github.com/hookd/hookd/internal/syntax"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/store"
 )

@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/guard"
 	"github.com/hookd/hookd/internal/subs"
-	"github.com/hookd/hookd/internal/syntax"
 	"github.com/hookd/hookd/internal/wire"
 )
 

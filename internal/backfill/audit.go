@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/chain"
-	"github.com/hookd/hookd/internal/identity"
-	"github.com/hookd/hookd/internal/syntax"
 	"github.com/hookd/hookd/store"
 )
 

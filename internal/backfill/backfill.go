@@ -18,7 +18,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"github.com/hookd/hookd/internal/identity"
+	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/route"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/store"

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hookd/hookd/internal/atproto/jetstream"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/event"
-	"github.com/hookd/hookd/internal/jetstream"
-	"github.com/hookd/hookd/internal/syntax"
 	"github.com/hookd/hookd/store"
 )
 

@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hookd/hookd/internal/atproto/jetstream"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/event"
-	"github.com/hookd/hookd/internal/jetstream"
 	"github.com/hookd/hookd/internal/subs"
-	"github.com/hookd/hookd/internal/syntax"
 	"github.com/hookd/hookd/store"
 )
 

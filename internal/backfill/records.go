@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/chain"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/subs"
-	"github.com/hookd/hookd/internal/syntax"
 	"github.com/hookd/hookd/match"
 	"github.com/hookd/hookd/store"
 	"github.com/hookd/hookd/verify"

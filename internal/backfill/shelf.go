@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/backoff"
-	"github.com/hookd/hookd/internal/identity"
 	"github.com/hookd/hookd/verify"
 )
 

@@ -1,7 +1,7 @@
 package event
 
 import (
-	"github.com/hookd/hookd/internal/jetstream"
+	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/match"
 )
 

@@ -3,7 +3,7 @@ package event
 import (
 	"strconv"
 
-	"github.com/hookd/hookd/internal/dagcbor"
+	"github.com/hookd/hookd/internal/atproto/dagcbor"
 )
 
 // JSON encodes the event. matched is what a deleted record had matched, for the subscriptions that remember it.

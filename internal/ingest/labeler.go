@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/event"
-	"github.com/hookd/hookd/internal/identity"
-	"github.com/hookd/hookd/internal/syntax"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
 	"github.com/hookd/hookd/store"

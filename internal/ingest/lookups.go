@@ -9,9 +9,9 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/event"
-	"github.com/hookd/hookd/internal/identity"
 )
 
 // Look-ups have separate slots by class, so that strangers' slow servers cannot crowd out the directory,

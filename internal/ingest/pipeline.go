@@ -20,10 +20,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/internal/backfill"
 	"github.com/hookd/hookd/internal/backoff"
-	"github.com/hookd/hookd/internal/identity"
-	"github.com/hookd/hookd/internal/jetstream"
 	"github.com/hookd/hookd/internal/route"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/internal/wire"

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/chain"
 	"github.com/hookd/hookd/internal/event"
-	"github.com/hookd/hookd/internal/identity"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/match"
 	"github.com/hookd/hookd/store"

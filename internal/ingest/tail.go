@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/event"
-	"github.com/hookd/hookd/internal/jetstream"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"

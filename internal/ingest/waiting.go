@@ -9,8 +9,8 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/internal/event"
-	"github.com/hookd/hookd/internal/jetstream"
 	"github.com/hookd/hookd/match"
 	"github.com/hookd/hookd/store"
 	"github.com/hookd/hookd/subscribe"

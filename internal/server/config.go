@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/api"
-	"github.com/hookd/hookd/internal/syntax"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 // Config holds the flags of `hookd serve`, as they were typed. Listen, Data, Relay and PLC are required.

@@ -1,0 +1,131 @@
+// Package listen runs the real pipeline in-process for one subscription, and prints or forwards its webhooks.
+//
+// The subscription is made and watched through the API like any other. Only the last step differs:
+// its requests go to a tap in place of the network, so batches, signatures and retries are the service's own.
+package listen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/hookd/hookd/internal/cli/client"
+	"github.com/hookd/hookd/internal/cli/display"
+	"github.com/hookd/hookd/internal/cli/ephemeral"
+	"github.com/hookd/hookd/internal/server"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+// placeholder is the subscription's URL, which the tap never dials. The user's own is trusted, and
+// registering it would mean opening the guard to private addresses in strangers' DID documents too.
+const placeholder = "https://example.com/hookd-listen"
+
+const (
+	checkEvery = 100 * time.Millisecond
+	knockEvery = time.Second // on a receiver that is down, since a developer's restarts often
+)
+
+// Options shape a run.
+type Options struct {
+	Service server.Config  // its upstreams
+	Request client.Request // without a URL
+	Forward *url.URL       // nil only prints
+	Count   int            // events after which to return; 0 is no limit
+	Feed    display.Feed
+	Notes   io.Writer
+}
+
+// Run returns when ctx ends, Count events have come, or a snapshot is complete.
+func Run(ctx context.Context, o Options) error {
+	t := newTap(ctx, o)
+	o.Service.Webhooks = &http.Client{Transport: t, CheckRedirect: noRedirects}
+	o.Request.URL = new(placeholder)
+	return ephemeral.Run(ctx, o.Service, func(ctx context.Context, service *server.Server) error {
+		api := &client.Client{URL: service.URL(), Token: service.AdminToken()}
+		sub, err := api.Create(ctx, o.Request)
+		if err != nil {
+			return err
+		}
+		w := &watcher{ref: api.Subscription(sub.ID), tap: t, notes: o.Notes, trouble: map[string]string{}}
+		return w.run(ctx)
+	})
+}
+
+// A watcher tells the user what changes in the subscription's stats.
+type watcher struct {
+	ref   client.Subscription
+	tap   *tap
+	notes io.Writer
+
+	ready, historyDone bool
+	trouble            map[string]string // the last said of each upstream, and of the backfill
+	knocked            time.Time
+}
+
+func (w *watcher) run(ctx context.Context) error {
+	for tick := time.Tick(checkEvery); ; {
+		sub, err := w.ref.Get(ctx)
+		if err != nil {
+			return err
+		}
+		w.reportUpstreams(sub.Stats.Upstreams)
+		w.reportHistory(sub.Stats.Backfill)
+		switch {
+		case sub.State == wire.Disabled:
+			return errors.New("stopped: " + sub.StateReason + "; fix the receiver, and start again")
+		case sub.State == wire.Done && sub.Stats.Queued == 0:
+			return nil
+		case w.tap.receiverDown.Load() && time.Since(w.knocked) > knockEvery:
+			w.knocked = time.Now()
+			if _, err := w.ref.Resume(ctx); err != nil {
+				return fmt.Errorf("retry: %w", err)
+			}
+		}
+		select {
+		case <-tick:
+		case err := <-w.tap.finished:
+			return err
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (w *watcher) reportUpstreams(upstreams []wire.Upstream) {
+	ready := len(upstreams) > 0
+	for _, u := range upstreams {
+		ready = ready && u.Connected
+		if key := u.Kind + u.DID; u.Connected {
+			delete(w.trouble, key)
+		} else if u.LastError != "" {
+			w.complain(key, "The "+display.Upstream(u)+". Trying again.")
+		}
+	}
+	if ready && !w.ready {
+		display.Note(w.notes, "Ready. Ctrl-C stops it.")
+	}
+	w.ready = ready
+}
+
+func (w *watcher) reportHistory(p *wire.BackfillProgress) {
+	switch {
+	case p == nil || w.historyDone:
+	case p.State == string(wire.Done):
+		w.historyDone = true
+		display.Note(w.notes, "History is read: %s.", display.Count(p.Records, "record"))
+		display.NoteFailures(w.notes, p)
+	case p.Error != "":
+		w.complain("backfill", "The backfill is held up: "+p.Error)
+	}
+}
+
+func (w *watcher) complain(about, text string) {
+	if w.trouble[about] != text {
+		w.trouble[about] = text
+		display.Note(w.notes, "%s", text)
+	}
+}

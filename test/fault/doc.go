@@ -1,0 +1,12 @@
+// Package fault holds only tests. They build hookd, run it on the simulated network, kill it, and compare what
+// the receivers got with what they were owed.
+//
+// The default run is small. Flags make it larger:
+//
+//	go test ./test/fault -run Faults -seed 7 -kills 200
+//	go test ./test/fault -run Backfill -seed 7 -seeds 20
+//	go test ./test/fault -run Bound -full -v
+//
+// A seed decides the script, but not where in hookd's work each kill falls, so a failure may take a few runs to
+// show again. -hookd names a binary to run in place of a fresh build, such as one built with -race.
+package fault

@@ -1,0 +1,274 @@
+package fault
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/hookd/hookd/internal/cli/client"
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+)
+
+var (
+	seed   = flag.Uint64("seed", 1, "decides the traffic and the faults")
+	seeds  = flag.Uint64("seeds", 1, "how many seeds the backfill test tries, from -seed on")
+	kills  = flag.Int("kills", 15, "how often the fault test kills hookd")
+	full   = flag.Bool("full", false, "test the bounds at full size")
+	binary = flag.String("hookd", "", "the binary to test (default: a fresh build)")
+
+	patience = flag.Duration("patience", 75*time.Second, "how long a wait may see no change, which only a failing test uses up")
+)
+
+const (
+	command    = "github.com/hookd/hookd/cmd/hookd"
+	adminToken = "the-fault-tests-admin-token"
+)
+
+var buildDir string
+
+func TestMain(m *testing.M) {
+	defer func() { _ = os.RemoveAll(buildDir) }()
+	m.Run()
+}
+
+var build = sync.OnceValues(func() (path string, err error) {
+	if *binary != "" {
+		return *binary, nil
+	}
+	if buildDir, err = os.MkdirTemp("", "hookd-fault-"); err != nil {
+		return "", err
+	}
+	path = filepath.Join(buildDir, "hookd")
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, command).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w\n%s", err, out)
+	}
+	// go test keeps a result until something that the test has read changes.
+	sources, err := exec.Command("go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}{{end}}", command).Output()
+	for dir := range strings.Lines(string(sources)) {
+		_, _ = os.ReadDir(strings.TrimSpace(dir))
+	}
+	return path, err
+})
+
+// A world is a simulated network and one hookd. Its methods are for the test's own goroutine.
+type world struct {
+	*testing.T
+	network *simnet.Network
+	archive *simnet.Jetstream // nil if the relay's log is bounded, since it keeps every event
+	random  *rand.Rand
+
+	data, log string
+	args      []string
+	hookd     *exec.Cmd
+	exited    chan struct{} // nil while hookd is not meant to be running
+	logStart  int           // where this process's lines begin
+	url       string        // empty until it has been read from the log
+	pid       atomic.Int64  // for other goroutines
+}
+
+// newWorld returns once hookd is reading the relay.
+func newWorld(t *testing.T, o simnet.Options, flags ...string) *world {
+	path, err := build()
+	if err != nil {
+		t.Fatalf("building hookd: %v", err)
+	}
+	w := &world{T: t, random: rand.New(rand.NewPCG(o.Seed, 0)), data: t.TempDir(), log: filepath.Join(t.TempDir(), "log")}
+	w.network, err = simnet.New(o)
+	w.must(err)
+	t.Cleanup(w.network.Close)
+	if o.KeepEvents == 0 {
+		w.archive = w.network.EnableJetstream(simnet.JetstreamOptions{BlockRows: 200, PageSize: 3})
+	}
+	at := w.network.URL
+	w.args = append([]string{
+		path, "serve", "--listen", "127.0.0.1:0", "--data", w.data, "--admin-token", adminToken, "--allow-private",
+		"--relay", at, "--plc", at, "--jetstream", at, "--handle-resolver", at,
+	}, flags...)
+	t.Cleanup(func() {
+		w.kill()
+		log := w.readLog()
+		if race := bytes.Index(log, []byte("DATA RACE")); race >= 0 {
+			t.Errorf("hookd has a data race:\n%s", log[race:min(race+6000, len(log))])
+		} else if t.Failed() {
+			t.Logf("the end of hookd's log:\n%s", log[max(len(log)-4000, 0):])
+		}
+	})
+	w.start()
+	w.awaitReady()
+	return w
+}
+
+func (w *world) must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *world) readLog() []byte {
+	log, _ := os.ReadFile(w.log) // there is none before the first start
+	return log
+}
+
+// start does not wait, so that a kill may fall while hookd is still opening its file.
+func (w *world) start() {
+	log, err := os.OpenFile(w.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	w.must(err)
+	defer log.Close()
+	w.logStart, w.url = len(w.readLog()), ""
+	hookd, exited := exec.Command(w.args[0], w.args[1:]...), make(chan struct{})
+	hookd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HOOKD_") })
+	hookd.Stdout, hookd.Stderr = log, log
+	w.must(hookd.Start())
+	w.hookd, w.exited = hookd, exited
+	w.pid.Store(int64(hookd.Process.Pid))
+	go func() {
+		_ = hookd.Wait() // kill judges how it ended
+		close(exited)
+	}()
+}
+
+// kill sends SIGKILL, and fails the test if hookd had ended by itself.
+func (w *world) kill() {
+	if w.exited == nil {
+		return
+	}
+	_ = w.hookd.Process.Kill()
+	<-w.exited
+	if w.exited = nil; w.hookd.ProcessState.String() != "signal: killed" {
+		w.Fatalf("hookd ended by itself: %s", w.hookd.ProcessState)
+	}
+}
+
+// await polls until pending has nothing to say. Patience starts afresh whenever it says something new.
+func (w *world) await(pending func() string) {
+	w.Helper()
+	var last string
+	var changed time.Time
+	for wait := 2 * time.Millisecond; ; wait = min(wait+wait/2, 250*time.Millisecond) {
+		switch now := pending(); {
+		case now == "":
+			return
+		case now != last:
+			last, changed = now, time.Now()
+		case time.Since(changed) > *patience:
+			w.Fatalf("after %v with no change: %s", *patience, now)
+		}
+		select {
+		case <-w.exited:
+			w.kill()
+		case <-time.After(wait):
+		}
+	}
+}
+
+func unless(done bool, format string, args ...any) string {
+	if done {
+		return ""
+	}
+	return fmt.Sprintf(format, args...)
+}
+
+var listening = regexp.MustCompile(`url=(http://\S+) `)
+
+// api waits until hookd is listening.
+func (w *world) api() *client.Client {
+	w.await(func() string {
+		if w.url == "" {
+			if found := listening.FindSubmatch(w.readLog()[w.logStart:]); found != nil {
+				w.url = string(found[1])
+			}
+		}
+		return unless(w.url != "", "hookd is not listening")
+	})
+	return &client.Client{URL: w.url, Token: adminToken}
+}
+
+func (w *world) awaitReady() {
+	w.await(func() string { return unless(w.api().Ready(w.Context()) == nil, "hookd is not ready") })
+}
+
+func (w *world) status() wire.Status {
+	status, err := w.api().Status(w.Context())
+	w.must(err)
+	return status
+}
+
+// subscribe returns the new subscription's receiver, which replies as answer says.
+func (w *world) subscribe(name string, filter match.Filter, backfill *wire.BackfillRequest, answer func(*simnet.Webhook) simnet.Answer) *simnet.Receiver {
+	receiver, err := simnet.NewReceiver()
+	w.must(err)
+	receiver.Answer(answer)
+	w.Cleanup(func() {
+		receiver.Close()
+		if invalid := receiver.Invalid(); len(invalid) > 0 {
+			w.Errorf("%s was sent %d invalid requests, the first: %v", name, len(invalid), invalid[0])
+		}
+	})
+	request := client.Request{SubscriptionRequest: wire.SubscriptionRequest{Name: &name, URL: &receiver.URL, Secret: &receiver.Secret}}
+	encoded, err := json.Marshal(filter)
+	w.must(err)
+	request.Filters = append(request.Filters, encoded)
+	if backfill != nil {
+		request.Backfill = &backfill
+	}
+	_, err = w.api().Create(w.Context(), request)
+	w.must(err)
+	return receiver
+}
+
+func (w *world) subscription(name string) wire.Subscription {
+	s, err := w.api().Subscription(name).Get(w.Context())
+	w.must(err)
+	return s
+}
+
+func (w *world) resume(name string) {
+	_, err := w.api().Subscription(name).Resume(w.Context())
+	w.must(err)
+}
+
+func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
+
+// idle lets hookd get a random distance into its work.
+func (w *world) idle(atMost time.Duration) {
+	time.Sleep(time.Duration(w.random.Int64N(int64(atMost))))
+}
+
+func pick[T any](w *world, from []T) T { return from[w.random.IntN(len(from))] }
+
+func dids(accounts []*simnet.Account) (all []string) {
+	for _, a := range accounts {
+		all = append(all, a.DID)
+	}
+	return all
+}
+
+// firstArrivals is what a receiver that drops repeated ids is left with.
+func firstArrivals(events []simnet.Event) []simnet.Event {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(events, func(e simnet.Event) bool {
+		repeated := seen[e.ID]
+		seen[e.ID] = true
+		return repeated
+	})
+}
+
+// summary shortens a list of problems, and is empty if the list is.
+func summary(problems []string) string {
+	return unless(len(problems) == 0, "%d in all:\n%s", len(problems), strings.Join(problems[:min(len(problems), 8)], "\n"))
+}
