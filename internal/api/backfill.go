@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/atproto/jetstream"
+	"github.com/hookd/hookd/internal/source"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
@@ -39,7 +40,7 @@ func (e *edit) backfill(old *wire.Backfill, filters []match.Filter) (*wire.Backf
 			b.Source = wire.FromJetstream
 		}
 	}
-	_, hasHistory := jetstream.Cover(filters)
+	_, hasHistory := source.JetstreamFilter(filters)
 	switch {
 	case b.Source != wire.FromRepos && b.Source != wire.FromJetstream:
 		return nil, invalid(`backfill.source: must be "repos" or "jetstream"`)

@@ -11,6 +11,7 @@ import (
 	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/source"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/store"
 )
@@ -69,7 +70,7 @@ func (y *replay) advance(ctx context.Context) (err error) {
 		return errCalledOff
 	}
 	y.client = &jetstream.Client{URL: y.Jetstream, Key: y.JetstreamKey, Log: y.Log, OnReject: y.Reject, OnRetry: y.report}
-	y.filter, _ = jetstream.Cover(y.sub.Filters)
+	y.filter, _ = source.JetstreamFilter(y.sub.Filters)
 	if !y.saved.Planned {
 		var first int64
 		if !asked.Since.IsZero() {
@@ -141,7 +142,7 @@ func (y *replay) add(ctx context.Context, row *jetstream.Event) error {
 	}
 	// Anything but a create may be owed because of an earlier row.
 	if row.Operation == event.Create {
-		if _, matches := y.sub.Set().Match(&event.FromJetstream(row, false).Event); !matches {
+		if _, matches := y.sub.Set().Match(&source.JetstreamEvent(row, false).Event); !matches {
 			return nil
 		}
 	}
@@ -158,7 +159,7 @@ func (y *replay) flush(ctx context.Context) error {
 	}
 	events := make([]*event.Event, len(y.rows))
 	for i, row := range y.rows {
-		events[i] = event.FromJetstream(row, false)
+		events[i] = source.JetstreamEvent(row, false)
 	}
 	if y.resolveHandles(ctx, events); ctx.Err() != nil {
 		return ctx.Err()

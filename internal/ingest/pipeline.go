@@ -60,7 +60,7 @@ type Options struct {
 }
 
 // A source reads one upstream into the pipeline's inbox.
-type source interface {
+type upstream interface {
 	run(ctx context.Context) error
 	status() (upstream wire.Upstream, frames uint64)
 }
@@ -68,7 +68,7 @@ type source interface {
 // A Pipeline follows the repositories of the network.
 type Pipeline struct {
 	Options
-	source    source
+	source    upstream
 	cursorKey string
 	inbox     *inbox
 	lookups   *lookups

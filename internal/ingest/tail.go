@@ -11,6 +11,7 @@ import (
 	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/source"
 	"github.com/hookd/hookd/internal/subs"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
@@ -87,7 +88,7 @@ func (t *tail) needed() jetstream.Filter {
 			filters = append(filters, s.Filters...)
 		}
 	}
-	f, needed := jetstream.Cover(filters)
+	f, needed := source.JetstreamFilter(filters)
 	if !needed {
 		return jetstream.Filter{Kinds: []string{event.KindSync}} // the rarest kind keeps the socket open for next to nothing
 	}

@@ -3,6 +3,7 @@ package ingest
 import (
 	"github.com/hookd/hookd/internal/chain"
 	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/source"
 	"github.com/hookd/hookd/match"
 	"github.com/hookd/hookd/store"
 	"github.com/hookd/hookd/subscribe"
@@ -15,7 +16,7 @@ func (it *item) isIdentity() bool {
 // unsignedEvent is for an #identity, an #account or anything from Jetstream.
 func (it *item) unsignedEvent() *event.Event {
 	if it.row != nil {
-		return event.FromJetstream(it.row, true)
+		return source.JetstreamEvent(it.row, true)
 	}
 	f := it.frame
 	e := &event.Event{Event: match.Event{Kind: event.KindIdentity, DID: f.DID, Time: f.Time, Live: true, Proof: event.ProofNone}}

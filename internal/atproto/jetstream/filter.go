@@ -3,8 +3,6 @@ package jetstream
 import (
 	"slices"
 	"strings"
-
-	"github.com/hookd/hookd/match"
 )
 
 // The server's limits on a filter.
@@ -23,51 +21,17 @@ type Filter struct {
 	Collections []string `json:"collections,omitempty"`
 }
 
-// Cover returns the narrowest Filter that the server takes and that misses nothing the filters
-// need, account markers included. Its lists are sorted, so equal needs give equal Filters.
-// It reports false if they need nothing that Jetstream has.
-func Cover(filters []match.Filter) (Filter, bool) {
-	var cover Filter
-	var anyDID, anyCollection bool
-	for _, f := range filters {
-		kinds := kindsNeeded(f)
-		if len(kinds) == 0 {
-			continue
-		}
-		cover.Kinds = distinct(append(cover.Kinds, kinds...))
-		cover.DIDs = append(cover.DIDs, f.DIDs...)
-		anyDID = anyDID || len(f.DIDs) == 0
-		if slices.Contains(kinds, "commit") {
-			cover.Collections = append(cover.Collections, f.Collections...)
-			anyCollection = anyCollection || len(f.Collections) == 0
-		}
+// Fit returns the narrowest Filter that is within the server's limits and passes all that f passes.
+// Its lists are sorted, so Filters that mean the same are equal.
+func (f Filter) Fit() Filter {
+	if f.Kinds = distinct(slices.Clone(f.Kinds)); len(f.Kinds) == len(allKinds) {
+		f.Kinds = nil
 	}
-	if len(cover.Kinds) == 0 {
-		return Filter{}, false
+	if f.DIDs = distinct(slices.Clone(f.DIDs)); len(f.DIDs) > maxDIDs {
+		f.DIDs = nil
 	}
-	if len(cover.Kinds) == len(allKinds) {
-		cover.Kinds = nil
-	}
-	if cover.DIDs = distinct(cover.DIDs); anyDID || len(cover.DIDs) > maxDIDs {
-		cover.DIDs = nil
-	}
-	if cover.Collections = fitCollections(cover.Collections); anyCollection {
-		cover.Collections = nil
-	}
-	return cover, true
-}
-
-func kindsNeeded(f match.Filter) []string {
-	labelled := len(f.Labels) > 0 || len(f.Labelers) > 0
-	kinds := allKinds
-	if len(f.Kinds) > 0 {
-		kinds = f.Kinds
-	} else if labelled || len(f.Operations) > 0 {
-		kinds = []string{"commit"}
-	}
-	return slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool {
-		return kind == "label" || kind == "commit" && labelled && !slices.Contains(f.Labelers, "self")
-	})
+	f.Collections = fitCollections(slices.Clone(f.Collections))
+	return f
 }
 
 func distinct(values []string) []string {

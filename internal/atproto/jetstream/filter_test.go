@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"testing"
-
-	"github.com/hookd/hookd/match"
 )
 
 func numbered(format string, count int) []string {
@@ -16,41 +14,19 @@ func numbered(format string, count int) []string {
 	return names
 }
 
-func TestCover(t *testing.T) {
+func TestFitWidensAFilterToTheServersLimits(t *testing.T) {
 	type list = []string
-	a, b, post := "did:plc:a", "did:plc:b", "app.bsky.feed.post"
-	for name, tt := range map[string]struct {
-		filters []match.Filter
-		want    *Filter
-	}{
-		"no filters": {nil, nil},
-		"labels":     {[]match.Filter{{Labels: list{"spam"}, DIDs: list{a}}, {Kinds: list{"label"}}}, nil},
-		"self-labels": {
-			[]match.Filter{{Labels: list{"spam"}, Labelers: list{"self"}}},
-			&Filter{Kinds: list{"commit"}},
-		},
-		"a union, with markers": {
-			[]match.Filter{{DIDs: list{b, a}, Collections: list{post}}, {DIDs: list{a}, Collections: list{"app.bsky.feed.*", "com.example.note"}}},
-			&Filter{DIDs: list{a, b}, Collections: list{"app.bsky.feed.*", "com.example.note"}},
-		},
-		"subjects come from anyone": {
-			[]match.Filter{{DIDs: list{a}, Collections: list{post}}, {Subjects: list{b}}},
-			&Filter{},
-		},
-		"markers do not widen collections": {
-			[]match.Filter{{Kinds: list{"identity"}}, {Operations: list{"create"}, Collections: list{post}}},
-			&Filter{Kinds: list{"commit", "identity"}, Collections: list{post}},
-		},
-		"too wide a wildcard": {[]match.Filter{{Collections: list{"com.*"}}}, &Filter{}},
+	for name, tt := range map[string]struct{ given, want Filter }{
+		"too wide a wildcard": {Filter{Collections: list{"com.*"}}, Filter{}},
 		"too many collections": {
-			[]match.Filter{{Collections: numbered("com.example.deep.n%d", maxCollections)}, {Collections: list{"org.example.note"}}},
-			&Filter{Collections: list{"com.example.deep.*", "org.example.note"}},
+			Filter{Collections: append(numbered("com.example.deep.n%d", maxCollections), "org.example.note")},
+			Filter{Collections: list{"com.example.deep.*", "org.example.note"}},
 		},
-		"too many authorities": {[]match.Filter{{Collections: numbered("com.site%d.note", maxCollections+1)}}, &Filter{}},
-		"too many accounts":    {[]match.Filter{{DIDs: numbered("did:plc:%d", maxDIDs)}, {DIDs: list{a}}}, &Filter{}},
+		"too many authorities": {Filter{Collections: numbered("com.site%d.note", maxCollections+1)}, Filter{}},
+		"too many accounts":    {Filter{DIDs: numbered("did:plc:%d", maxDIDs+1)}, Filter{}},
 	} {
-		if got, ok := Cover(tt.filters); ok != (tt.want != nil) || ok && !reflect.DeepEqual(got, *tt.want) {
-			t.Errorf("%s: got %+v, %v; want %+v", name, got, ok, tt.want)
+		if got := tt.given.Fit(); !reflect.DeepEqual(got, tt.want) {
+			t.Errorf("%s: got %+v, want %+v", name, got, tt.want)
 		}
 	}
 }

@@ -1,0 +1,2 @@
+// Package source reads upstream streams.
+package source
