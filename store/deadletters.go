@@ -1,7 +1,12 @@
 package store
 
-// Bury copies an undelivered message to the dead letters, with the attempt that condemned it.
-func (q *Queue) Bury(position uint64, attempt []byte) {
+// Bury is the old name of AddDeadLetter.
+//
+// Deprecated: Use [Queue.AddDeadLetter].
+func (q *Queue) Bury(position uint64, attempt []byte) { q.AddDeadLetter(position, attempt) }
+
+// AddDeadLetter copies an undelivered message to the dead letters, with the attempt at which it was refused.
+func (q *Queue) AddDeadLetter(position uint64, attempt []byte) {
 	var letter []byte
 	q.Peek(position, func(m Message) bool {
 		if m.Position == position {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,6 +100,7 @@ func TestClosedStoreRefusesWritesAndReadsEmpty(t *testing.T) {
 	fill(t, s, 3, q.ID())
 	must(t, s.Close())
 	wantError(t, s.Update(func(*Tx) { t.Error("it ran") }), "closed")
+	wantError(t, s.Read(func(*Tx) error { return nil }), "closed")
 	if got := owed(q); got != nil {
 		t.Errorf("read %d messages", len(got))
 	}
@@ -116,6 +118,25 @@ func TestRecoveredPanicCommitsNothing(t *testing.T) {
 	must(t, s.Close())
 	if has(open(t, dir, Options{}), Cursors, "relay") {
 		t.Error("half of a transaction was committed")
+	}
+}
+
+func TestUndecodableValueIsReportedAsDamage(t *testing.T) {
+	dir, cause := t.TempDir(), errors.New("a row is not JSON")
+	s := open(t, dir, Options{})
+	fail := func(tx *Tx) { tx.Fail(cause); tx.Get(Keys, "a") }
+	readErr := s.Read(func(tx *Tx) error { fail(tx); return nil })
+	must(t, s.Err())
+	updateErr := s.Update(func(tx *Tx) { tx.Put(Keys, "a", nil); fail(tx) })
+	for _, err := range []error{readErr, updateErr, s.Maintain(t.Context(), nonePinned)} {
+		wantError(t, err, filepath.Join(dir, fileName)+" is damaged: a row is not JSON: restore a backup")
+		if !errors.Is(err, cause) {
+			t.Errorf("%v does not wrap its cause", err)
+		}
+	}
+	must(t, s.Close())
+	if has(open(t, dir, Options{}), Keys, "a") {
+		t.Error("the failed transaction was committed")
 	}
 }
 

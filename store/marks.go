@@ -91,8 +91,13 @@ func compareMarks(a, b Mark) int { return cmp.Compare(a.Queue, b.Queue) }
 // Unmark removes every mark of a kind from a key.
 func (tx *Tx) Unmark(kind MarkKind, key string) { tx.Delete(markTable, kind.key(key)) }
 
-// Forgetful reports whether the queue has made more marks of a kind than it could keep.
-func (q *Queue) Forgetful(kind MarkKind) bool {
+// Forgetful is the old name of HasLostMarks.
+//
+// Deprecated: Use [Queue.HasLostMarks].
+func (q *Queue) Forgetful(kind MarkKind) bool { return q.HasLostMarks(kind) }
+
+// HasLostMarks reports whether the queue has made more marks of a kind than it could keep.
+func (q *Queue) HasLostMarks(kind MarkKind) bool {
 	q.s.mu.Lock()
 	defer q.s.mu.Unlock()
 	q.noteLossLocked(kind)
@@ -109,8 +114,13 @@ func (q *Queue) noteLossLocked(kind MarkKind) {
 	}
 }
 
-// Forgetful lists the queues that have lost a mark of a kind.
-func (s *Store) Forgetful(kind MarkKind) (queues []uint64) {
+// Forgetful is the old name of QueuesWithLostMarks.
+//
+// Deprecated: Use [Store.QueuesWithLostMarks].
+func (s *Store) Forgetful(kind MarkKind) (queues []uint64) { return s.QueuesWithLostMarks(kind) }
+
+// QueuesWithLostMarks lists the queues that have lost a mark of a kind.
+func (s *Store) QueuesWithLostMarks(kind MarkKind) (queues []uint64) {
 	for _, q := range s.pick(s.roster.forgetful, -1, func(q *Queue) bool { return q.flags&kind.lost() != 0 }) {
 		queues = append(queues, q.id)
 	}

@@ -127,6 +127,8 @@ func (s *Store) liveQueueLocked(id uint64) *Queue {
 }
 
 // Watch names the function to call, with no lock held, after each commit that gives a queue more to deliver.
+//
+// Deprecated: Set [Options.OnQueued].
 func (s *Store) Watch(fn func(queue uint64)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

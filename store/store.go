@@ -36,12 +36,16 @@ type Options struct {
 	MaxBytes  int64         // 0 is 1 GiB
 	Retention time.Duration // 0 is 72 hours
 	// Gap writes the message that stands in a queue for dropped ones, which were queued between from and to.
+	// If it is nil, that message is a JSON object with the fields dropped, from and to.
 	Gap func(dropped uint64, from, to time.Time) []byte
+	// OnQueued is called, with no lock held, after each commit that gives a queue more to deliver. It may be nil.
+	OnQueued func(queue uint64)
 }
 
 // A Store is an open database. It is safe for concurrent use.
 type Store struct {
 	db      *bolt.DB
+	path    string
 	opts    Options
 	crowded chan struct{} // wakes Maintain when room is short
 	failed  chan struct{}
@@ -72,6 +76,9 @@ func Open(dir string, o Options) (*Store, error) {
 	if o.Retention == 0 {
 		o.Retention = 72 * time.Hour
 	}
+	if o.Gap == nil {
+		o.Gap = defaultGap
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
@@ -80,7 +87,7 @@ func Open(dir string, o Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		db: db, opts: o, crowded: make(chan struct{}, 1), failed: make(chan struct{}),
+		db: db, path: filepath.Join(dir, fileName), opts: o, watch: o.OnQueued, crowded: make(chan struct{}, 1), failed: make(chan struct{}),
 		queues: map[uint64]*Queue{}, roster: newRoster(), markLimit: maxMarks,
 	}
 	s.journal.active = overlay{}
@@ -90,6 +97,11 @@ func Open(dir string, o Options) (*Store, error) {
 	}
 	s.used = s.measure()
 	return s, nil
+}
+
+func defaultGap(dropped uint64, from, to time.Time) []byte {
+	return fmt.Appendf(nil, `{"dropped":%d,"from":%q,"to":%q}`,
+		dropped, from.UTC().Format(time.RFC3339Nano), to.UTC().Format(time.RFC3339Nano))
 }
 
 func (s *Store) load(tx *bolt.Tx) error {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,15 +30,40 @@ type Tx struct {
 	err      error
 }
 
+// Read runs fn with a transaction that only reads. It returns an error if the store is closed or what fn
+// read is damaged, and otherwise what fn returns.
+func (s *Store) Read(fn func(*Tx) error) error {
+	if errors.Is(s.Err(), errClosed) {
+		return errClosed
+	}
+	return s.read(fn)
+}
+
 // View runs fn with a transaction that only reads. A closed store reads as empty.
+//
+// Deprecated: Use [Store.Read], which reports errors.
 func (s *Store) View(fn func(*Tx)) {
+	_ = s.read(func(tx *Tx) error { fn(tx); return nil })
+}
+
+func (s *Store) read(fn func(*Tx) error) error {
 	tx := s.begin()
 	defer func() {
 		if tx.bolt != nil {
 			_ = tx.bolt.Rollback()
 		}
 	}()
-	fn(tx)
+	err := fn(tx)
+	return cmp.Or(tx.err, err)
+}
+
+// Fail reports that the caller cannot decode something that it has read, which means that the file is damaged.
+// Read then returns an error that names the file, wraps err and says what to do. Update returns the same,
+// commits nothing, and stops the store as a failed write does. A nil err is ignored.
+func (tx *Tx) Fail(err error) {
+	if err != nil {
+		tx.check(&damageError{path: tx.s.path, cause: err})
+	}
 }
 
 // Update runs fn and commits its writes as one. They are durable when it returns nil.
@@ -139,7 +165,10 @@ func (s *Store) measure() (used int64) {
 }
 
 func (s *Store) failWriting(err error) error {
-	s.fail(fmt.Errorf("write %s: %w (%s; everything committed before is intact)", s.db.Path(), err, diskHint(err)))
+	if _, damaged := errors.AsType[*damageError](err); !damaged {
+		err = fmt.Errorf("write %s: %w (%s; everything committed before is intact)", s.path, err, diskHint(err))
+	}
+	s.fail(err)
 	return s.Err()
 }
 
@@ -162,9 +191,12 @@ func (tx *Tx) check(err error) {
 func (tx *Tx) bucket(t Table) *bolt.Bucket {
 	if tx.buckets[t] == nil {
 		if tx.bolt == nil {
-			if tx.bolt, tx.err = tx.s.db.Begin(false); tx.err != nil {
+			opened, err := tx.s.db.Begin(false)
+			if err != nil {
+				tx.check(errClosed)
 				return nil
 			}
+			tx.bolt = opened
 		}
 		tx.buckets[t] = tx.bolt.Bucket(tables[t].name)
 		tx.buckets[t].FillPercent = tables[t].fill
