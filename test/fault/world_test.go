@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
+	"github.com/hookd/hookd/test/internal/harness"
 )
 
 var (
@@ -33,36 +33,9 @@ var (
 	patience = flag.Duration("patience", 75*time.Second, "how long a wait may see no change, which only a failing test uses up")
 )
 
-const (
-	command    = "github.com/hookd/hookd/cmd/hookd"
-	adminToken = "the-fault-tests-admin-token"
-)
+const adminToken = "the-fault-tests-admin-token"
 
-var buildDir string
-
-func TestMain(m *testing.M) {
-	defer func() { _ = os.RemoveAll(buildDir) }()
-	m.Run()
-}
-
-var build = sync.OnceValues(func() (path string, err error) {
-	if *binary != "" {
-		return *binary, nil
-	}
-	if buildDir, err = os.MkdirTemp("", "hookd-fault-"); err != nil {
-		return "", err
-	}
-	path = filepath.Join(buildDir, "hookd")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, command).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
-	}
-	// go test keeps a result until something that the test has read changes.
-	sources, err := exec.Command("go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}{{end}}", command).Output()
-	for dir := range strings.Lines(string(sources)) {
-		_, _ = os.ReadDir(strings.TrimSpace(dir))
-	}
-	return path, err
-})
+func TestMain(m *testing.M) { harness.Main(m) }
 
 // A world is a simulated network and one hookd. Its methods are for the test's own goroutine.
 type world struct {
@@ -82,13 +55,14 @@ type world struct {
 
 // newWorld returns once hookd is reading the relay.
 func newWorld(t *testing.T, o simnet.Options, flags ...string) *world {
-	path, err := build()
-	if err != nil {
-		t.Fatalf("building hookd: %v", err)
+	path := *binary
+	if path == "" {
+		path = harness.Binary(t)
 	}
 	w := &world{T: t, random: rand.New(rand.NewPCG(o.Seed, 0)), data: t.TempDir(), log: filepath.Join(t.TempDir(), "log")}
-	w.network, err = simnet.New(o)
+	network, err := simnet.New(o)
 	w.must(err)
+	w.network = network
 	t.Cleanup(w.network.Close)
 	if o.KeepEvents == 0 {
 		w.archive = w.network.EnableJetstream(simnet.JetstreamOptions{BlockRows: 200, PageSize: 3})
@@ -130,8 +104,7 @@ func (w *world) start() {
 	w.must(err)
 	defer log.Close()
 	w.logStart, w.url = len(w.readLog()), ""
-	hookd, exited := exec.Command(w.args[0], w.args[1:]...), make(chan struct{})
-	hookd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HOOKD_") })
+	hookd, exited := harness.Command(nil, w.args[0], w.args[1:]...), make(chan struct{})
 	hookd.Stdout, hookd.Stderr = log, log
 	w.must(hookd.Start())
 	w.hookd, w.exited = hookd, exited

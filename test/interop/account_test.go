@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/simnet"
-	"github.com/hookd/hookd/test/interop/harness"
+	"github.com/hookd/hookd/test/internal/harness"
 )
 
 // An account on the reference PDS, logged in.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/hookd/hookd/internal/wire"
-	"github.com/hookd/hookd/test/interop/harness"
+	"github.com/hookd/hookd/test/internal/harness"
 )
 
 func (n *network) testLogin(t *testing.T) {
@@ -18,7 +18,7 @@ func (n *network) testLogin(t *testing.T) {
 	hookd := n.serve(t, alice)
 	home := t.TempDir()
 	run := func(stdin string, args ...string) (string, error) {
-		cmd := harness.Command([]string{"HOME=" + home, "XDG_CONFIG_HOME=" + home}, n.binary, args...)
+		cmd := harness.Command([]string{"HOME=" + home, "XDG_CONFIG_HOME=" + home}, harness.Binary(t), args...)
 		var stderr strings.Builder
 		cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 		stdout, err := cmd.Output()

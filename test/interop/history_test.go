@@ -15,7 +15,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/hookd/hookd/internal/simnet"
-	"github.com/hookd/hookd/test/interop/harness"
+	"github.com/hookd/hookd/test/internal/harness"
 )
 
 func backfilling(a *account) object {

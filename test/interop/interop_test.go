@@ -13,7 +13,7 @@ import (
 
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
-	"github.com/hookd/hookd/test/interop/harness"
+	"github.com/hookd/hookd/test/internal/harness"
 )
 
 type object = harness.Object
@@ -24,8 +24,9 @@ type network struct {
 	Labeler, LabelerHandle string
 
 	adminPassword string
-	binary        string // hookd's
 }
+
+func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestInterop(t *testing.T) {
 	n := &network{adminPassword: rand.Text()}
@@ -34,7 +35,7 @@ func TestInterop(t *testing.T) {
 		t.Fatal(err)
 	}
 	servers := harness.Start(t, cmd)
-	n.binary = harness.Build(t, "cmd/hookd")
+	harness.Binary(t) // hookd is built while the servers start.
 	if err := json.Unmarshal([]byte(servers.Await(t, `^ready (.*)`)), n); err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +62,7 @@ func (n *network) serve(t *testing.T, owner *account) harness.Hookd {
 func (n *network) serveFrom(t *testing.T, relay string, owner *account) harness.Hookd {
 	t.Helper()
 	upstream := harness.Upstream{Relay: relay, PLC: n.PLC, HandleResolver: n.PDS, Labeler: n.Labeler}
-	return harness.Serve(t, n.binary, upstream, "--allow", owner.Handle)
+	return harness.Serve(t, upstream, "--allow", owner.Handle)
 }
 
 // An inbox is a receiver that checks each signature with the Standard Webhooks library.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
-	"github.com/hookd/hookd/test/interop/harness"
+	"github.com/hookd/hookd/test/internal/harness"
 )
 
 func following(accounts ...string) object { return object{"filters": []object{{"dids": accounts}}} }

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/hookd/hookd/match"
+)
+
+func filterFlags() []cli.Flag {
+	return []cli.Flag{
+		listOption("did", "events of this `ACCOUNT`: a handle, DID or profile URL"),
+		listOption("collection", "records of this `NSID`, or prefix.*"),
+		listOption("operation", "only this `OPERATION`: create, update or delete"),
+		listOption("kind", "only this `KIND`: commit, identity, account, sync or label"),
+		listOption("subject", "records that point at this `ACCOUNT` or at:// URI, such as mentions, likes and follows"),
+		listOption("keyword", "records whose text has this `WORD`, phrase or #tag"),
+		listOption("label", "labels with this `VALUE`; * is any"),
+		listOption("labeler", "labels from this `ACCOUNT`, or self"),
+		listOption("where", "events for which this CEL `EXPRESSION` is true"),
+		listOption("filter", "also what this other filter matches: `JSON` for one or a list, or @FILE"),
+	}
+}
+
+// readFilters makes one filter of the filter flags, and adds those of --filter. It is nil if there are none.
+func readFilters(r *flagReader) (filters []json.RawMessage) {
+	// An empty value is most often an unset shell variable. Passing over it would match everything.
+	values := func(name string, given []string) []string {
+		if !r.cmd.IsSet(name) {
+			return nil
+		}
+		if len(given) == 0 {
+			r.fault(name, errEmpty)
+		}
+		return given
+	}
+	split := func(name string) []string { return values(name, list(r.cmd, name)) }
+	f := match.Filter{
+		DIDs: split("did"), Collections: split("collection"), Operations: split("operation"), Kinds: split("kind"),
+		Subjects: split("subject"), Labels: split("label"), Labelers: split("labeler"),
+		Keywords: values("keyword", r.cmd.StringSlice("keyword")), Where: readWhere(r),
+	}
+	if !reflect.ValueOf(f).IsZero() {
+		encoded, _ := json.Marshal(f) // strings cannot fail
+		filters = append(filters, encoded)
+	}
+	for _, typed := range r.cmd.StringSlice("filter") {
+		more, err := parseFilters(typed)
+		if err != nil {
+			r.fault("filter", err)
+		}
+		filters = append(filters, more...)
+	}
+	return filters
+}
+
+// readWhere refuses a second expression, which could be meant as either "and" or "or".
+func readWhere(r *flagReader) string {
+	given := r.cmd.StringSlice("where")
+	switch {
+	case len(given) == 0:
+		return ""
+	case len(given) > 1:
+		r.fault("where", errors.New("give it once, and join expressions with && or ||"))
+	case strings.TrimSpace(given[0]) == "":
+		r.fault("where", errEmpty)
+	}
+	return given[0]
+}
+
+func requireFilters(r *flagReader, filters []json.RawMessage) {
+	if filters == nil && r.faults == nil {
+		r.faults = append(r.faults, "say what to match, such as --did alice.example, --subject bot.example, or --kind commit for every record")
+	}
+}
+
+// parseFilters leaves the fields for the server to judge.
+func parseFilters(typed string) (filters []json.RawMessage, err error) {
+	if path, ok := strings.CutPrefix(strings.TrimSpace(typed), "@"); ok {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		typed = strings.TrimPrefix(string(content), "\ufeff")
+	}
+	if typed = strings.TrimSpace(typed); strings.HasPrefix(typed, "{") {
+		filters = make([]json.RawMessage, 1)
+		err = json.Unmarshal([]byte(typed), &filters[0])
+	} else if strings.HasPrefix(typed, "[") {
+		err = json.Unmarshal([]byte(typed), &filters)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is not JSON: %w", err)
+	}
+	if len(filters) == 0 {
+		return nil, errors.New(`give JSON such as '{"subjects": ["bot.example"]}', a list of those, or @FILE`)
+	}
+	return filters, nil
+}

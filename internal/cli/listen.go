@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/cli/display"
+	"github.com/hookd/hookd/internal/cli/listen"
+)
+
+func listenCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "listen",
+		Usage: "print events, or forward them to a local receiver, with no server or account",
+		Description: `Runs the real pipeline in this process, and keeps nothing but its signing secret. It reads the whole
+firehose whatever the filter; --source jetstream takes far less bandwidth, and proves nothing.
+
+Examples:
+  hookd listen --did alice.example --collection app.bsky.feed.post
+  hookd listen --subject bot.example --forward http://localhost:3000/hook
+  hookd listen --did alice.example --snapshot --json > alice.jsonl
+  hookd listen --print-secret`,
+		Flags: slices.Concat([]cli.Flag{
+			option("forward", "send signed webhooks to this `URL`"),
+			toggle("print-secret", "print the signing secret, and exit"),
+		}, feedFlags(), requestFlags(), upstreamFlags(), logFlags("error")),
+		Action: runListen,
+	}
+}
+
+func runListen(ctx context.Context, cmd *cli.Command) error {
+	r := &flagReader{cmd: cmd}
+	o := listen.Options{
+		Service: readUpstreams(r), Request: readRequest(r), Forward: readOr(r, "forward", parseReceiver, nil),
+		Count: readOr(r, "count", aboveZero(parseCount), 0), Feed: feed(cmd), Notes: cmd.ErrWriter,
+	}
+	o.Service.Listen, o.Service.Labeler = anyLocalPort, defaultLabeler
+	onlySecret := cmd.Bool("print-secret")
+	if !onlySecret {
+		requireFilters(r, o.Request.Filters)
+	}
+	if err := r.err(); err != nil {
+		return err
+	}
+	source := "that --secret gives"
+	if o.Request.Secret == nil && (onlySecret || o.Forward != nil) {
+		secret, err := lastingSecret()
+		if err != nil {
+			return fmt.Errorf("%w (or give --secret)", err)
+		}
+		o.Request.Secret, source = &secret, "that `hookd listen --print-secret` prints"
+	}
+	if onlySecret {
+		return display.Line(cmd.Writer, "%s", *o.Request.Secret)
+	}
+	if o.Forward != nil {
+		note(cmd, "Forwarding to %s://%s%s, signed with the secret %s.", o.Forward.Scheme, o.Forward.Host, o.Forward.Path, source)
+	}
+	return listen.Run(ctx, o)
+}
+
+// lastingSecret is the same in every run, so a receiver is set up once.
+func lastingSecret() (string, error) {
+	path, err := prepareConfig("listen-secret")
+	if err != nil {
+		return "", err
+	}
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		// A receiver's --print-secret and the listener often start together, and both must get the first one made.
+		err = writePrivate(path, os.Link, func(w io.Writer) error { return display.Line(w, "%s", deliver.NewSecret()) })
+		if err == nil || errors.Is(err, fs.ErrExist) {
+			content, err = os.ReadFile(path)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	secret := strings.TrimSpace(string(content))
+	if err := deliver.CheckSecret(secret); err != nil {
+		return "", fmt.Errorf("%s: %w; delete the file to get a new one", path, err)
+	}
+	return secret, nil
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"io"
+	"os"
+
+	"github.com/urfave/cli/v3"
+	"golang.org/x/term"
+
+	"github.com/hookd/hookd/internal/cli/display"
+)
+
+// show prints an answer for a person, or with --json for a program.
+func show[T any](cmd *cli.Command, answer T, readable func(io.Writer, T) error) error {
+	if cmd.Bool("json") {
+		return display.JSON(cmd.Writer, answer)
+	}
+	return readable(cmd.Writer, answer)
+}
+
+// showList is show for a list, which JSON holds in a field as the API does.
+func showList[T any](cmd *cli.Command, field string, items []T, readable func(io.Writer, []T) error, ifNone string) error {
+	switch {
+	case cmd.Bool("json"):
+		return display.JSON(cmd.Writer, map[string][]T{field: items})
+	case len(items) == 0:
+		note(cmd, "%s", ifNone)
+		return nil
+	}
+	return readable(cmd.Writer, items)
+}
+
+// note speaks to the person, on stderr, so that stdout holds only what was asked for.
+func note(cmd *cli.Command, format string, args ...any) { display.Note(cmd.ErrWriter, format, args...) }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func newBar() *display.Bar {
+	width, _, _ := term.GetSize(int(os.Stderr.Fd()))
+	return &display.Bar{Out: os.Stderr, Width: width}
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// A savedLogin is all that `hookd login` keeps. The zero value is no login.
+type savedLogin struct {
+	URL   string `json:"url"`
+	KeyID string `json:"keyId"`
+	Key   string `json:"key"`
+}
+
+const loginFile = "login.json"
+
+func configPath(file string) (string, error) {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("find a folder for hookd's settings: %w", err)
+	}
+	return filepath.Join(dir, "hookd", file), nil
+}
+
+// prepareConfig is configPath for a file that is about to be written.
+func prepareConfig(file string) (string, error) {
+	path, err := configPath(file)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", fmt.Errorf("%w; hookd must be able to write to your settings folder", err)
+	}
+	return path, nil
+}
+
+func loadLogin() (login savedLogin, err error) {
+	path, err := configPath(loginFile)
+	if err != nil {
+		return login, nil // a user with no home, as in a container, has no login
+	}
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return login, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(content, &login)
+	}
+	if err != nil {
+		return savedLogin{}, fmt.Errorf("read the saved login: %w; delete %s, and run `hookd login` again", err, path)
+	}
+	return login, nil
+}
+
+// writePrivate makes a file that only its owner can read, and that appears whole or not at all.
+// place is os.Rename to replace a file that is there, or os.Link to leave it and fail.
+func writePrivate(path string, place func(from, to string) error, fill func(io.Writer) error) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
+	if err != nil {
+		return fmt.Errorf("write %s: %w; check that its folder exists and is yours to write to", path, errors.Unwrap(err))
+	}
+	defer os.Remove(temp.Name())
+	defer temp.Close()
+	if err := fill(temp); err != nil {
+		return err
+	}
+	if err := errors.Join(temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return place(temp.Name(), path)
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/hookd/hookd/internal/api"
+	"github.com/hookd/hookd/internal/server"
+)
+
+const (
+	defaultListen = "127.0.0.1:8080"
+	defaultData   = "./hookd-data"
+	anyLocalPort  = "127.0.0.1:0"
+)
+
+func serveCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "serve",
+		Usage: "run the service",
+		Description: `Reads the firehose, and serves the API and the dashboard. SIGINT or SIGTERM stops it cleanly.
+
+Examples:
+  hookd serve
+  hookd serve --listen :8080 --public-url https://hooks.example --allow alice.example,bob.example
+  hookd serve --retention 7d --max-disk 5GiB --log-format json`,
+		Flags: slices.Concat([]cli.Flag{
+			setting("listen", defaultListen, "`ADDRESS` of the API and the dashboard"),
+			setting("data", defaultData, "`FOLDER` of the database, created if missing"),
+			setting("public-url", "", "`URL` at which others reach hookd (default: from FLY_APP_NAME, else http://localhost:PORT)"),
+			setting("service-did", "", "`DID` that service-auth tokens must name (default: the did:web of --public-url)"),
+			listSetting("allow", "`ACCOUNT` that may register; * also admits anyone, as a guest"),
+			setting("admin-token", "", "`TOKEN` that may do anything (default: generated, and kept in --data)"),
+			setting("retention", "72h", "`DURATION` for which events are kept for retry and replay"),
+			setting("max-disk", "1GiB", "`SIZE` that the database may reach"),
+			setting("verify", "matched", "`WHICH` commits to verify: matched, or all"),
+			setting("labeler", defaultLabeler, "`DID` of the labeler meant by a filter that names none"),
+		}, upstreamFlags(), []cli.Flag{
+			setting("guest-subscriptions", "10", "a guest may have `N` subscriptions"),
+			setting("guest-accounts", "1000", "a guest may name `N` accounts"),
+			setting("guest-labelers", "3", "a guest may name `N` labelers"),
+			setting("guest-event-rate", "10", "a guest is sent `N` events a second, sustained"),
+			setting("guest-call-rate", "60", "a guest may make `N` API calls a minute"),
+			setting("metrics-listen", "", "`ADDRESS` for Prometheus metrics and pprof (default: off)"),
+		}, logFlags("info")),
+		Action: serve,
+	}
+}
+
+func serve(ctx context.Context, cmd *cli.Command) error {
+	config, err := serveConfig(cmd)
+	if err != nil {
+		return err
+	}
+	config.Cores = takeCores()
+	service, err := server.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	go limitGarbage(ctx)
+	return service.Wait()
+}
+
+func serveConfig(cmd *cli.Command) (server.Config, error) {
+	r := &flagReader{cmd: cmd}
+	c := readUpstreams(r)
+	c.Listen = read(r, "listen", parseAddress)
+	c.Data = read(r, "data", nonEmpty)
+	c.PublicURL = cmd.String("public-url")
+	c.ServiceDID = cmd.String("service-did")
+	c.FlyApp = os.Getenv("FLY_APP_NAME")
+	c.Allow = list(cmd, "allow")
+	c.AdminToken = cmd.String("admin-token")
+	c.Retention = read(r, "retention", aboveZero(parseDuration))
+	c.MaxDisk = read(r, "max-disk", aboveZero(parseSize))
+	c.VerifyAll = read(r, "verify", oneOf("matched", "all")) == "all"
+	c.Labeler = read(r, "labeler", nonEmpty)
+	c.Guests = api.Quotas{
+		Subscriptions:  read(r, "guest-subscriptions", aboveZero(parseCount)),
+		Accounts:       read(r, "guest-accounts", aboveZero(parseCount)),
+		Labelers:       read(r, "guest-labelers", aboveZero(parseCount)),
+		CallsPerMinute: read(r, "guest-call-rate", aboveZero(parseCount)),
+	}
+	c.GuestEventsPerSecond = read(r, "guest-event-rate", aboveZero(parseRate))
+	if cmd.String("metrics-listen") != "" {
+		c.MetricsListen = read(r, "metrics-listen", parseAddress)
+	}
+	return c, r.err()
+}

@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/hookd/hookd/internal/cli/client"
+	"github.com/hookd/hookd/internal/cli/display"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+func subsCommand() *cli.Command {
+	return &cli.Command{
+		Name:    "subs",
+		Aliases: []string{"subscriptions"},
+		Usage:   "create and manage subscriptions",
+		Description: `A SUBSCRIPTION is named by its id or its name.
+
+Examples:
+  hookd subs create https://bot.example/hook --name my-bot --subject bot.example
+  hookd subs test my-bot
+  hookd subs show my-bot`,
+		Flags:    clientFlags(),
+		Commands: slices.Concat(editCommands(), deliveryCommands(), recordCommands()),
+	}
+}
+
+func editCommands() []*cli.Command {
+	return []*cli.Command{{
+		Name:      "create",
+		Usage:     "register a webhook, and print its secret",
+		ArgsUsage: "RECEIVER_URL",
+		Description: `An event must match every filter flag that is given, and any one of that flag's values.
+
+Examples:
+  hookd subs create https://bot.example/hook --did alice.example --collection app.bsky.feed.post
+  hookd subs create https://bot.example/hook --name my-bot --subject bot.example --replace
+  hookd subs create https://app.example/hook --did alice.example,bob.example --backfill
+  hookd subs create https://app.example/hook --keyword '#atproto' --filter '{"labels": ["spam"]}'`,
+		Flags: slices.Concat([]cli.Flag{
+			option("name", "`NAME` to use in place of the id"),
+			toggle("replace", "if --name exists, replace its settings and keep its secret and queue"),
+		}, requestFlags(), []cli.Flag{waitFlag()}),
+		Action: withClient(createSubscription),
+	}, {
+		Name:        "list",
+		Aliases:     []string{"ls"},
+		Usage:       "list subscriptions",
+		Description: "Example:\n  hookd subs list --json",
+		Action:      withClient(listSubscriptions),
+	}, {
+		Name:        "show",
+		Usage:       "show a subscription, and why it is or is not getting events",
+		ArgsUsage:   "SUBSCRIPTION",
+		Description: "Examples:\n  hookd subs show my-bot\n  hookd subs show my-app --wait",
+		Flags:       []cli.Flag{toggle("wait", "first follow its backfill to the end")},
+		Action:      withSubscription(showSubscription),
+	}, {
+		Name:      "update",
+		Usage:     "change a subscription",
+		ArgsUsage: "SUBSCRIPTION [RECEIVER_URL]",
+		Description: `Changes only what is given. Filter flags replace all the filters, so give again what should stay.
+
+Examples:
+  hookd subs update my-bot https://new.example/hook
+  hookd subs update my-bot --did alice.example,bob.example --collection app.bsky.feed.post
+  hookd subs update my-bot --max-events 500 --max-wait 2s --header 'X-Api-Key: 123456'
+  hookd subs update my-app --backfill=false`,
+		Flags:  slices.Concat([]cli.Flag{option("name", "rename it to `NAME`")}, requestFlags(), []cli.Flag{waitFlag()}),
+		Action: withClient(updateSubscription),
+	}, {
+		Name:        "delete",
+		Aliases:     []string{"rm"},
+		Usage:       "delete a subscription and all that is queued for it",
+		ArgsUsage:   "SUBSCRIPTION",
+		Description: "Example:\n  hookd subs delete my-bot",
+		Action:      withSubscription(deleteSubscription),
+	}}
+}
+
+const findSubscriptions = "`hookd subs list` shows yours"
+
+type subscriptionAction func(context.Context, *cli.Command, client.Subscription) error
+
+// withSubscription makes the action of a command whose first argument names a subscription.
+func withSubscription(action subscriptionAction) cli.ActionFunc {
+	return withClient(func(ctx context.Context, cmd *cli.Command, api *client.Client) error {
+		err := action(ctx, cmd, api.Subscription(cmd.Args().First()))
+		return hint(err, http.StatusNotFound, findSubscriptions)
+	})
+}
+
+func createSubscription(ctx context.Context, cmd *cli.Command, api *client.Client) error {
+	r := &flagReader{cmd: cmd}
+	request := readRequest(r)
+	request.URL, request.Name = new(cmd.Args().First()), readIfSet(r, "name", nonEmpty)
+	requireFilters(r, request.Filters)
+	if err := r.err(); err != nil {
+		return err
+	}
+	create := api.Create
+	if cmd.Bool("replace") {
+		if request.Name == nil {
+			return misuse(cmd, "--replace needs --name, to say which subscription to replace")
+		}
+		create = func(ctx context.Context, r client.Request) (wire.Subscription, error) {
+			return api.Put(ctx, *r.Name, r)
+		}
+	}
+	sub, err := create(ctx, request)
+	if client.StatusOf(err) == http.StatusConflict {
+		return errors.New("a subscription has this name already; choose another, or add --replace to replace its settings")
+	}
+	if err != nil {
+		return err
+	}
+	if err := showSaved(cmd, sub); err != nil {
+		return err
+	}
+	return followIfWanted(ctx, cmd, api.Subscription(sub.ID), sub)
+}
+
+// showSaved prints a subscription that was just made or changed, and what is left to do.
+func showSaved(cmd *cli.Command, sub wire.Subscription) error {
+	if err := show(cmd, sub, display.Subscription); err != nil {
+		return err
+	}
+	switch {
+	case sub.State == wire.Unconfirmed:
+		note(cmd, "Nothing is sent until the receiver answers a challenge. Once it can, run `hookd subs resume %s`.", sub.ID)
+	case sub.Secret != "" && !cmd.Bool("json"):
+		note(cmd, "The secret is not shown again. Give it to the receiver, then try `hookd subs test %s`.", sub.ID)
+	}
+	return nil
+}
+
+func listSubscriptions(ctx context.Context, cmd *cli.Command, api *client.Client) error {
+	all, err := api.Subscriptions(ctx)
+	if err != nil {
+		return err
+	}
+	return showList(cmd, "subscriptions", all, display.Subscriptions, "There are no subscriptions. `hookd subs create --help` shows how to make one.")
+}
+
+func showSubscription(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
+	sub, err := ref.Get(ctx)
+	if err == nil && cmd.Bool("wait") {
+		sub, err = followBackfill(ctx, ref, sub)
+	}
+	if err != nil {
+		return err
+	}
+	return show(cmd, sub, display.Subscription)
+}
+
+func updateSubscription(ctx context.Context, cmd *cli.Command, api *client.Client) error {
+	r := &flagReader{cmd: cmd}
+	request := readRequest(r)
+	if cmd.IsSet("name") {
+		request.Name = new(strings.TrimSpace(cmd.String("name")))
+	}
+	if cmd.NArg() > 1 {
+		request.URL = new(cmd.Args().Get(1))
+	}
+	if err := r.err(); err != nil {
+		return err
+	}
+	if reflect.ValueOf(request).IsZero() {
+		return misuse(cmd, "say what to change; a new receiver's URL follows the subscription's name, as --url is hookd's own")
+	}
+	sub, err := api.Subscription(cmd.Args().First()).Update(ctx, request)
+	if err != nil {
+		return hint(err, http.StatusNotFound, findSubscriptions)
+	}
+	if err := showSaved(cmd, sub); err != nil || request.Backfill == nil && request.Filters == nil {
+		return err
+	}
+	return followIfWanted(ctx, cmd, api.Subscription(sub.ID), sub)
+}
+
+func deleteSubscription(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
+	if err := ref.Delete(ctx); err != nil {
+		return err
+	}
+	note(cmd, "Deleted %s.", cmd.Args().First())
+	return nil
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/hookd/hookd/internal/cli/client"
+	"github.com/hookd/hookd/internal/cli/display"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+func deliveryCommands() []*cli.Command {
+	return []*cli.Command{{
+		Name:        "test",
+		Usage:       "send a signed ping now, and show the receiver's answer",
+		ArgsUsage:   "SUBSCRIPTION",
+		Description: "Exits 1 unless the receiver answers 2xx.\n\nExample:\n  hookd subs test my-bot",
+		Action:      withSubscription(testSubscription),
+	}, {
+		Name:        "pause",
+		Usage:       "hold deliveries; events queue meanwhile",
+		ArgsUsage:   "SUBSCRIPTION",
+		Description: "Example:\n  hookd subs pause my-bot",
+		Action:      withSubscription(changeState(client.Subscription.Pause)),
+	}, {
+		Name:        "resume",
+		Usage:       "deliver again, and retry at once",
+		ArgsUsage:   "SUBSCRIPTION",
+		Description: "Also revives a disabled subscription, and repeats an unconfirmed one's challenge.\n\nExample:\n  hookd subs resume my-bot",
+		Action:      withSubscription(changeState(client.Subscription.Resume)),
+	}, {
+		Name:        "replay",
+		Usage:       "send kept events again",
+		ArgsUsage:   "SUBSCRIPTION",
+		Description: "Examples:\n  hookd subs replay my-bot --since 2h\n  hookd subs replay my-bot --since 2026-01-02T15:04:05Z",
+		Flags:       []cli.Flag{option("since", "from this `TIME` or age (required)")},
+		Action:      withSubscription(replay),
+	}, {
+		Name:        "redrive",
+		Usage:       "queue the dead letters again",
+		ArgsUsage:   "SUBSCRIPTION",
+		Description: "Example:\n  hookd subs redrive my-bot",
+		Action:      withSubscription(redrive),
+	}, {
+		Name:        "rotate-secret",
+		Usage:       "replace the signing secret, and print the new one",
+		ArgsUsage:   "SUBSCRIPTION",
+		Description: "Examples:\n  hookd subs rotate-secret my-bot\n  hookd subs rotate-secret my-bot --grace 0",
+		Flags: []cli.Flag{
+			option("grace", "the old secret also signs for this `DURATION` (default: 24h)"),
+			option("secret", "the new `SECRET`, whsec_... (default: generated)"),
+		},
+		Action: withSubscription(rotateSecret),
+	}}
+}
+
+func testSubscription(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
+	attempt, err := ref.Test(ctx)
+	if err != nil {
+		return err
+	}
+	if err := show(cmd, attempt, display.Attempt); err != nil || attempt.OK {
+		return err
+	}
+	switch attempt.Status {
+	case 0:
+		return errors.New("the receiver did not answer; check that it is running, and that hookd's machine can reach its URL")
+	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden:
+		return errors.New("the receiver refused the ping; check that it has this subscription's secret, and verifies the raw body")
+	}
+	return errors.New("the receiver did not accept the ping; check that its URL takes a POST, and read its log")
+}
+
+func changeState(change func(client.Subscription, context.Context) (wire.Subscription, error)) subscriptionAction {
+	return func(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
+		sub, err := change(ref, ctx)
+		if err != nil {
+			return err
+		}
+		return showSaved(cmd, sub)
+	}
+}
+
+func replay(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
+	if !cmd.IsSet("since") {
+		return misuse(cmd, "say how far back to go, such as --since 2h")
+	}
+	r := &flagReader{cmd: cmd}
+	since := read(r, "since", sinceNow)
+	if err := r.err(); err != nil {
+		return err
+	}
+	requeued, err := ref.Replay(ctx, since)
+	if err != nil {
+		return err
+	}
+	return show(cmd, requeued, writeRequeued)
+}
+
+func redrive(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
+	requeued, err := ref.Redrive(ctx)
+	if err != nil {
+		return err
+	}
+	return show(cmd, requeued, writeRequeued)
+}
+
+func writeRequeued(w io.Writer, r wire.Requeued) error {
+	return display.Line(w, "Queued %s again.", display.Count(r.Queued, "event"))
+}
+
+func rotateSecret(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
+	r := &flagReader{cmd: cmd}
+	request := wire.RotateRequest{Secret: readIfSet(r, "secret", nonEmpty)}
+	old := "also signs for a day"
+	if grace := readIfSet(r, "grace", parseDuration); grace != nil {
+		request.GraceSeconds = new(int(math.Ceil(grace.Seconds())))
+		if old = fmt.Sprint("also signs for ", *grace); *grace == 0 {
+			old = "no longer signs"
+		}
+	}
+	if err := r.err(); err != nil {
+		return err
+	}
+	sub, err := ref.RotateSecret(ctx, request)
+	if err != nil {
+		return err
+	}
+	note(cmd, "Give the new secret to the receiver. The old one %s.", old)
+	return show(cmd, sub, func(w io.Writer, sub wire.Subscription) error { return display.Line(w, "%s", sub.Secret) })
+}
