@@ -16,15 +16,15 @@ import (
 )
 
 func waitFlag() cli.Flag {
-	return toggle("wait", "follow the backfill to its end (default: in a terminal, without --json)")
+	return boolFlag("wait", "follow the backfill to its end (default: in a terminal, without --json)")
 }
 
-// followIfWanted does not wait in a script unless told to: history moves at the receiver's pace,
-// and the receiver may be waiting for that script to give it the secret.
+// followIfWanted follows the backfill in a terminal, or when --wait is given. A script does not wait by default,
+// because history moves only as the receiver accepts it, and the receiver may need that script to give it the secret.
 func followIfWanted(ctx context.Context, cmd *cli.Command, ref client.Subscription, sub wire.Subscription) error {
 	wait := cmd.Bool("wait")
 	if !cmd.IsSet("wait") {
-		wait = isTerminal(os.Stdout) && !cmd.Bool("json") && flows(sub)
+		wait = isTerminal(os.Stdout) && !cmd.Bool("json") && isDelivering(sub)
 	}
 	if !wait || sub.Backfill == nil {
 		return nil
@@ -37,25 +37,27 @@ func followIfWanted(ctx context.Context, cmd *cli.Command, ref client.Subscripti
 	return err
 }
 
-func flows(sub wire.Subscription) bool { return sub.State == wire.Active || sub.State == wire.Done }
+func isDelivering(sub wire.Subscription) bool {
+	return sub.State == wire.Active || sub.State == wire.Done
+}
 
-func backfilling(sub wire.Subscription) bool {
+func isBackfilling(sub wire.Subscription) bool {
 	return sub.Backfill != nil && (sub.Stats.Backfill == nil || sub.Stats.Backfill.State != string(wire.Done))
 }
 
 // followBackfill draws a bar until all of history is queued or delivered, and returns the subscription as it is then.
 func followBackfill(ctx context.Context, ref client.Subscription, sub wire.Subscription) (wire.Subscription, error) {
-	const slowest = 1500 * time.Millisecond // within a guest's rate of calls
+	const maxPause = 1500 * time.Millisecond // This keeps a guest within the default rate of calls.
 	bar := newBar()
 	defer bar.End()
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, slowest) {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, maxPause) {
 		if progress := sub.Stats.Backfill; progress != nil {
-			bar.Show(*progress, obstacle(sub.Stats))
+			bar.Show(*progress, backfillProblem(sub.Stats))
 		}
-		if !backfilling(sub) {
+		if !isBackfilling(sub) {
 			return sub, nil
 		}
-		if !flows(sub) {
+		if !isDelivering(sub) {
 			return sub, fmt.Errorf("the backfill cannot end while the subscription is %s; run `hookd subs resume %s`", sub.State, sub.ID)
 		}
 		select {
@@ -73,8 +75,8 @@ func followBackfill(ctx context.Context, ref client.Subscription, sub wire.Subsc
 	}
 }
 
-// obstacle says what is holding a backfill up, if anything.
-func obstacle(stats wire.Stats) string {
+// backfillProblem says what is holding a backfill up, if anything.
+func backfillProblem(stats wire.Stats) string {
 	var receiver string
 	if stats.LastErrorAt.After(stats.LastSuccess) {
 		receiver = "receiver: " + stats.LastError

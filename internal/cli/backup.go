@@ -24,7 +24,7 @@ To restore it, stop hookd and put it in the --data folder as hookd.db. A FILE of
 Examples:
   hookd backup hookd-backup.db
   hookd backup - | gzip > hookd-backup.db.gz`,
-		Flags:  append(connectionFlags(), toggle("force", "replace FILE if it exists")),
+		Flags:  append(connectionFlags(), boolFlag("force", "replace FILE if it exists")),
 		Action: withClient(backup),
 	}
 }
@@ -33,12 +33,12 @@ func backup(ctx context.Context, cmd *cli.Command, api *client.Client) error {
 	var size int64
 	download := func(w io.Writer) (err error) {
 		size, err = api.Backup(ctx, w)
-		return hint(err, http.StatusForbidden, "give the admin token as --token, or the server's folder as --data")
+		return withAdviceOn(err, http.StatusForbidden, "give the admin token as --token, or the server's folder as --data")
 	}
 	path := cmd.Args().First()
 	if path == "-" {
 		if isTerminal(os.Stdout) {
-			return misuse(cmd, "a database is not for a terminal; name a file, or pipe it")
+			return usageErrorf(cmd, "a database is not for a terminal; name a file, or pipe it")
 		}
 		return download(cmd.Writer)
 	}

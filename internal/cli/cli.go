@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	maxErrorBytes = 4000
-	echoWithin    = 250 * time.Millisecond
+	maxErrorBytes         = 4000
+	duplicateSignalWindow = 250 * time.Millisecond
 )
 
 // Main runs a command line and returns the exit code: 0 for success, 1 for a failure and 2 for wrong usage.
@@ -45,14 +45,14 @@ func run(ctx context.Context, version string, args []string) error {
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return fmt.Errorf("%w; stop the program that has it, or choose another port", err)
-	case err != nil && strings.HasPrefix(err.Error(), "could not parse "): // the library parses only switches
+	case err != nil && strings.HasPrefix(err.Error(), "could not parse "): // Only boolean flags are parsed by the library.
 		return &usageError{"hookd", strings.TrimSuffix(err.Error(), ": parse error") + "; set it to true or false"}
 	}
 	return err
 }
 
-// untilSignal returns a context that the first SIGINT or SIGTERM ends. The second ends the process,
-// by hand because a container's first process has no default action to fall back on.
+// untilSignal returns a context that the first SIGINT or SIGTERM ends. A second signal ends the process. That
+// needs a call to os.Exit, because the kernel applies no default action to a container's first process.
 func untilSignal() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
@@ -60,8 +60,8 @@ func untilSignal() context.Context {
 	go func() {
 		<-signals
 		cancel(errors.New("interrupted"))
-		// timeout(1), and wrappers that pass on a Ctrl-C, send one request as two signals.
-		for first := time.Now(); time.Since(first) < echoWithin; {
+		// timeout(1), and wrappers that pass on a Ctrl-C, deliver one interrupt as two signals in quick succession.
+		for first := time.Now(); time.Since(first) < duplicateSignalWindow; {
 			<-signals
 		}
 		fmt.Fprintln(os.Stderr, "hookd: stopped at once by a second signal")

@@ -17,7 +17,7 @@ func compactCommand() *cli.Command {
 
 Example:
   hookd compact --data /var/lib/hookd`,
-		Flags: []cli.Flag{setting("data", defaultData, "`FOLDER` of the database")},
+		Flags: []cli.Flag{envFlag("data", defaultData, "`FOLDER` of the database")},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			before, after, err := store.Compact(cmd.String("data"))
 			if err != nil {

@@ -20,27 +20,27 @@ import (
 )
 
 func urlFlag() cli.Flag {
-	return setting("url", "", "`URL` of hookd (default: the saved login's, else this machine's)")
+	return envFlag("url", "", "`URL` of hookd (default: the saved login's, else this machine's)")
 }
 
 // connectionFlags say which hookd a client command calls, and as whom.
 func connectionFlags() []cli.Flag {
 	return []cli.Flag{
 		urlFlag(),
-		setting("token", "", "API key or admin `TOKEN` (default: the saved login's, else the one in --data)"),
-		option("data", "act as admin of this machine's hookd, whose data is in `FOLDER`, even if logged in"),
+		envFlag("token", "", "API key or admin `TOKEN` (default: the saved login's, else the one in --data)"),
+		stringFlag("data", "act as admin of this machine's hookd, whose data is in `FOLDER`, even if logged in"),
 	}
 }
 
 func clientFlags() []cli.Flag {
-	return append(connectionFlags(), toggle("json", "print JSON"))
+	return append(connectionFlags(), boolFlag("json", "print JSON"))
 }
 
-// A destination is a hookd, and the saved login if that is for this one.
+// A destination is the hookd that a command calls.
 type destination struct {
 	url   string
-	local bool
-	login savedLogin
+	local bool       // whether it runs on this machine
+	login savedLogin // zero unless the saved login is for this server
 }
 
 func findServer(cmd *cli.Command) (d destination, err error) {
@@ -54,10 +54,12 @@ func findServer(cmd *cli.Command) (d destination, err error) {
 			return d, err
 		}
 	}
-	if d.url = cmp.Or(d.url, d.login.URL); d.url != d.login.URL {
-		d.login = savedLogin{} // a key goes only to the server that made it
+	d.url = cmp.Or(d.url, d.login.URL)
+	if d.url != d.login.URL {
+		d.login = savedLogin{} // A key is sent only to the server that made it.
 	}
-	if d.local = d.url == "" || isLoopback(d.url); d.url == "" {
+	d.local = d.url == "" || isLoopback(d.url)
+	if d.url == "" {
 		d.url, err = localURL(cmp.Or(variable("HOOKD_LISTEN").value(), defaultListen))
 	}
 	return d, err
@@ -81,7 +83,7 @@ func isLoopback(serverURL string) bool {
 	return err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
 }
 
-// credential never offers this machine's admin token to another machine.
+// credential chooses the token to send. This machine's admin token is never sent to another machine.
 func (d destination) credential(cmd *cli.Command) (string, error) {
 	if token := cmp.Or(cmd.String("token"), d.login.Key); token != "" {
 		return token, nil
@@ -112,25 +114,25 @@ func withClient(action func(context.Context, *cli.Command, *client.Client) error
 			return err
 		}
 		if strings.ContainsFunc(token, unicode.IsControl) {
-			return misuse(cmd, "the token holds a line break or another control character; copy it again")
+			return usageErrorf(cmd, "the token holds a line break or another control character; copy it again")
 		}
-		return advise(action(ctx, cmd, &client.Client{URL: d.url, Token: token}))
+		return withAdvice(action(ctx, cmd, &client.Client{URL: d.url, Token: token}))
 	}
 }
 
-// advise adds what to do next to the failures that any call can meet.
-func advise(err error) error {
+// withAdvice adds what to do next to the failures that any call can meet.
+func withAdvice(err error) error {
 	switch {
 	case errors.Is(err, client.ErrUnreachable):
 		return fmt.Errorf("%w; start it with `hookd serve`, or say where it is with --url", err)
 	case errors.Is(err, client.ErrForeign):
 		return fmt.Errorf("%w; check that --url is hookd's own address, and that hookd is up", err)
 	}
-	return hint(err, http.StatusUnauthorized, "check --token or --data, or run `hookd login`")
+	return withAdviceOn(err, http.StatusUnauthorized, "check --token or --data, or run `hookd login`")
 }
 
-// hint adds advice to a refusal with this status.
-func hint(err error, status int, advice string) error {
+// withAdviceOn adds the advice if err is a refusal with this status.
+func withAdviceOn(err error, status int, advice string) error {
 	if client.StatusOf(err) == status {
 		return fmt.Errorf("%w (%s)", err, advice)
 	}

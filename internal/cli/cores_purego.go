@@ -4,4 +4,5 @@ package cli
 
 import "runtime"
 
-func takeCores() int { return runtime.GOMAXPROCS(0) }
+// setUpCores returns the number of cores. Only the build with libsecp256k1 has anything to set.
+func setUpCores() int { return runtime.GOMAXPROCS(0) }

@@ -21,7 +21,7 @@ Examples:
   hookd demo
   hookd demo --count 10 --json`,
 		Flags: slices.Concat(feedFlags(), []cli.Flag{
-			option("listen", "`ADDRESS` of the API and the dashboard (default: a free port on this machine)"),
+			stringFlag("listen", "`ADDRESS` of the API and the dashboard (default: a free port on this machine)"),
 		}, logFlags("error")),
 		Action: runDemo,
 	}
@@ -42,8 +42,8 @@ func runDemo(ctx context.Context, cmd *cli.Command) error {
 // feedFlags are for the commands that print events as they come.
 func feedFlags() []cli.Flag {
 	return []cli.Flag{
-		option("count", "exit after `N` events"),
-		toggle("json", "print each whole event as a line of JSON"),
+		stringFlag("count", "exit after `N` events"),
+		boolFlag("json", "print each whole event as a line of JSON"),
 	}
 }
 

@@ -15,45 +15,45 @@ import (
 
 func filterFlags() []cli.Flag {
 	return []cli.Flag{
-		listOption("did", "events of this `ACCOUNT`: a handle, DID or profile URL"),
-		listOption("collection", "records of this `NSID`, or prefix.*"),
-		listOption("operation", "only this `OPERATION`: create, update or delete"),
-		listOption("kind", "only this `KIND`: commit, identity, account, sync or label"),
-		listOption("subject", "records that point at this `ACCOUNT` or at:// URI, such as mentions, likes and follows"),
-		listOption("keyword", "records whose text has this `WORD`, phrase or #tag"),
-		listOption("label", "labels with this `VALUE`; * is any"),
-		listOption("labeler", "labels from this `ACCOUNT`, or self"),
-		listOption("where", "events for which this CEL `EXPRESSION` is true"),
-		listOption("filter", "also what this other filter matches: `JSON` for one or a list, or @FILE"),
+		listFlag("did", "events of this `ACCOUNT`: a handle, DID or profile URL"),
+		listFlag("collection", "records of this `NSID`, or prefix.*"),
+		listFlag("operation", "only this `OPERATION`: create, update or delete"),
+		listFlag("kind", "only this `KIND`: commit, identity, account, sync or label"),
+		listFlag("subject", "records that point at this `ACCOUNT` or at:// URI, such as mentions, likes and follows"),
+		listFlag("keyword", "records whose text has this `WORD`, phrase or #tag"),
+		listFlag("label", "labels with this `VALUE`; * is any"),
+		listFlag("labeler", "labels from this `ACCOUNT`, or self"),
+		listFlag("where", "events for which this CEL `EXPRESSION` is true"),
+		listFlag("filter", "also what this other filter matches: `JSON` for one or a list, or @FILE"),
 	}
 }
 
-// readFilters makes one filter of the filter flags, and adds those of --filter. It is nil if there are none.
+// readFilters makes one filter of the filter flags, and adds those of --filter. It returns nil if there are none.
 func readFilters(r *flagReader) (filters []json.RawMessage) {
-	// An empty value is most often an unset shell variable. Passing over it would match everything.
+	// An empty value is most often an unset shell variable. It is refused, because ignoring it would match everything.
 	values := func(name string, given []string) []string {
 		if !r.cmd.IsSet(name) {
 			return nil
 		}
 		if len(given) == 0 {
-			r.fault(name, errEmpty)
+			r.addProblem(name, errEmpty)
 		}
 		return given
 	}
-	split := func(name string) []string { return values(name, list(r.cmd, name)) }
+	split := func(name string) []string { return values(name, splitList(r.cmd, name)) }
 	f := match.Filter{
 		DIDs: split("did"), Collections: split("collection"), Operations: split("operation"), Kinds: split("kind"),
 		Subjects: split("subject"), Labels: split("label"), Labelers: split("labeler"),
 		Keywords: values("keyword", r.cmd.StringSlice("keyword")), Where: readWhere(r),
 	}
 	if !reflect.ValueOf(f).IsZero() {
-		encoded, _ := json.Marshal(f) // strings cannot fail
+		encoded, _ := json.Marshal(f) // Encoding strings cannot fail.
 		filters = append(filters, encoded)
 	}
 	for _, typed := range r.cmd.StringSlice("filter") {
 		more, err := parseFilters(typed)
 		if err != nil {
-			r.fault("filter", err)
+			r.addProblem("filter", err)
 		}
 		filters = append(filters, more...)
 	}
@@ -67,20 +67,20 @@ func readWhere(r *flagReader) string {
 	case len(given) == 0:
 		return ""
 	case len(given) > 1:
-		r.fault("where", errors.New("give it once, and join expressions with && or ||"))
+		r.addProblem("where", errors.New("give it once, and join expressions with && or ||"))
 	case strings.TrimSpace(given[0]) == "":
-		r.fault("where", errEmpty)
+		r.addProblem("where", errEmpty)
 	}
 	return given[0]
 }
 
 func requireFilters(r *flagReader, filters []json.RawMessage) {
-	if filters == nil && r.faults == nil {
-		r.faults = append(r.faults, "say what to match, such as --did alice.example, --subject bot.example, or --kind commit for every record")
+	if filters == nil && r.problems == nil {
+		r.problems = append(r.problems, "say what to match, such as --did alice.example, --subject bot.example, or --kind commit for every record")
 	}
 }
 
-// parseFilters leaves the fields for the server to judge.
+// parseFilters reads one filter or a list, as JSON or from @FILE. It leaves checking their fields to the server.
 func parseFilters(typed string) (filters []json.RawMessage, err error) {
 	if path, ok := strings.CutPrefix(strings.TrimSpace(typed), "@"); ok {
 		content, err := os.ReadFile(path)

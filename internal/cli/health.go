@@ -18,7 +18,7 @@ func healthCommand() *cli.Command {
 		Name:        "health",
 		Usage:       "exit 0 if hookd is up, for health checks",
 		Description: "Needs no credential.\n\nExamples:\n  hookd health\n  hookd health --ready --url https://hooks.example",
-		Flags:       []cli.Flag{urlFlag(), toggle("ready", "also require that the upstream is connected")},
+		Flags:       []cli.Flag{urlFlag(), boolFlag("ready", "also require that the upstream is connected")},
 		Action:      checkHealth,
 	}
 }
@@ -36,7 +36,7 @@ func checkHealth(ctx context.Context, cmd *cli.Command) error {
 		probe = api.Ready
 	}
 	if err := probe(ctx); err != nil {
-		return advise(hint(err, http.StatusServiceUnavailable, "see `hookd status`"))
+		return withAdvice(withAdviceOn(err, http.StatusServiceUnavailable, "see `hookd status`"))
 	}
 	return display.Line(cmd.Writer, "ok")
 }

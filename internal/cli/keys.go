@@ -25,7 +25,7 @@ func keysCommand() *cli.Command {
 
 Example:
   hookd keys create --name deploy`,
-			Flags:  []cli.Flag{option("name", "`NAME` to know it by")},
+			Flags:  []cli.Flag{stringFlag("name", "`NAME` to know it by")},
 			Action: withClient(createKey),
 		}, {
 			Name:        "list",
@@ -47,9 +47,10 @@ Example:
 func createKey(ctx context.Context, cmd *cli.Command, api *client.Client) error {
 	key, err := api.CreateKey(ctx, cmd.String("name"))
 	if err != nil {
-		return hint(err, http.StatusForbidden, "`hookd login HANDLE --print-key` makes one for your account")
+		return withAdviceOn(err, http.StatusForbidden, "`hookd login HANDLE --print-key` makes one for your account")
 	}
-	if err = show(cmd, key, display.Key); err == nil && !cmd.Bool("json") {
+	err = show(cmd, key, display.Key)
+	if err == nil && !cmd.Bool("json") {
 		note(cmd, "The key is not shown again. Use it as HOOKD_TOKEN.")
 	}
 	return err
@@ -65,8 +66,8 @@ func listKeys(ctx context.Context, cmd *cli.Command, api *client.Client) error {
 
 func deleteKey(ctx context.Context, cmd *cli.Command, api *client.Client) error {
 	id := strings.TrimSpace(cmd.Args().First())
-	if strings.HasPrefix(id, "hk_") { // in a path, it could reach a proxy's log
-		return misuse(cmd, "that is a key itself; give its id, key_..., which `hookd keys list` shows")
+	if strings.HasPrefix(id, "hk_") { // A key in a URL could end up in a proxy's log.
+		return usageErrorf(cmd, "that is a key itself; give its id, key_..., which `hookd keys list` shows")
 	}
 	err := api.DeleteKey(ctx, id)
 	if client.StatusOf(err) == http.StatusNotFound {

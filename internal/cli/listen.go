@@ -30,8 +30,8 @@ Examples:
   hookd listen --did alice.example --snapshot --json > alice.jsonl
   hookd listen --print-secret`,
 		Flags: slices.Concat([]cli.Flag{
-			option("forward", "send signed webhooks to this `URL`"),
-			toggle("print-secret", "print the signing secret, and exit"),
+			stringFlag("forward", "send signed webhooks to this `URL`"),
+			boolFlag("print-secret", "print the signing secret, and exit"),
 		}, feedFlags(), requestFlags(), upstreamFlags(), logFlags("error")),
 		Action: runListen,
 	}
@@ -53,7 +53,7 @@ func runListen(ctx context.Context, cmd *cli.Command) error {
 	}
 	source := "that --secret gives"
 	if o.Request.Secret == nil && (onlySecret || o.Forward != nil) {
-		secret, err := lastingSecret()
+		secret, err := savedSecret()
 		if err != nil {
 			return fmt.Errorf("%w (or give --secret)", err)
 		}
@@ -68,15 +68,15 @@ func runListen(ctx context.Context, cmd *cli.Command) error {
 	return listen.Run(ctx, o)
 }
 
-// lastingSecret is the same in every run, so a receiver is set up once.
-func lastingSecret() (string, error) {
+// savedSecret returns the same secret in every run, so that a receiver needs to be set up only once.
+func savedSecret() (string, error) {
 	path, err := prepareConfig("listen-secret")
 	if err != nil {
 		return "", err
 	}
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		// A receiver's --print-secret and the listener often start together, and both must get the first one made.
+		// Two runs often start together, one of them with --print-secret. os.Link lets only the first write the file.
 		err = writePrivate(path, os.Link, func(w io.Writer) error { return display.Line(w, "%s", deliver.NewSecret()) })
 		if err == nil || errors.Is(err, fs.ErrExist) {
 			content, err = os.ReadFile(path)

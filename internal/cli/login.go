@@ -36,8 +36,8 @@ Examples:
 		Flags: slices.Concat([]cli.Flag{
 			urlFlag(),
 			&cli.StringFlag{Name: "name", Value: "hookd login", Usage: "`NAME` of the key"},
-			toggle("print-key", "print the key and save nothing"),
-			setting("service-did", "", "`DID` that the server should have (default: the did:web of --url)"),
+			boolFlag("print-key", "print the key and save nothing"),
+			envFlag("service-did", "", "`DID` that the server should have (default: the did:web of --url)"),
 		}, identityFlags()),
 		Action: login,
 	}
@@ -54,7 +54,7 @@ func login(ctx context.Context, cmd *cli.Command) error {
 	}
 	account, err := syntax.Account(cmd.Args().First())
 	if err != nil {
-		return misuse(cmd, "HANDLE: %v", err)
+		return usageErrorf(cmd, "HANDLE: %v", err)
 	}
 	d, err := findServer(cmd)
 	if err != nil {
@@ -83,15 +83,15 @@ func login(ctx context.Context, cmd *cli.Command) error {
 	if cmd.Bool("print-key") {
 		return display.Line(cmd.Writer, "%s", key.Key)
 	}
-	return keepKey(ctx, cmd, d, account, key)
+	return saveLogin(ctx, cmd, d, account, key)
 }
 
-// findAudience does not take a remote server's word for its DID. One that named another hookd would
-// be handed a token with which to make a key there.
+// findAudience asks the server for its DID, and checks the answer. A remote server that claimed the DID of
+// another hookd would otherwise receive a token with which it could make a key there.
 func findAudience(ctx context.Context, cmd *cli.Command, d destination) (string, error) {
 	claimed, err := (&client.Client{URL: d.url}).ServiceDID(ctx)
 	if err != nil {
-		return "", advise(err)
+		return "", withAdvice(err)
 	}
 	return claimed, checkAudience(claimed, strings.TrimSuffix(cmd.String("service-did"), "#hookd"), d)
 }
@@ -151,8 +151,9 @@ func explainPDS(err error, pds string) error {
 	return fmt.Errorf("%s refused: %w", pds, err)
 }
 
-// keepKey revokes whichever key nobody will hold afterwards, since an account may have only so many.
-func keepKey(ctx context.Context, cmd *cli.Command, d destination, account string, key wire.Key) error {
+// saveLogin saves the key. It revokes the key that it replaces, or the new one if saving fails, because
+// an account may have only a limited number.
+func saveLogin(ctx context.Context, cmd *cli.Command, d destination, account string, key wire.Key) error {
 	saved := savedLogin{URL: d.url, KeyID: key.ID, Key: key.Key}
 	path, err := prepareConfig(loginFile)
 	if err == nil {
@@ -163,7 +164,7 @@ func keepKey(ctx context.Context, cmd *cli.Command, d destination, account strin
 		return fmt.Errorf("%w (--print-key saves nothing)", err)
 	}
 	if d.login.Key != "" {
-		_ = d.login.revoke(ctx) // it may have been revoked already
+		_ = d.login.revoke(ctx) // It may have been revoked already.
 	}
 	note(cmd, "Logged in to %s as %s. The API key is in %s.", d.url, account, path)
 	return nil

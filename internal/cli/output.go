@@ -18,7 +18,7 @@ func show[T any](cmd *cli.Command, answer T, readable func(io.Writer, T) error) 
 	return readable(cmd.Writer, answer)
 }
 
-// showList is show for a list, which JSON holds in a field as the API does.
+// showList is show for a list, which --json prints inside the named field, as the API does.
 func showList[T any](cmd *cli.Command, field string, items []T, readable func(io.Writer, []T) error, ifNone string) error {
 	switch {
 	case cmd.Bool("json"):
@@ -30,7 +30,7 @@ func showList[T any](cmd *cli.Command, field string, items []T, readable func(io
 	return readable(cmd.Writer, items)
 }
 
-// note speaks to the person, on stderr, so that stdout holds only what was asked for.
+// note prints a remark on stderr, so that stdout holds only what was asked for.
 func note(cmd *cli.Command, format string, args ...any) { display.Note(cmd.ErrWriter, format, args...) }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

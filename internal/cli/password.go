@@ -26,11 +26,11 @@ func askPassword(ctx context.Context, cmd *cli.Command, prompt string) (string, 
 	if state, err := term.GetState(terminal); err == nil {
 		fmt.Fprint(cmd.ErrWriter, syntax.Clean(prompt, maxErrorBytes))
 		defer fmt.Fprintln(cmd.ErrWriter)
-		defer term.Restore(terminal, state) //nolint:errcheck // Ctrl-C would leave the echo off
+		defer term.Restore(terminal, state) //nolint:errcheck // Without this, Ctrl-C would leave the echo off.
 		read = func() ([]byte, error) { return term.ReadPassword(terminal) }
 	}
 	typed := make(chan string, 1)
-	go func() { // a read of stdin cannot be cancelled, so this ends with the process
+	go func() { // A read of stdin cannot be cancelled, so this may last until the process ends.
 		line, _ := read()
 		typed <- strings.TrimSpace(string(line))
 	}()

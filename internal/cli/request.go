@@ -15,17 +15,17 @@ import (
 // requestFlags describe a subscription, for create, update and listen.
 func requestFlags() []cli.Flag {
 	return slices.Concat(filterFlags(), []cli.Flag{
-		toggle("backfill", "send the records that exist already, and then live events"),
-		option("backfill-source", "`SOURCE` of history: repos or jetstream (default: repos if every filter has accounts)"),
-		option("since", "backfill Jetstream's archive from this `TIME` or age, such as 2026-01-02 or 3d"),
-		option("after-seq", "backfill Jetstream's archive after sequence number `N`"),
-		option("before-seq", "backfill Jetstream's archive before sequence number `N`"),
-		toggle("snapshot", "backfill, and stop at the end of history"),
-		option("max-events", "at most `N` events in a request (default: 100)"),
-		option("max-bytes", "at most this `SIZE` in a request (default: 96KiB)"),
-		option("max-wait", "wait this `DURATION` for a batch to fill (default: 0s)"),
-		listOption("header", "send this `HEADER` too, as \"Name: value\"; \"Name:\" removes it"),
-		option("secret", "sign with this `SECRET`, whsec_... (default: generated)"),
+		boolFlag("backfill", "send the records that exist already, and then live events"),
+		stringFlag("backfill-source", "`SOURCE` of history: repos or jetstream (default: repos if every filter has accounts)"),
+		stringFlag("since", "backfill Jetstream's archive from this `TIME` or age, such as 2026-01-02 or 3d"),
+		stringFlag("after-seq", "backfill Jetstream's archive after sequence number `N`"),
+		stringFlag("before-seq", "backfill Jetstream's archive before sequence number `N`"),
+		boolFlag("snapshot", "backfill, and stop at the end of history"),
+		stringFlag("max-events", "at most `N` events in a request (default: 100)"),
+		stringFlag("max-bytes", "at most this `SIZE` in a request (default: 96KiB)"),
+		stringFlag("max-wait", "wait this `DURATION` for a batch to fill (default: 0s)"),
+		listFlag("header", "send this `HEADER` too, as \"Name: value\"; \"Name:\" removes it"),
+		stringFlag("secret", "sign with this `SECRET`, whsec_... (default: generated)"),
 	})
 }
 
@@ -36,6 +36,7 @@ func readRequest(r *flagReader) client.Request {
 	return request
 }
 
+// readBackfill returns nil if no flag is about history, and a pointer to nil for --backfill=false.
 func readBackfill(r *flagReader) **wire.BackfillRequest {
 	b := wire.BackfillRequest{
 		Source:    readIfSet(r, "backfill-source", oneOf(wire.FromRepos, wire.FromJetstream)),
@@ -44,7 +45,7 @@ func readBackfill(r *flagReader) **wire.BackfillRequest {
 		BeforeSeq: readIfSet(r, "before-seq", parseSequence),
 	}
 	if b.Source == nil && b != (wire.BackfillRequest{}) {
-		b.Source = new(wire.FromJetstream) // the only one that takes bounds
+		b.Source = new(wire.FromJetstream) // Only Jetstream takes bounds.
 	}
 	if r.cmd.IsSet("snapshot") {
 		b.Snapshot = new(r.cmd.Bool("snapshot"))
@@ -53,13 +54,13 @@ func readBackfill(r *flagReader) **wire.BackfillRequest {
 	switch {
 	case r.cmd.IsSet("backfill") && !r.cmd.Bool("backfill"):
 		if implied {
-			r.fault("backfill", errors.New("it is off, yet other flags ask for history"))
+			r.addProblem("backfill", errors.New("it is off, yet other flags ask for history"))
 		}
 		return new(*wire.BackfillRequest)
 	case implied || r.cmd.Bool("backfill"):
 		return new(&b)
 	case b.Snapshot != nil:
-		r.fault("snapshot", errors.New("add --backfill to go on to live events after history, or --backfill=false for live events alone"))
+		r.addProblem("snapshot", errors.New("add --backfill to go on to live events after history, or --backfill=false for live events alone"))
 	}
 	return nil
 }
@@ -90,10 +91,10 @@ func readHeaders(r *flagReader) map[string]*string {
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		_, repeated := headers[name]
 		switch {
-		case !ok || name == "": // what was typed may be a secret, so it is not repeated
-			r.fault("header", errors.New(`write it as "Name: value"`))
+		case !ok || name == "": // The message does not repeat what was typed, which may be a secret.
+			r.addProblem("header", errors.New(`write it as "Name: value"`))
 		case repeated:
-			r.fault("header", errors.New("one name is given twice; join its values with a comma"))
+			r.addProblem("header", errors.New("one name is given twice; join its values with a comma"))
 		case value == "":
 			headers[name] = nil
 		default:

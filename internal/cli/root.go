@@ -24,16 +24,16 @@ func rootCommand(version string) *cli.Command {
 			statusCommand(), healthCommand(), backupCommand(), compactCommand(), versionCommand(),
 		},
 		EnableShellCompletion:           true,
-		ConfigureShellCompletionCommand: showCompletion,
-		ExitErrHandler:                  func(context.Context, *cli.Command, error) {}, // Main reports errors
+		ConfigureShellCompletionCommand: describeCompletion,
+		ExitErrHandler:                  func(context.Context, *cli.Command, error) {}, // Main reports errors.
 	}
 	_ = root.Walk(func(c *cli.Command) error {
 		c.OnUsageError = explainUsage
-		c.DisableSliceFlagSeparator = true // a comma may be part of a keyword, a header or JSON
+		c.DisableSliceFlagSeparator = true // A comma may be part of a keyword, a header or JSON.
 		if c.Action == nil {
 			c.Action = chooseCommand
 		} else {
-			c.HideHelpCommand = true // so that a subscription may be named "help"
+			c.HideHelpCommand = true // A subscription may be named "help".
 			c.ArgValidator = countArguments
 		}
 		return nil
@@ -41,7 +41,7 @@ func rootCommand(version string) *cli.Command {
 	return root
 }
 
-func showCompletion(c *cli.Command) {
+func describeCompletion(c *cli.Command) {
 	c.Hidden, c.Usage, c.Action, c.OnUsageError = false, "print a shell's completion script", chooseCommand, explainUsage
 }
 
@@ -50,48 +50,48 @@ type usageError struct{ command, problem string }
 
 func (e *usageError) Error() string { return fmt.Sprintf("%s (see `%s --help`)", e.problem, e.command) }
 
-func misuse(cmd *cli.Command, format string, args ...any) error {
+func usageErrorf(cmd *cli.Command, format string, args ...any) error {
 	return &usageError{cmd.FullName(), fmt.Sprintf(format, args...)}
 }
 
 func explainUsage(_ context.Context, cmd *cli.Command, err error, _ bool) error {
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if !unknown {
-		return misuse(cmd, "%v", err)
+		return usageErrorf(cmd, "%v", err)
 	}
 	if len(cmd.VisibleCommands()) > 0 {
-		return misuse(cmd, "%s has no flag --%s; a command's flags come after its name", cmd.Name, name)
+		return usageErrorf(cmd, "%s has no flag --%s; a command's flags come after its name", cmd.Name, name)
 	}
 	if nearest := cli.SuggestFlag(slices.Concat(cmd.Flags, cmd.VisiblePersistentFlags()), name, true); nearest != "" {
-		return misuse(cmd, "there is no flag --%s; did you mean %s?", name, nearest)
+		return usageErrorf(cmd, "there is no flag --%s; did you mean %s?", name, nearest)
 	}
-	return misuse(cmd, "there is no flag --%s", name)
+	return usageErrorf(cmd, "there is no flag --%s", name)
 }
 
 // chooseCommand is the action of a command that only groups others.
 func chooseCommand(_ context.Context, cmd *cli.Command) error {
 	switch typed := cmd.Args().First(); {
 	case typed != "":
-		return misuse(cmd, "there is no command %q; did you mean %q?", typed, cli.SuggestCommand(cmd.Commands, strings.ToLower(typed)))
+		return usageErrorf(cmd, "there is no command %q; did you mean %q?", typed, cli.SuggestCommand(cmd.Commands, strings.ToLower(typed)))
 	case cmd == cmd.Root():
 		return cli.ShowRootCommandHelp(cmd)
 	}
 	return cli.ShowSubcommandHelp(cmd)
 }
 
-// countArguments holds a command to its ArgsUsage, in which brackets mark what is optional.
-// It never repeats an argument, since a stray one may be a secret that lost its flag.
+// countArguments checks the arguments against the command's ArgsUsage, in which brackets mark what is optional.
+// Its errors never repeat an argument, because an extra one may be a secret whose flag was forgotten.
 func countArguments(_ context.Context, cmd *cli.Command) error {
 	names := strings.Fields(cmd.ArgsUsage)
 	switch {
 	case cmd.NArg() > 0 && len(names) == 0:
-		return misuse(cmd, "%s takes only flags: quote a value that has spaces, and turn a switch off as --flag=false", cmd.Name)
+		return usageErrorf(cmd, "%s takes only flags: quote a value that has spaces, and turn a switch off as --flag=false", cmd.Name)
 	case cmd.NArg() > len(names):
-		return misuse(cmd, "%s takes only %s and flags: quote a value that has spaces, and repeat a flag for each value", cmd.Name, cmd.ArgsUsage)
+		return usageErrorf(cmd, "%s takes only %s and flags: quote a value that has spaces, and repeat a flag for each value", cmd.Name, cmd.ArgsUsage)
 	}
 	for i, name := range names {
 		if name[0] != '[' && strings.TrimSpace(cmd.Args().Get(i)) == "" {
-			return misuse(cmd, "%s is missing", name)
+			return usageErrorf(cmd, "%s is missing", name)
 		}
 	}
 	return nil

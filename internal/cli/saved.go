@@ -42,7 +42,7 @@ func prepareConfig(file string) (string, error) {
 func loadLogin() (login savedLogin, err error) {
 	path, err := configPath(loginFile)
 	if err != nil {
-		return login, nil // a user with no home, as in a container, has no login
+		return login, nil // A user with no home folder, as in a container, has no login.
 	}
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -58,7 +58,7 @@ func loadLogin() (login savedLogin, err error) {
 }
 
 // writePrivate makes a file that only its owner can read, and that appears whole or not at all.
-// place is os.Rename to replace a file that is there, or os.Link to leave it and fail.
+// Pass os.Rename as place to replace an existing file, or os.Link to fail if there is one.
 func writePrivate(path string, place func(from, to string) error, fill func(io.Writer) error) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
 	if err != nil {

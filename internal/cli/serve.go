@@ -28,23 +28,23 @@ Examples:
   hookd serve --listen :8080 --public-url https://hooks.example --allow alice.example,bob.example
   hookd serve --retention 7d --max-disk 5GiB --log-format json`,
 		Flags: slices.Concat([]cli.Flag{
-			setting("listen", defaultListen, "`ADDRESS` of the API and the dashboard"),
-			setting("data", defaultData, "`FOLDER` of the database, created if missing"),
-			setting("public-url", "", "`URL` at which others reach hookd (default: from FLY_APP_NAME, else http://localhost:PORT)"),
-			setting("service-did", "", "`DID` that service-auth tokens must name (default: the did:web of --public-url)"),
-			listSetting("allow", "`ACCOUNT` that may register; * also admits anyone, as a guest"),
-			setting("admin-token", "", "`TOKEN` that may do anything (default: generated, and kept in --data)"),
-			setting("retention", "72h", "`DURATION` for which events are kept for retry and replay"),
-			setting("max-disk", "1GiB", "`SIZE` that the database may reach"),
-			setting("verify", "matched", "`WHICH` commits to verify: matched, or all"),
-			setting("labeler", defaultLabeler, "`DID` of the labeler meant by a filter that names none"),
+			envFlag("listen", defaultListen, "`ADDRESS` of the API and the dashboard"),
+			envFlag("data", defaultData, "`FOLDER` of the database, created if missing"),
+			envFlag("public-url", "", "`URL` at which others reach hookd (default: from FLY_APP_NAME, else http://localhost:PORT)"),
+			envFlag("service-did", "", "`DID` that service-auth tokens must name (default: the did:web of --public-url)"),
+			envListFlag("allow", "`ACCOUNT` that may register; * also admits anyone, as a guest"),
+			envFlag("admin-token", "", "`TOKEN` that may do anything (default: generated, and kept in --data)"),
+			envFlag("retention", "72h", "`DURATION` for which events are kept for retry and replay"),
+			envFlag("max-disk", "1GiB", "`SIZE` that the database may reach"),
+			envFlag("verify", "matched", "`WHICH` commits to verify: matched, or all"),
+			envFlag("labeler", defaultLabeler, "`DID` of the labeler meant by a filter that names none"),
 		}, upstreamFlags(), []cli.Flag{
-			setting("guest-subscriptions", "10", "a guest may have `N` subscriptions"),
-			setting("guest-accounts", "1000", "a guest may name `N` accounts"),
-			setting("guest-labelers", "3", "a guest may name `N` labelers"),
-			setting("guest-event-rate", "10", "a guest is sent `N` events a second, sustained"),
-			setting("guest-call-rate", "60", "a guest may make `N` API calls a minute"),
-			setting("metrics-listen", "", "`ADDRESS` for Prometheus metrics and pprof (default: off)"),
+			envFlag("guest-subscriptions", "10", "a guest may have `N` subscriptions"),
+			envFlag("guest-accounts", "1000", "a guest may name `N` accounts"),
+			envFlag("guest-labelers", "3", "a guest may name `N` labelers"),
+			envFlag("guest-event-rate", "10", "a guest is sent `N` events a second, sustained"),
+			envFlag("guest-call-rate", "60", "a guest may make `N` API calls a minute"),
+			envFlag("metrics-listen", "", "`ADDRESS` for Prometheus metrics and pprof (default: off)"),
 		}, logFlags("info")),
 		Action: serve,
 	}
@@ -55,12 +55,12 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	config.Cores = takeCores()
+	config.Cores = setUpCores()
 	service, err := server.Start(ctx, config)
 	if err != nil {
 		return err
 	}
-	go limitGarbage(ctx)
+	go tuneGC(ctx)
 	return service.Wait()
 }
 
@@ -72,7 +72,7 @@ func serveConfig(cmd *cli.Command) (server.Config, error) {
 	c.PublicURL = cmd.String("public-url")
 	c.ServiceDID = cmd.String("service-did")
 	c.FlyApp = os.Getenv("FLY_APP_NAME")
-	c.Allow = list(cmd, "allow")
+	c.Allow = splitList(cmd, "allow")
 	c.AdminToken = cmd.String("admin-token")
 	c.Retention = read(r, "retention", aboveZero(parseDuration))
 	c.MaxDisk = read(r, "max-disk", aboveZero(parseSize))

@@ -44,8 +44,8 @@ Examples:
   hookd subs create https://app.example/hook --did alice.example,bob.example --backfill
   hookd subs create https://app.example/hook --keyword '#atproto' --filter '{"labels": ["spam"]}'`,
 		Flags: slices.Concat([]cli.Flag{
-			option("name", "`NAME` to use in place of the id"),
-			toggle("replace", "if --name exists, replace its settings and keep its secret and queue"),
+			stringFlag("name", "`NAME` to use in place of the id"),
+			boolFlag("replace", "if --name exists, replace its settings and keep its secret and queue"),
 		}, requestFlags(), []cli.Flag{waitFlag()}),
 		Action: withClient(createSubscription),
 	}, {
@@ -59,7 +59,7 @@ Examples:
 		Usage:       "show a subscription, and why it is or is not getting events",
 		ArgsUsage:   "SUBSCRIPTION",
 		Description: "Examples:\n  hookd subs show my-bot\n  hookd subs show my-app --wait",
-		Flags:       []cli.Flag{toggle("wait", "first follow its backfill to the end")},
+		Flags:       []cli.Flag{boolFlag("wait", "first follow its backfill to the end")},
 		Action:      withSubscription(showSubscription),
 	}, {
 		Name:      "update",
@@ -72,7 +72,7 @@ Examples:
   hookd subs update my-bot --did alice.example,bob.example --collection app.bsky.feed.post
   hookd subs update my-bot --max-events 500 --max-wait 2s --header 'X-Api-Key: 123456'
   hookd subs update my-app --backfill=false`,
-		Flags:  slices.Concat([]cli.Flag{option("name", "rename it to `NAME`")}, requestFlags(), []cli.Flag{waitFlag()}),
+		Flags:  slices.Concat([]cli.Flag{stringFlag("name", "rename it to `NAME`")}, requestFlags(), []cli.Flag{waitFlag()}),
 		Action: withClient(updateSubscription),
 	}, {
 		Name:        "delete",
@@ -84,7 +84,7 @@ Examples:
 	}}
 }
 
-const findSubscriptions = "`hookd subs list` shows yours"
+const listAdvice = "`hookd subs list` shows yours"
 
 type subscriptionAction func(context.Context, *cli.Command, client.Subscription) error
 
@@ -92,7 +92,7 @@ type subscriptionAction func(context.Context, *cli.Command, client.Subscription)
 func withSubscription(action subscriptionAction) cli.ActionFunc {
 	return withClient(func(ctx context.Context, cmd *cli.Command, api *client.Client) error {
 		err := action(ctx, cmd, api.Subscription(cmd.Args().First()))
-		return hint(err, http.StatusNotFound, findSubscriptions)
+		return withAdviceOn(err, http.StatusNotFound, listAdvice)
 	})
 }
 
@@ -107,7 +107,7 @@ func createSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 	create := api.Create
 	if cmd.Bool("replace") {
 		if request.Name == nil {
-			return misuse(cmd, "--replace needs --name, to say which subscription to replace")
+			return usageErrorf(cmd, "--replace needs --name, to say which subscription to replace")
 		}
 		create = func(ctx context.Context, r client.Request) (wire.Subscription, error) {
 			return api.Put(ctx, *r.Name, r)
@@ -172,14 +172,17 @@ func updateSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 		return err
 	}
 	if reflect.ValueOf(request).IsZero() {
-		return misuse(cmd, "say what to change; a new receiver's URL follows the subscription's name, as --url is hookd's own")
+		return usageErrorf(cmd, "say what to change; a new receiver's URL follows the subscription's name, as --url is hookd's own")
 	}
 	sub, err := api.Subscription(cmd.Args().First()).Update(ctx, request)
 	if err != nil {
-		return hint(err, http.StatusNotFound, findSubscriptions)
+		return withAdviceOn(err, http.StatusNotFound, listAdvice)
 	}
-	if err := showSaved(cmd, sub); err != nil || request.Backfill == nil && request.Filters == nil {
+	if err := showSaved(cmd, sub); err != nil {
 		return err
+	}
+	if request.Backfill == nil && request.Filters == nil {
+		return nil
 	}
 	return followIfWanted(ctx, cmd, api.Subscription(sub.ID), sub)
 }

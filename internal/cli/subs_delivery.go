@@ -39,7 +39,7 @@ func deliveryCommands() []*cli.Command {
 		Usage:       "send kept events again",
 		ArgsUsage:   "SUBSCRIPTION",
 		Description: "Examples:\n  hookd subs replay my-bot --since 2h\n  hookd subs replay my-bot --since 2026-01-02T15:04:05Z",
-		Flags:       []cli.Flag{option("since", "from this `TIME` or age (required)")},
+		Flags:       []cli.Flag{stringFlag("since", "from this `TIME` or age (required)")},
 		Action:      withSubscription(replay),
 	}, {
 		Name:        "redrive",
@@ -53,8 +53,8 @@ func deliveryCommands() []*cli.Command {
 		ArgsUsage:   "SUBSCRIPTION",
 		Description: "Examples:\n  hookd subs rotate-secret my-bot\n  hookd subs rotate-secret my-bot --grace 0",
 		Flags: []cli.Flag{
-			option("grace", "the old secret also signs for this `DURATION` (default: 24h)"),
-			option("secret", "the new `SECRET`, whsec_... (default: generated)"),
+			stringFlag("grace", "the old secret also signs for this `DURATION` (default: 24h)"),
+			stringFlag("secret", "the new `SECRET`, whsec_... (default: generated)"),
 		},
 		Action: withSubscription(rotateSecret),
 	}}
@@ -89,7 +89,7 @@ func changeState(change func(client.Subscription, context.Context) (wire.Subscri
 
 func replay(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
 	if !cmd.IsSet("since") {
-		return misuse(cmd, "say how far back to go, such as --since 2h")
+		return usageErrorf(cmd, "say how far back to go, such as --since 2h")
 	}
 	r := &flagReader{cmd: cmd}
 	since := read(r, "since", sinceNow)
@@ -121,7 +121,8 @@ func rotateSecret(ctx context.Context, cmd *cli.Command, ref client.Subscription
 	old := "also signs for a day"
 	if grace := readIfSet(r, "grace", parseDuration); grace != nil {
 		request.GraceSeconds = new(int(math.Ceil(grace.Seconds())))
-		if old = fmt.Sprint("also signs for ", *grace); *grace == 0 {
+		old = fmt.Sprint("also signs for ", *grace)
+		if *grace == 0 {
 			old = "no longer signs"
 		}
 	}

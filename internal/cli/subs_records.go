@@ -41,7 +41,8 @@ func recordCommand[T any](name, usage, field string,
 			if err != nil {
 				return err
 			}
-			if err = showList(cmd, field, items, readable, ifNone); len(items) == limit && limit > 0 && !cmd.IsSet("limit") {
+			err = showList(cmd, field, items, readable, ifNone)
+			if len(items) == limit && limit > 0 && !cmd.IsSet("limit") {
 				note(cmd, "There may be more than these %d. --limit 0 lists all.", limit)
 			}
 			return err

@@ -17,28 +17,28 @@ const defaultLabeler = "did:plc:ar7c4by46qjdydhdevvrndac"
 // identityFlags say how accounts are found, for serve, listen and login.
 func identityFlags() []cli.Flag {
 	return []cli.Flag{
-		setting("plc", "https://plc.directory", "`URL` of the PLC directory or a mirror"),
-		setting("handle-resolver", "", "`URL` of a server that resolves handles, in place of DNS and HTTPS"),
+		envFlag("plc", "https://plc.directory", "`URL` of the PLC directory or a mirror"),
+		envFlag("handle-resolver", "", "`URL` of a server that resolves handles, in place of DNS and HTTPS"),
 		&cli.BoolFlag{Name: "allow-private", Sources: variableFor("allow-private"), Usage: "permit http:// and private addresses in URLs from users and DID documents"},
-		listSetting("allow-net", "the same, for this `CIDR` only"),
+		envListFlag("allow-net", "the same, for this `CIDR` only"),
 	}
 }
 
 // upstreamFlags say what the pipeline reads, for serve and listen.
 func upstreamFlags() []cli.Flag {
 	return slices.Concat([]cli.Flag{
-		setting("relay", "wss://bsky.network", "`URL` of the relay, or of a PDS"),
-		setting("source", "firehose", "`SOURCE` of live events: firehose, or jetstream for little bandwidth and no proof"),
-		setting("jetstream", "https://jetstream.us-west.bsky.network", "`URL` of the Jetstream server"),
-		setting("jetstream-key", "", "`KEY` for Jetstream's archive"),
-		setting("plc-rate", "100", "at most `N` DID look-ups a second; 0 is unlimited"),
+		envFlag("relay", "wss://bsky.network", "`URL` of the relay, or of a PDS"),
+		envFlag("source", "firehose", "`SOURCE` of live events: firehose, or jetstream for little bandwidth and no proof"),
+		envFlag("jetstream", "https://jetstream.us-west.bsky.network", "`URL` of the Jetstream server"),
+		envFlag("jetstream-key", "", "`KEY` for Jetstream's archive"),
+		envFlag("plc-rate", "100", "at most `N` DID look-ups a second; 0 is unlimited"),
 	}, identityFlags())
 }
 
 func logFlags(level string) []cli.Flag {
 	return []cli.Flag{
-		setting("log-level", level, "least `LEVEL` to log: debug, info, warn or error"),
-		setting("log-format", "text", "`FORMAT` of the log: text or json"),
+		envFlag("log-level", level, "least `LEVEL` to log: debug, info, warn or error"),
+		envFlag("log-format", "text", "`FORMAT` of the log: text or json"),
 	}
 }
 
@@ -65,10 +65,10 @@ func readGuard(r *flagReader) guard.Policy {
 }
 
 func readNetworks(r *flagReader) (networks []netip.Prefix) {
-	for _, typed := range list(r.cmd, "allow-net") {
+	for _, typed := range splitList(r.cmd, "allow-net") {
 		network, err := parseNetwork(typed)
 		if err != nil {
-			r.fault("allow-net", err)
+			r.addProblem("allow-net", err)
 		}
 		networks = append(networks, network)
 	}

@@ -97,7 +97,7 @@ func oneOf(choices ...string) func(string) (string, error) {
 	}
 }
 
-// parseAddress reads an address to listen on. A bare port stays on this machine.
+// parseAddress reads an address to listen on. A bare port means that port on 127.0.0.1.
 func parseAddress(typed string) (string, error) {
 	s := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(typed), "http://"), "/")
 	if !strings.Contains(s, ":") {
@@ -110,7 +110,7 @@ func parseAddress(typed string) (string, error) {
 	return s, nil
 }
 
-// parseNetwork takes a lone address as a network of one.
+// parseNetwork reads a CIDR, or a single address as a network of one.
 func parseNetwork(typed string) (netip.Prefix, error) {
 	if addr, err := netip.ParseAddr(typed); err == nil {
 		return netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen()), nil

@@ -5,14 +5,18 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hookd/hookd/test/internal/harness"
 )
+
+func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestEveryScenarioRunsSmall(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds and runs hookd")
 	}
 	var table strings.Builder
-	if err := run(t.Context(), options{runs: 1, scale: 0.002}, nil, &table); err != nil {
+	if err := run(t.Context(), options{hookd: harness.Binary(t), runs: 1, scale: 0.002}, nil, &table); err != nil {
 		t.Fatal(err)
 	}
 	if rows := strings.Count(table.String(), "| hookd "); rows != len(scenarios) {
@@ -27,11 +31,11 @@ func TestReceiverNoticesLossAndRepeats(t *testing.T) {
 	r.count([]byte(`[{"rev":"a"},{"rev":"a"}]`), time.Now())
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if r.settle(ended, 0) == nil {
+	if r.awaitDeliveries(ended, 0) == nil {
 		t.Error("a repeat made up for a loss")
 	}
 	r.count([]byte(`{"rev":"b"}`), time.Now())
-	if _, _, repeated := r.received(); repeated == nil || r.settle(ended, 0) != nil {
-		t.Errorf("after the last delivery: %d owed, and %v", r.owed, repeated)
+	if _, _, repeated := r.received(); repeated == nil || r.awaitDeliveries(ended, 0) != nil {
+		t.Errorf("after the last delivery: %d undelivered, and %v", r.undelivered, repeated)
 	}
 }

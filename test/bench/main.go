@@ -33,7 +33,7 @@ func main() {
 	flag.StringVar(&o.tap, "tap", "", "`PATH` of Bluesky's Tap, to measure beside hookd where it can do the job")
 	flag.IntVar(&o.runs, "runs", 1, "report the median of `N` runs")
 	flag.Float64Var(&o.scale, "scale", 1, "multiply each scenario's size by `F`, such as 0.1 for a quick look")
-	flag.Usage = usage
+	flag.Usage = printUsage
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -45,7 +45,7 @@ func main() {
 	}
 }
 
-func usage() {
+func printUsage() {
 	fmt.Fprintln(os.Stderr, "Usage: go run ./test/bench [flags] [scenario ...]\n\nWith no scenario, all of these run:")
 	for _, s := range scenarios {
 		fmt.Fprintf(os.Stderr, "  %-17s %s\n", s.name, s.about)
@@ -114,7 +114,7 @@ func choose(names []string) (chosen []scenario, err error) {
 func repeat(ctx context.Context, s scenario, p program, o options) ([]result, error) {
 	results := make([]result, o.runs)
 	for i := range results {
-		if err := runTrial(ctx, s.load, p, o.scale, &results[i]); err != nil {
+		if err := runOnce(ctx, s.load, p, o.scale, &results[i]); err != nil {
 			return nil, err
 		}
 	}

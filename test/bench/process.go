@@ -25,22 +25,22 @@ type process struct {
 	address, data, log string
 	proc               procfs.Proc
 	client             *http.Client
-	peakMemory         atomic.Uint64 // anonymous, so without the pages of a mapped database
+	peakMemory         atomic.Uint64 // bytes of anonymous memory, which leaves out the pages of a mapped database
 
 	kill    context.CancelFunc
 	running sync.WaitGroup
 }
 
-// start runs the trial's program, and calls exited when it ends.
-func start(ctx context.Context, t *trial, exited func(error)) (*process, error) {
+// start runs the measurement's program, and calls exited when it ends.
+func start(ctx context.Context, m *measurement, exited func(error)) (*process, error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	free.Close()
 	p := &process{
-		address: free.Addr().String(), data: filepath.Join(t.dir, "data"), log: filepath.Join(t.dir, "log"),
-		client: &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: registrars}},
+		address: free.Addr().String(), data: filepath.Join(m.dir, "data"), log: filepath.Join(m.dir, "log"),
+		client: &http.Client{Timeout: progressTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: parallelCalls}},
 	}
 	if err := os.Mkdir(p.data, 0o700); err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func start(ctx context.Context, t *trial, exited func(error)) (*process, error) 
 	defer log.Close()
 
 	ctx, p.kill = context.WithCancel(ctx)
-	args := t.program.command(t, p.address, p.data)
+	args := m.program.command(m, p.address, p.data)
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
@@ -94,20 +94,20 @@ func (p *process) sampleMemory() {
 	}
 }
 
-// spent is what a process has used since it began.
-type spent struct {
+// usage is what a process has used since it began.
+type usage struct {
 	cpuSeconds float64
 	written    uint64 // bytes sent to storage
 }
 
-func (p *process) spent() (spent, error) {
+func (p *process) usage() (usage, error) {
 	p.sampleMemory()
 	stat, err := p.proc.Stat()
 	if err != nil {
-		return spent{}, err
+		return usage{}, err
 	}
 	disk, err := p.proc.IO()
-	return spent{stat.CPUTime(), disk.WriteBytes}, err
+	return usage{stat.CPUTime(), disk.WriteBytes}, err
 }
 
 func (p *process) databaseSize() (size int64) {
@@ -125,7 +125,7 @@ func (p *process) logTail() []byte {
 	return log[max(len(log)-2000, 0):]
 }
 
-// object is JSON on its way out.
+// object is a JSON object in a request.
 type object = map[string]any
 
 func (p *process) call(ctx context.Context, method, path string, request object) ([]byte, error) {

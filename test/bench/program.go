@@ -16,16 +16,16 @@ import (
 )
 
 const (
-	adminToken   = "a-token-for-the-benchmark-only"
-	jetstreamKey = "a-key-for-the-benchmark-only"
-	registrars   = 32 // requests at once
+	adminToken    = "a-token-for-the-benchmark-only"
+	jetstreamKey  = "a-key-for-the-benchmark-only"
+	parallelCalls = 32 // requests at once
 )
 
 // A program turns the firehose into webhooks.
 type program interface {
 	name() string
-	command(t *trial, address, data string) []string
-	subscribe(ctx context.Context, t *trial, subs []subscription, everyone []*simnet.Account) error
+	command(m *measurement, address, data string) []string
+	subscribe(ctx context.Context, m *measurement, subs []subscription, everyone []*simnet.Account) error
 }
 
 type subscription struct {
@@ -39,8 +39,8 @@ type hookd struct{ binary string }
 
 func (hookd) name() string { return "hookd" }
 
-func (h hookd) command(t *trial, address, data string) []string {
-	network := t.network.URL
+func (h hookd) command(m *measurement, address, data string) []string {
+	network := m.network.URL
 	return []string{
 		h.binary, "serve", "--listen", address, "--data", data, "--admin-token", adminToken, "--allow-private",
 		"--relay", network, "--plc", network, "--plc-rate", "0", "--handle-resolver", network,
@@ -48,12 +48,12 @@ func (h hookd) command(t *trial, address, data string) []string {
 	}
 }
 
-func (hookd) subscribe(ctx context.Context, t *trial, subs []subscription, _ []*simnet.Account) error {
+func (hookd) subscribe(ctx context.Context, m *measurement, subs []subscription, _ []*simnet.Account) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(registrars)
+	group.SetLimit(parallelCalls)
 	for i, s := range subs {
 		group.Go(func() error {
-			_, err := t.process.call(ctx, http.MethodPost, "/v1/subscriptions", s.request(t.receiverURL, i))
+			_, err := m.process.call(ctx, http.MethodPost, "/v1/subscriptions", s.request(m.receiverURL, i))
 			return err
 		})
 	}
@@ -83,35 +83,35 @@ type tap struct{ binary string }
 
 func (tap) name() string { return "Tap" }
 
-func (p tap) command(t *trial, address, data string) []string {
+func (p tap) command(m *measurement, address, data string) []string {
 	return []string{
 		p.binary, "run", "--bind", address, "--db-url", "sqlite://" + filepath.Join(data, "tap.db"), "--log-level", "warn",
-		"--relay-url", t.network.URL, "--plc-url", t.network.URL, "--webhook-url", t.receiverURL,
+		"--relay-url", m.network.URL, "--plc-url", m.network.URL, "--webhook-url", m.receiverURL,
 		"--firehose-parallelism", "1", "--outbox-parallelism", "8", // its fastest on two cores
 	}
 }
 
 // subscribe waits while Tap backfills each account, as it must before it follows one. That is not
 // what is measured, so the PDS is made to send only a recent commit, and not the whole history.
-func (tap) subscribe(ctx context.Context, t *trial, subs []subscription, everyone []*simnet.Account) error {
+func (tap) subscribe(ctx context.Context, m *measurement, subs []subscription, everyone []*simnet.Account) error {
 	dids := subs[0].dids
 	if dids == nil {
 		dids = didsOf(everyone...)
 	}
 	since := everyone[len(everyone)-1].Rev()
 	for _, did := range dids {
-		t.network.Account(did).Withhold(simnet.Post("hello"))
+		m.network.Account(did).Withhold(simnet.Post("hello"))
 	}
-	t.network.PDS.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+	m.network.PDS.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		r.URL.RawQuery += "&since=" + since
 		return false
 	})
-	if _, err := t.process.call(ctx, http.MethodPost, "/repos/add", object{"dids": dids}); err != nil {
+	if _, err := m.process.call(ctx, http.MethodPost, "/repos/add", object{"dids": dids}); err != nil {
 		return err
 	}
 	for _, did := range dids {
 		err := awaitTrue(ctx, "the backfill of "+did, func() bool {
-			info, _ := t.process.call(ctx, http.MethodGet, "/info/"+did, nil)
+			info, _ := m.process.call(ctx, http.MethodGet, "/info/"+did, nil)
 			return bytes.Contains(info, []byte(`"active"`))
 		})
 		if err != nil {

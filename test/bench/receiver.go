@@ -12,26 +12,26 @@ import (
 )
 
 const (
-	stuckPath = "/stuck"
-	history   = "history" // stands for the rev of every backfilled record
+	stuckPath  = "/stuck"
+	historyRev = "history" // stands for the rev of every backfilled record
 )
 
 // A receiver counts deliveries by their commit's rev, which no two commits on the network share.
 // It searches the body and checks no signature, so as to leave the CPU to the program, and to read Tap's JSON too.
 type receiver struct {
-	timed atomic.Bool // whether to keep delays, which at full speed tell only the length of a queue
+	timed atomic.Bool // Whether to record delays. At full speed they would show only the length of a queue.
 
-	mu         sync.Mutex
-	expected   map[string]*expectation
-	owed       int
-	delivered  int
-	unexpected int
-	delays     []time.Duration
+	mu          sync.Mutex
+	expected    map[string]*expectation
+	undelivered int
+	delivered   int
+	unexpected  int
+	delays      []time.Duration
 }
 
 type expectation struct {
-	since time.Time
-	owed  int
+	since       time.Time
+	undelivered int
 }
 
 func newReceiver() *receiver { return &receiver{expected: map[string]*expectation{}} }
@@ -52,9 +52,9 @@ func (r *receiver) ServeHTTP(_ http.ResponseWriter, req *http.Request) {
 func (r *receiver) count(body []byte, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.expected[history] != nil {
+	if r.expected[historyRev] != nil {
 		for range bytes.Count(body, []byte(`"rkey":"`)) {
-			r.arriveLocked(history, now)
+			r.arriveLocked(historyRev, now)
 		}
 		return
 	}
@@ -75,12 +75,12 @@ func (r *receiver) arriveLocked(rev string, now time.Time) {
 		r.unexpected++
 		return
 	}
-	r.owed--
+	r.undelivered--
 	r.delivered++
 	if r.timed.Load() {
 		r.delays = append(r.delays, now.Sub(e.since))
 	}
-	if e.owed--; e.owed == 0 {
+	if e.undelivered--; e.undelivered == 0 {
 		delete(r.expected, rev)
 	}
 }
@@ -90,16 +90,16 @@ func (r *receiver) expect(rev string, deliveries int) {
 	defer r.mu.Unlock()
 	if deliveries > 0 {
 		r.expected[rev] = &expectation{time.Now(), deliveries}
-		r.owed += deliveries
+		r.undelivered += deliveries
 	}
 }
 
-// settle waits until no more than slack deliveries are owed.
-func (r *receiver) settle(ctx context.Context, slack int) error {
+// awaitDeliveries waits until at most allowed deliveries are undelivered.
+func (r *receiver) awaitDeliveries(ctx context.Context, allowed int) error {
 	return await(ctx, "deliveries", func() int {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return r.owed - slack
+		return r.undelivered - allowed
 	})
 }
 

@@ -22,20 +22,20 @@ var scenarios = []scenario{
 	{"all-surge", "the same, at ten times that rate",
 		firehose{accounts: 2000, commits: 60_000, rate: 10 * networkRate, subscribe: everything(1)}, false},
 	{"bot", "follow 10 accounts of 2,000, at full speed",
-		firehose{accounts: 2000, commits: 60_000, subscribe: handful}, true},
+		firehose{accounts: 2000, commits: 60_000, subscribe: fewAccounts}, true},
 	{"bot-live", "the same, at the network's rate",
-		firehose{accounts: 2000, commits: 6000, rate: networkRate, subscribe: handful}, true},
+		firehose{accounts: 2000, commits: 6000, rate: networkRate, subscribe: fewAccounts}, true},
 	{"bot-surge", "the same, at ten times that rate",
-		firehose{accounts: 2000, commits: 60_000, rate: 10 * networkRate, subscribe: handful}, false},
+		firehose{accounts: 2000, commits: 60_000, rate: 10 * networkRate, subscribe: fewAccounts}, false},
 	{"cold", "deliver every commit at the network's rate, each key unknown and 70 ms away",
 		firehose{accounts: 6000, commits: 6000, rate: networkRate, cold: true, lookup: 70 * time.Millisecond, subscribe: everything(1)}, false},
 	{"fanout", "10,000 subscriptions to 2 accounts each, at the network's rate; a tenth never answer",
-		firehose{accounts: 2000, commits: 6000, rate: networkRate, subscribe: crowd}, false},
+		firehose{accounts: 2000, commits: 6000, rate: networkRate, subscribe: fanout}, false},
 	{"subs-1k", "1,000 subscriptions to an account each, at the network's rate", subscribers(1000), false},
 	{"subs-10k", "the same work over 10,000", subscribers(10_000), false},
 	{"subs-100k", "the same work over 100,000, which take minutes to register", subscribers(100_000), false},
-	{"accounts-100k", "look up, verify and deliver one small commit from each of 100,000 accounts", newcomers(100_000), false},
-	{"accounts-1m", "the same for 1,000,000, which takes minutes", newcomers(1_000_000), false},
+	{"accounts-100k", "look up, verify and deliver one small commit from each of 100,000 accounts", newAccounts(100_000), false},
+	{"accounts-1m", "the same for 1,000,000, which takes minutes", newAccounts(1_000_000), false},
 	{"deliveries", "100 subscriptions to every commit, at full speed",
 		firehose{accounts: 2000, commits: 20_000, subscribe: everything(100)}, false},
 	{"requests", "the same, with one event to a request",
@@ -48,15 +48,15 @@ func subscribers(count int) firehose {
 	return firehose{accounts: count, commits: 6000, rate: networkRate, subscribe: oneEach}
 }
 
-func newcomers(count int) firehose {
-	return firehose{accounts: count, commits: count, cold: true, improvised: true, subscribe: everything(1)}
+func newAccounts(count int) firehose {
+	return firehose{accounts: count, commits: count, cold: true, signedAsSent: true, subscribe: everything(1)}
 }
 
 func everything(count int) func([]*simnet.Account) []subscription {
 	return func([]*simnet.Account) []subscription { return make([]subscription, count) }
 }
 
-func handful(accounts []*simnet.Account) []subscription {
+func fewAccounts(accounts []*simnet.Account) []subscription {
 	return []subscription{{dids: didsOf(accounts[:max(len(accounts)/200, 1)]...)}}
 }
 
@@ -67,7 +67,7 @@ func oneEach(accounts []*simnet.Account) (subs []subscription) {
 	return subs
 }
 
-func crowd(accounts []*simnet.Account) (subs []subscription) {
+func fanout(accounts []*simnet.Account) (subs []subscription) {
 	for distance := 1; distance <= 5; distance++ {
 		for i, a := range accounts {
 			subs = append(subs, subscription{dids: didsOf(a, accounts[(i+distance)%len(accounts)]), stuck: (i+distance)%10 == 0})

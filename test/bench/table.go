@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A result is one trial's. An event is a commit read from the relay, or a backfilled record.
+// A result holds the figures of one measurement. An event is a commit read from the relay, or a backfilled record.
 type result struct {
 	events, deliveries int
 	setup, elapsed     time.Duration

@@ -20,7 +20,7 @@ func TestDemoPrintsTenVerifiedEvents(t *testing.T) {
 	isEmpty(t, m.env["TMPDIR"])
 }
 
-func TestDemoGoesRoundItsStory(t *testing.T) {
+func TestDemoRepeatsItsScript(t *testing.T) {
 	m := newMachine(t)
 	ids := map[string]bool{}
 	for _, e := range decodeLines(t, m.ok("demo", "--count", "25", "--json")) {
@@ -42,7 +42,7 @@ func TestDemoLinksToItsDashboard(t *testing.T) {
 	isEmpty(t, m.env["TMPDIR"])
 }
 
-func TestTidiesUpWhenNobodyIsWatching(t *testing.T) {
+func TestAClosedPipeOrTerminalLeavesNoFiles(t *testing.T) {
 	m := newMachine(t)
 	p := m.command("demo", "--count", "1000000")
 	p.cmd.Stdout = nil

@@ -34,7 +34,7 @@ func TestListenPrintsVerifiedEvents(t *testing.T) {
 	isEmpty(t, m.home)
 }
 
-func TestListenForwardsWithALastingSecret(t *testing.T) {
+func TestListenForwardsWithASavedSecret(t *testing.T) {
 	m := newMachine(t).with("HOOKD_ALLOW_NET", "")
 	first, second := m.start("listen", "--print-secret"), m.start("listen", "--print-secret")
 	secret := first.exits(0).stdout.String()
@@ -60,15 +60,15 @@ func TestListenWaitsForItsReceiver(t *testing.T) {
 	target, err := url.Parse(r.URL)
 	check(t, err)
 	var up atomic.Bool
-	door := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if !up.Load() {
 			panic(http.ErrAbortHandler)
 		}
 		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, req)
 	}))
-	t.Cleanup(door.Close)
+	t.Cleanup(front.Close)
 
-	p := m.listen("--did", "alice.test", "--forward", door.URL, "--secret", r.Secret)
+	p := m.listen("--did", "alice.test", "--forward", front.URL, "--secret", r.Secret)
 	m.alice.Write(simnet.Post("patient"))
 	p.await(&p.stderr, "no answer")
 	up.Store(true)

@@ -58,8 +58,8 @@ func (m *machine) login(password string, args ...string) *process {
 	return p.start()
 }
 
-// stranger is a server that is not hookd, and fails the test if it is shown a credential.
-func (m *machine) stranger(answer http.HandlerFunc) *httptest.Server {
+// otherServer is a server that is not hookd, and fails the test if it is shown a credential.
+func (m *machine) otherServer(answer http.HandlerFunc) *httptest.Server {
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if given := r.Header.Get("Authorization"); given != "" && given != "Bearer given" {
 			m.t.Errorf("a stranger was sent %s", given)
@@ -92,7 +92,7 @@ func TestLoginSavesOnlyAKey(t *testing.T) {
 	m.subscribe("--did", "bob.test")
 	equal(t, "owner", answer[wire.Subscription](m, "subs", "show", "bot").Owner, m.alice.DID)
 	m.fails(1, "admin token", "backup", "copy.db")
-	m.fails(1, "no saved login", "status", "--url", m.stranger(http.NotFound).URL)
+	m.fails(1, "no saved login", "status", "--url", m.otherServer(http.NotFound).URL)
 
 	keys := func() int { return len(answer[wire.KeyList](m, "keys", "list", "--url", url, "--data", "server").Keys) }
 	m.login(appPassword, "alice.test").exits(0)
@@ -130,19 +130,19 @@ func TestAGuestIsToldOfTheChallenge(t *testing.T) {
 
 func TestAServerThatIsNotHookd(t *testing.T) {
 	m := newMachine(t).with("HOOKD_TOKEN", "given")
-	page := m.stranger(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>") })
+	page := m.otherServer(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>") })
 	for _, args := range [][]string{{"status"}, {"health"}, {"backup", "copy.db"}, {"login", "alice.test"}} {
 		m.fails(1, "check that --url", append(args, "--url", page.URL)...)
 	}
 	isEmpty(t, m.home)
-	m.fails(1, "HTTP 404", "subs", "list", "--url", m.stranger(http.NotFound).URL)
-	moved := m.stranger(func(w http.ResponseWriter, r *http.Request) {
+	m.fails(1, "HTTP 404", "subs", "list", "--url", m.otherServer(http.NotFound).URL)
+	moved := m.otherServer(func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, page.URL+r.URL.Path, http.StatusMovedPermanently)
 	})
 	m.fails(1, "redirects to "+page.URL, "subs", "delete", "bot", "--url", moved.URL)
-	silent := m.stranger(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	silent := m.otherServer(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	m.fails(1, "hookd serve", "health", "--url", silent.URL)
-	broken := m.stranger(func(w http.ResponseWriter, _ *http.Request) {
+	broken := m.otherServer(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Content-Length", "100")
 	})

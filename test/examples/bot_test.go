@@ -20,14 +20,14 @@ import (
 func testBot(t *testing.T, hookd harness.Hookd, network *simnet.Network) {
 	alice, account := network.NewAccount("alice.test"), network.NewAccount("bot.test")
 	pds := newBotPDS(t, account)
-	start := func(t *testing.T) (*harness.Process, *tap, string) {
-		tap := newTap(t)
+	start := func(t *testing.T) (*harness.Process, *recorder, string) {
+		rec := newRecorder(t)
 		bot := harness.Start(t, harness.Command([]string{
 			"BOT_HANDLE=@bot.test", "BOT_PASSWORD=secret", "BOT_PDS=" + pds.url,
-			"HOOKD_URL=" + hookd.URL + "/", "WEBHOOK_URL=" + tap.url, "HOST=127.0.0.1", "PORT=0",
+			"HOOKD_URL=" + hookd.URL + "/", "WEBHOOK_URL=" + rec.url, "HOST=127.0.0.1", "PORT=0",
 		}, "node", "../../examples/bot/bot.mjs"))
-		tap.forwardTo(bot.Await(t, listening))
-		return bot, tap, bot.Await(t, `subscription (\S+) is active`)
+		rec.forwardTo(bot.Await(t, listening))
+		return bot, rec, bot.Await(t, `subscription (\S+) is active`)
 	}
 	mention := func(t *testing.T, bot *harness.Process) string {
 		uri := alice.Write(simnet.Mention(account, "hello")).URI
@@ -38,14 +38,14 @@ func testBot(t *testing.T, hookd harness.Hookd, network *simnet.Network) {
 	var subscription string
 	var mentions []string
 	t.Run("first start", func(t *testing.T) {
-		bot, tap, id := start(t)
+		bot, rec, id := start(t)
 		subscription = id
 		alice.Write(simnet.Reply(account.Write(simnet.Post("news")), "a reply is no mention"))
 		alice.Write(simnet.Create(simnet.Posts, simnet.Record{"text": account.DID, "facets": []any{nil, "odd"}}))
 		first := mention(t, bot)
-		genuine := tap.request(t, first)
-		tap.mustRefuse(t, "a tampered body", genuine.replacing(`"id":"evt_`, `"id":"evt_x`))
-		tap.mustAccept(t, "a repeat", genuine)
+		genuine := rec.request(t, first)
+		rec.mustRefuse(t, "a tampered body", genuine.replacing(`"id":"evt_`, `"id":"evt_x`))
+		rec.mustAccept(t, "a repeat", genuine)
 		pds.expireSession()
 		mentions = append(mentions, first, mention(t, bot))
 	})

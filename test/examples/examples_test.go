@@ -52,8 +52,8 @@ func TestExamples(t *testing.T) {
 func testReceiver(t *testing.T, hookd harness.Hookd, alice *simnet.Account, command []string) {
 	secret := deliver.NewSecret()
 	example := harness.Start(t, harness.Command([]string{"WEBHOOK_SECRET=" + secret, "HOST=127.0.0.1", "PORT=0"}, command[0], command[1:]...))
-	tap := newTap(t)
-	tap.forwardTo(example.Await(t, listening))
+	rec := newRecorder(t)
+	rec.forwardTo(example.Await(t, listening))
 	post := func(text string) string {
 		uri := alice.Write(simnet.Post(text)).URI
 		example.Await(t, regexp.QuoteMeta(uri))
@@ -65,20 +65,20 @@ func testReceiver(t *testing.T, hookd harness.Hookd, alice *simnet.Account, comm
 	}
 
 	sub := call("createSubscription", "/v1/subscriptions", harness.Object{
-		"url": tap.url, "secret": secret, "filters": []harness.Object{{"dids": []string{alice.DID}}},
+		"url": rec.url, "secret": secret, "filters": []harness.Object{{"dids": []string{alice.DID}}},
 	})
 	if sub.State != wire.Active {
 		t.Fatalf("the subscription is %s: %s", sub.State, sub.StateReason)
 	}
 
 	first := post("héllo 🎉 \u2028 <b>") // text that changes if the body is parsed and encoded again
-	genuine := tap.request(t, first)
-	tap.mustRefuse(t, "a tampered body", genuine.replacing(`"id":"evt_`, `"id":"evt_x`))
-	tap.mustRefuse(t, "no signature", request{body: genuine.body})
-	tap.mustRefuse(t, "another secret's signature", signed(t, genuine, deliver.NewSecret(), time.Now()))
-	tap.mustRefuse(t, "an hour-old signature", signed(t, genuine, secret, time.Now().Add(-time.Hour)))
-	tap.mustAccept(t, "a repeat", genuine)
-	tap.mustAccept(t, "a repeat in another batch", signed(t, genuine, secret, time.Now()))
+	genuine := rec.request(t, first)
+	rec.mustRefuse(t, "a tampered body", genuine.replacing(`"id":"evt_`, `"id":"evt_x`))
+	rec.mustRefuse(t, "no signature", request{body: genuine.body})
+	rec.mustRefuse(t, "another secret's signature", signed(t, genuine, deliver.NewSecret(), time.Now()))
+	rec.mustRefuse(t, "an hour-old signature", signed(t, genuine, secret, time.Now().Add(-time.Hour)))
+	rec.mustAccept(t, "a repeat", genuine)
+	rec.mustAccept(t, "a repeat in another batch", signed(t, genuine, secret, time.Now()))
 
 	// The example still has the old secret, whose signature now comes second.
 	call("rotateSecret", "/v1/subscriptions/"+sub.ID+"/rotate-secret", harness.Object{})

@@ -16,7 +16,7 @@ import (
 )
 
 type backfillCase struct {
-	name, history, live string // the last two are sources
+	name, history, live string // history and live are the sources of each
 	named               bool   // the filter has dids
 }
 
@@ -42,7 +42,7 @@ func TestBackfillKeepsNoRecordOfAnAccountDeletedMeanwhile(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, simnet.Options{})
 	planned := make(chan struct{})
-	c := &churn{world: w, followed: w.network.NewAccounts(2)}
+	c := &changingAccounts{world: w, followed: w.network.NewAccounts(2)}
 	w.archive.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		if strings.HasSuffix(r.URL.Path, "planSnapshot") {
 			select {
@@ -69,7 +69,7 @@ func TestBackfillResumedFromALaterRepositoryEndsWithTheLastVersion(t *testing.T)
 	t.Parallel()
 	w := newWorld(t, simnet.Options{})
 	alice := w.network.NewAccount("")
-	c := &churn{world: w, followed: []*simnet.Account{alice}}
+	c := &changingAccounts{world: w, followed: []*simnet.Account{alice}}
 	alice.Fill(4000, func(int) simnet.Op { return simnet.Create(simnet.Posts, c.record()) })
 	receiver := w.subscribe("mirror", match.Filter{DIDs: []string{alice.DID}}, &wire.BackfillRequest{}, func(*simnet.Webhook) simnet.Answer {
 		return simnet.Answer{Delay: time.Hour}
@@ -83,21 +83,21 @@ func TestBackfillResumedFromALaterRepositoryEndsWithTheLastVersion(t *testing.T)
 	c.awaitMirror(receiver)
 }
 
-// A churn is accounts that change in every way while their history is being sent.
-type churn struct {
+// changingAccounts are accounts that change in every way while their history is being sent.
+type changingAccounts struct {
 	*world
 	accounts []*simnet.Account
 	followed []*simnet.Account
 	deleted  map[*simnet.Account]bool
-	expires  bool // the socket may refuse old cursors, which as the live source rightly means a gap
+	expires  bool // Whether Jetstream may refuse old cursors. As the live source it may not, because that rightly gives a gap.
 	written  int
 	script   []string // what was done to whole accounts and to hookd, to explain a failure
-	suspect  string   // the DID of a record that the receiver has wrong
+	wrongDID string   // the DID of a record that the receiver has wrong
 }
 
 func (b backfillCase) run(w *world) {
-	c := &churn{world: w, accounts: w.network.NewAccounts(8), deleted: map[*simnet.Account]bool{}, expires: b.live == "firehose"}
-	for i, a := range c.accounts { // together, more than hookd queues at once
+	c := &changingAccounts{world: w, accounts: w.network.NewAccounts(8), deleted: map[*simnet.Account]bool{}, expires: b.live == "firehose"}
+	for i, a := range c.accounts { // Together these are more than hookd queues at once.
 		a.Fill([]int{1500, 700, 200, 30, 0}[i%5], func(int) simnet.Op { return c.create() })
 		if w.oneIn(2) {
 			c.archive.Seal()
@@ -107,7 +107,8 @@ func (b backfillCase) run(w *world) {
 	c.archive.Delay(10 * time.Millisecond)
 
 	filter := match.Filter{Collections: []string{simnet.Posts}}
-	if c.followed = c.accounts; b.named {
+	c.followed = c.accounts
+	if b.named {
 		c.followed = c.accounts[:6]
 		filter.DIDs = dids(c.followed)
 	}
@@ -125,11 +126,11 @@ func (b backfillCase) run(w *world) {
 
 	// Some runs end with history still under way, and some go on across the hand-over to live events.
 	var midway int
-	lives := 3 + w.random.IntN(4)
-	for range lives {
+	runs := 3 + w.random.IntN(4)
+	for range runs {
 		for range 1 + w.random.IntN(pick(w, []int{15, 40, 120})) {
 			c.step()
-			w.idle(30 * time.Millisecond)
+			w.sleepRandom(30 * time.Millisecond)
 		}
 		if w.subscription("mirror").Stats.Backfill.State == "running" {
 			midway++
@@ -156,33 +157,33 @@ func (b backfillCase) run(w *world) {
 		}
 	}()
 	c.awaitMirror(receiver)
-	for _, a := range c.accounts { // behind these, nothing can still be on its way to spoil the result
+	for _, a := range c.accounts { // Once these posts have arrived, no earlier event can still be on its way.
 		if a.Active() {
 			a.Write(simnet.Post("last"))
 		}
 	}
 	c.awaitMirror(receiver)
-	w.Logf("%d kills, %d of them during the backfill; %d events fold to %d records", lives, midway, receiver.Count(), len(c.posts()))
+	w.Logf("%d kills, %d of them during the backfill; %d events fold to %d records", runs, midway, receiver.Count(), len(c.posts()))
 }
 
-func (c *churn) note(what string, a *simnet.Account) {
+func (c *changingAccounts) note(what string, a *simnet.Account) {
 	if a != nil {
 		what += " " + a.DID
 	}
 	c.script = append(c.script, time.Now().UTC().Format("15:04:05.000 ")+what)
 }
 
-func (c *churn) record() simnet.Record {
+func (c *changingAccounts) record() simnet.Record {
 	c.written++
 	return simnet.Record{"text": fmt.Sprintf("%0300d", c.written)}
 }
 
-func (c *churn) create() simnet.Op {
+func (c *changingAccounts) create() simnet.Op {
 	return simnet.Create(pick(c.world, []string{simnet.Posts, simnet.Posts, simnet.Posts, simnet.Likes}), c.record())
 }
 
 // change is a create, an update or a delete. A few keys are used again and again, even after a reset.
-func (c *churn) change(a *simnet.Account) simnet.Op {
+func (c *changingAccounts) change(a *simnet.Account) simnet.Op {
 	old := simnet.Written{Collection: simnet.Posts, RKey: pick(c.world, []string{"first", "second"})}
 	if records := a.Records(); len(records) > 0 && !c.oneIn(3) {
 		old = pick(c.world, records)
@@ -190,7 +191,7 @@ func (c *churn) change(a *simnet.Account) simnet.Op {
 	return pick(c.world, []simnet.Op{c.create(), old.Update(c.record()), old.Delete()})
 }
 
-func (c *churn) step() {
+func (c *changingAccounts) step() {
 	a := pick(c.world, c.accounts)
 	do := func(what string, a *simnet.Account, action func()) {
 		c.note(what, a)
@@ -210,7 +211,7 @@ func (c *churn) step() {
 			do("activate", a, a.Activate)
 			delete(c.deleted, a)
 		}
-	case roll < 15 && len(a.Records()) > 100 && !c.oneIn(6): // most of the history should last
+	case roll < 15 && len(a.Records()) > 100 && !c.oneIn(6): // Large accounts are rarely reset or deleted, so that most history remains.
 	case roll < 13:
 		do("reset", a, func() { a.Reset(c.create(), c.change(a), c.change(a)) })
 	case roll < 15:
@@ -225,14 +226,14 @@ func (c *churn) step() {
 	}
 }
 
-func (c *churn) posts() map[string]string {
+func (c *changingAccounts) posts() map[string]string {
 	posts := simnet.Holdings(c.followed...)
 	maps.DeleteFunc(posts, func(uri, _ string) bool { return !strings.Contains(uri, simnet.Posts) })
 	return posts
 }
 
 // awaitMirror waits until hookd has nothing left to send, and the receiver holds exactly the network's records.
-func (c *churn) awaitMirror(receiver *simnet.Receiver) {
+func (c *changingAccounts) awaitMirror(receiver *simnet.Receiver) {
 	want := c.posts()
 	c.await(func() string {
 		if stats := c.subscription("mirror").Stats; stats.Backfill.State != string(wire.Done) || stats.Queued > 0 {
@@ -244,7 +245,7 @@ func (c *churn) awaitMirror(receiver *simnet.Receiver) {
 		maps.Copy(either, want)
 		for _, uri := range slices.Sorted(maps.Keys(either)) {
 			if got[uri] != want[uri] {
-				c.suspect = strings.Split(uri, "/")[2]
+				c.wrongDID = strings.Split(uri, "/")[2]
 				differences = append(differences, fmt.Sprintf("%s is %q at the receiver and %q on the network", uri, got[uri], want[uri]))
 			}
 		}
@@ -252,14 +253,14 @@ func (c *churn) awaitMirror(receiver *simnet.Receiver) {
 	})
 }
 
-// explain logs what was done to the suspect account, and the last that the receiver heard of it.
-func (c *churn) explain(receiver *simnet.Receiver) {
-	script := slices.DeleteFunc(c.script, func(line string) bool { return strings.Contains(line, "did:") && !strings.Contains(line, c.suspect) })
+// explain logs what was done to the account in wrongDID, and its last events at the receiver.
+func (c *changingAccounts) explain(receiver *simnet.Receiver) {
+	script := slices.DeleteFunc(c.script, func(line string) bool { return strings.Contains(line, "did:") && !strings.Contains(line, c.wrongDID) })
 	var heard []string
 	for _, e := range firstArrivals(receiver.Events()) {
-		if e.DID == c.suspect {
+		if e.DID == c.wrongDID {
 			heard = append(heard, fmt.Sprintln(e.Time, e.Kind, "live:", e.Live, e.Account.Status, e.Sync.Rev+e.Commit.Rev, e.Commit.Operation, e.Commit.RKey))
 		}
 	}
-	c.Logf("the script:\n%s\nthe last events of %s:\n%s", strings.Join(script, "\n"), c.suspect, strings.Join(heard[max(len(heard)-60, 0):], ""))
+	c.Logf("the script:\n%s\nthe last events of %s:\n%s", strings.Join(script, "\n"), c.wrongDID, strings.Join(heard[max(len(heard)-60, 0):], ""))
 }

@@ -29,9 +29,9 @@ func TestBoundOnMemoryWithAnEndpointDown(t *testing.T) {
 	if *full {
 		total = 1_000_000
 	}
-	f := newFlood(t, 100, "--max-disk", "2GiB")
+	f := newLoad(t, 100, "--max-disk", "2GiB")
 	peak := f.watchMemory()
-	down := f.addTally("down", true)
+	down := f.addCounter("down", true)
 
 	for f.sent < total {
 		f.send()
@@ -51,7 +51,7 @@ func TestBoundOnMemoryWithAnEndpointDown(t *testing.T) {
 	began = time.Now()
 	down.down.Store(false)
 	f.resume("down")
-	f.awaitTally(down, 0)
+	f.awaitCounter(down, 0)
 	t.Logf("all arrived in %v; peak anonymous memory %.1f MiB, and %.1f MiB before the restart",
 		time.Since(began).Round(time.Second), float64(peak.Load())/mebibyte, float64(filling)/mebibyte)
 	if peak.Load() == 0 || peak.Load() >= limit {
@@ -66,29 +66,29 @@ func TestBoundOnDiskSparesHealthySubscribers(t *testing.T) {
 	if *full {
 		limit = 64 * mebibyte
 	}
-	f := newFlood(t, textBytes, "--max-disk", fmt.Sprint(limit/mebibyte, "MiB"))
-	healthy, down := []*tally{f.addTally("first", false), f.addTally("second", false)}, f.addTally("down", true)
+	f := newLoad(t, textBytes, "--max-disk", fmt.Sprint(limit/mebibyte, "MiB"))
+	healthy, down := []*counter{f.addCounter("first", false), f.addCounter("second", false)}, f.addCounter("down", true)
 
 	for f.sent*textBytes < 10*limit {
 		f.send()
-		for _, h := range healthy { // one that falls far behind is not healthy
-			f.awaitTally(h, limit/8/textBytes)
+		for _, h := range healthy { // A subscriber that fell far behind would not count as healthy.
+			f.awaitCounter(h, limit/8/textBytes)
 		}
 	}
 	for _, h := range healthy {
-		f.awaitTally(h, 0)
+		f.awaitCounter(h, 0)
 		if h.dropped.Load() > 0 {
 			t.Errorf("%s lost %d events", h.name, h.dropped.Load())
 		}
 	}
 	down.down.Store(false)
 	f.resume("down")
-	f.awaitTally(down, 0)
+	f.awaitCounter(down, 0)
 	if down.dropped.Load() == 0 || down.arrived.Load() == 0 {
 		t.Errorf("the endpoint that was down got %d events and gaps for %d, want some of each", down.arrived.Load(), down.dropped.Load())
 	}
 
-	size := f.diskUsed() // the file never shrinks
+	size := f.diskUsed() // The file never shrinks, so this is its peak.
 	t.Logf("%d events with %d MiB of text; the file is %.1f MiB, %.2f times the limit; the endpoint that was down got the last %d and a gap for %d",
 		f.sent, f.sent*textBytes/mebibyte, float64(size)/mebibyte, float64(size)/float64(limit), down.arrived.Load(), down.dropped.Load())
 	if size > int64(limit+limit/4) {
@@ -96,20 +96,20 @@ func TestBoundOnDiskSparesHealthySubscribers(t *testing.T) {
 	}
 }
 
-// A flood is numbered posts, as fast as hookd reads them.
-type flood struct {
+// A load publishes numbered posts as fast as hookd reads them.
+type load struct {
 	*world
 	accounts        []*simnet.Account
 	textBytes, sent int
 }
 
-func newFlood(t *testing.T, textBytes int, flags ...string) *flood {
+func newLoad(t *testing.T, textBytes int, flags ...string) *load {
 	w := newWorld(t, simnet.Options{Seed: *seed, KeepEvents: 1000}, flags...)
-	return &flood{world: w, accounts: w.network.NewAccounts(100), textBytes: textBytes}
+	return &load{world: w, accounts: w.network.NewAccounts(100), textBytes: textBytes}
 }
 
 // send publishes one commit. It writes over the same keys, which keeps the simulation small.
-func (f *flood) send() {
+func (f *load) send() {
 	ops := make([]simnet.Op, opsPerCommit)
 	for i := range ops {
 		ops[i] = simnet.Put(simnet.Posts, fmt.Sprintf("post%09d", i), simnet.Record{"text": fmt.Sprintf("%*d", f.textBytes, f.sent)})
@@ -124,15 +124,15 @@ func (f *flood) send() {
 	}
 }
 
-// A tally is a receiver that keeps only counts.
-type tally struct {
+// A counter is a receiver that keeps only counts.
+type counter struct {
 	name             string
 	down             atomic.Bool
 	arrived, dropped atomic.Int64 // distinct posts, and those that gaps stand for
 }
 
-func (f *flood) addTally(name string, down bool) *tally {
-	c := &tally{name: name}
+func (f *load) addCounter(name string, down bool) *counter {
+	c := &counter{name: name}
 	c.down.Store(down)
 	var mu sync.Mutex
 	posts, gaps, revs := map[int]bool{}, map[string]bool{}, map[string]string{}
@@ -159,8 +159,8 @@ func (f *flood) addTally(name string, down bool) *tally {
 	return c
 }
 
-// awaitTally waits until at most behind of the posts sent have neither arrived nor been counted in a gap.
-func (f *flood) awaitTally(c *tally, behind int) {
+// awaitCounter waits until at most behind of the posts sent have neither arrived nor been counted in a gap.
+func (f *load) awaitCounter(c *counter, behind int) {
 	f.Helper()
 	f.await(func() string {
 		arrived, dropped := int(c.arrived.Load()), int(c.dropped.Load())

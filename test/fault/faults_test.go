@@ -18,22 +18,22 @@ import (
 )
 
 const (
-	keyword      = "marmalade"
-	poisonText   = "poison"
-	poisonStatus = http.StatusInternalServerError
+	keyword   = "marmalade"
+	badText   = "refused"
+	badStatus = http.StatusInternalServerError
 )
 
-func TestFaultsLoseNothingOwed(t *testing.T) {
+func TestFaultsLoseNothing(t *testing.T) {
 	t.Parallel()
-	s := newStorm(newWorld(t, simnet.Options{Seed: *seed}))
-	for life := range *kills {
-		s.live(life)
+	s := newScript(newWorld(t, simnet.Options{Seed: *seed}))
+	for run := range *kills {
+		s.runUntilKill(run)
 	}
-	s.calmDown()
-	defer func() { // even if something is missing
+	s.endFaults()
+	defer func() { // This runs even if something is missing.
 		for _, sub := range s.subscribers {
-			if wrongs := summary(s.wrongs(sub)); wrongs != "" {
-				t.Errorf("wrongly delivered, %s", wrongs)
+			if wrongDeliveries := summary(s.wrongDeliveries(sub)); wrongDeliveries != "" {
+				t.Errorf("wrongly delivered, %s", wrongDeliveries)
 			}
 		}
 	}()
@@ -56,7 +56,8 @@ func TestFaultsLoseNothingOwed(t *testing.T) {
 	})
 
 	for name, failures := range s.failures {
-		if s.faults["receiver "+name] = int(failures.Load()); failures.Load() == 0 {
+		s.faults["receiver "+name] = int(failures.Load())
+		if failures.Load() == 0 {
 			t.Errorf("the receiver %s never failed", name)
 		}
 	}
@@ -65,7 +66,7 @@ func TestFaultsLoseNothingOwed(t *testing.T) {
 		delivered += len(firstArrivals(sub.receiver.Events()))
 		dead, err := s.api().Subscription(sub.name).DeadLetters(t.Context(), 0)
 		s.must(err)
-		if sub.poison == "" && len(dead) > 0 || sub.poison != "" && (len(dead) != 1 || !bytes.Contains(dead[0].Event, []byte(sub.poison))) {
+		if sub.refusedText == "" && len(dead) > 0 || sub.refusedText != "" && (len(dead) != 1 || !bytes.Contains(dead[0].Event, []byte(sub.refusedText))) {
 			t.Errorf("%s has the wrong dead letters: %+v", sub.name, dead)
 		}
 	}
@@ -76,7 +77,7 @@ func TestRepairThatOvertakesLiveEventsEndsWithTheLastVersion(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, simnet.Options{})
 	alice := w.network.NewAccount("")
-	c := &churn{world: w, followed: []*simnet.Account{alice}}
+	c := &changingAccounts{world: w, followed: []*simnet.Account{alice}}
 	receiver := w.subscribe("bot", match.Filter{DIDs: []string{alice.DID}}, nil, nil)
 	holdsAll := func() string {
 		got := simnet.Fold(firstArrivals(receiver.Events()))
@@ -85,7 +86,7 @@ func TestRepairThatOvertakesLiveEventsEndsWithTheLastVersion(t *testing.T) {
 	alice.Write(simnet.Post("first"))
 	alice.Withhold(simnet.Post("lost"))
 	var late []simnet.Frame
-	for _, op := range []simnet.Op{simnet.Post("shows the hole"), simnet.Put(simnet.Posts, "key", c.record()), simnet.Put(simnet.Posts, "key", c.record())} {
+	for _, op := range []simnet.Op{simnet.Post("shows the gap"), simnet.Put(simnet.Posts, "key", c.record()), simnet.Put(simnet.Posts, "key", c.record())} {
 		late = append(late, alice.Withhold(op).Frame)
 	}
 	w.network.Relay.Publish(late[0])
@@ -95,24 +96,24 @@ func TestRepairThatOvertakesLiveEventsEndsWithTheLastVersion(t *testing.T) {
 	w.await(holdsAll)
 }
 
-// A storm is the script: traffic, and faults on every side of hookd.
-type storm struct {
+// A script makes traffic, and faults on every side of hookd.
+type script struct {
 	*world
 	model
 	subscribers []*subscriber
 	named, all  []*simnet.Account
-	beacon      *simnet.Account          // shows how far hookd has read, and suffers no fault
+	control     *simnet.Account          // Its posts show how far hookd has read, and no fault is applied to it.
 	records     map[string][]*fact       // by DID, those that may be changed
 	repeatFrom  int64                    // the relay's seq when hookd last rejoined it
-	faults      map[string]int           // how often each was dealt by the script
-	calm        atomic.Bool              // receivers have stopped failing
+	faults      map[string]int           // how often each was injected
+	faultsEnded atomic.Bool              // receivers have stopped failing
 	failures    map[string]*atomic.Int64 // by subscriber
 }
 
-func newStorm(w *world) *storm {
-	s := &storm{
+func newScript(w *world) *script {
+	s := &script{
 		world: w, model: model{index: map[string]int{}, versions: map[string]*fact{}, latest: map[string]*fact{}},
-		all: w.network.NewAccounts(16), beacon: w.network.NewAccount(""),
+		all: w.network.NewAccounts(16), control: w.network.NewAccount(""),
 		records: map[string][]*fact{}, faults: map[string]int{}, failures: map[string]*atomic.Int64{},
 	}
 	s.named = s.all[:8:8]
@@ -121,28 +122,28 @@ func newStorm(w *world) *storm {
 	s.addSubscriber("posts", posts, nil)
 	s.addSubscriber("named", named, nil)
 	s.addSubscriber("keyword", match.Filter{Keywords: []string{keyword}}, nil)
-	s.addFlaky("broken", named, simnet.Answer{Status: 500}, simnet.Answer{Status: 502}, simnet.Answer{Status: 503})
-	s.addFlaky("throttling", posts, simnet.Answer{Status: 429, Header: http.Header{"Retry-After": {"2"}}})
-	s.addFlaky("gone", named, simnet.Answer{Status: 410})
-	s.addFlaky("moved", posts, simnet.Answer{Status: 307, Header: http.Header{"Location": {"/elsewhere"}}})
-	s.addFlaky("hanging-up", named, simnet.Answer{Hangup: true})
-	s.addFlaky("silent", posts, simnet.Answer{Delay: time.Hour})
-	s.addFlaky("verbose", named, simnet.Answer{Body: huge}, simnet.Answer{Status: 503, Body: huge})
+	s.addFailingSubscriber("broken", named, simnet.Answer{Status: 500}, simnet.Answer{Status: 502}, simnet.Answer{Status: 503})
+	s.addFailingSubscriber("throttling", posts, simnet.Answer{Status: 429, Header: http.Header{"Retry-After": {"2"}}})
+	s.addFailingSubscriber("gone", named, simnet.Answer{Status: 410})
+	s.addFailingSubscriber("moved", posts, simnet.Answer{Status: 307, Header: http.Header{"Location": {"/elsewhere"}}})
+	s.addFailingSubscriber("hanging-up", named, simnet.Answer{Hangup: true})
+	s.addFailingSubscriber("silent", posts, simnet.Answer{Delay: time.Hour})
+	s.addFailingSubscriber("verbose", named, simnet.Answer{Body: huge}, simnet.Answer{Status: 503, Body: huge})
 	s.addSubscriber("narrow", posts, func(hook *simnet.Webhook) (simnet.Answer, bool) {
 		return simnet.Answer{Status: http.StatusRequestEntityTooLarge}, len(hook.Events) > 8
 	})
-	s.addSubscriber("poisoned", named, func(hook *simnet.Webhook) (simnet.Answer, bool) {
-		return simnet.Answer{Status: poisonStatus}, slices.ContainsFunc(hook.Events, func(e simnet.Event) bool { return textOf(e) == poisonText })
-	}).poison = poisonText
+	s.addSubscriber("refusing", named, func(hook *simnet.Webhook) (simnet.Answer, bool) {
+		return simnet.Answer{Status: badStatus}, slices.ContainsFunc(hook.Events, func(e simnet.Event) bool { return textOf(e) == badText })
+	}).refusedText = badText
 
-	for _, a := range s.named { // a hole shows only after a first commit
+	for _, a := range s.named { // hookd can notice a missing commit only after it has seen one of the account's.
 		s.write(a, false)
 	}
 	s.rejoin()
 	return s
 }
 
-func (s *storm) addSubscriber(name string, filter match.Filter, fail func(*simnet.Webhook) (simnet.Answer, bool)) *subscriber {
+func (s *script) addSubscriber(name string, filter match.Filter, fail func(*simnet.Webhook) (simnet.Answer, bool)) *subscriber {
 	var answer func(*simnet.Webhook) simnet.Answer
 	if fail != nil {
 		failures := new(atomic.Int64)
@@ -161,8 +162,8 @@ func (s *storm) addSubscriber(name string, filter match.Filter, fail func(*simne
 	return sub
 }
 
-// addFlaky adds a subscriber that fails a quarter of its requests, and at least one in each way.
-func (s *storm) addFlaky(name string, filter match.Filter, ways ...simnet.Answer) {
+// addFailingSubscriber adds a subscriber that fails a quarter of its requests, and at least one in each way.
+func (s *script) addFailingSubscriber(name string, filter match.Filter, ways ...simnet.Answer) {
 	var mu sync.Mutex
 	var failed int
 	random, refusals := rand.New(rand.NewPCG(*seed, uint64(len(s.subscribers)))), map[string]int{}
@@ -170,7 +171,7 @@ func (s *storm) addFlaky(name string, filter match.Filter, ways ...simnet.Answer
 		mu.Lock()
 		defer mu.Unlock()
 		// A third refusal would start a search for a bad event, which may rightly disturb the order.
-		if len(hook.Events) == 0 || refusals[hook.Events[0].ID] == 2 || failed >= len(ways) && (s.calm.Load() || random.IntN(4) > 0) {
+		if len(hook.Events) == 0 || refusals[hook.Events[0].ID] == 2 || failed >= len(ways) && (s.faultsEnded.Load() || random.IntN(4) > 0) {
 			return simnet.Answer{}, false
 		}
 		refusals[hook.Events[0].ID]++
@@ -179,54 +180,54 @@ func (s *storm) addFlaky(name string, filter match.Filter, ways ...simnet.Answer
 	})
 }
 
-// live is one run of hookd, up to its kill and the start of the next.
-func (s *storm) live(life int) {
+// runUntilKill injects faults during one run of hookd, kills it, and starts the next.
+func (s *script) runUntilKill(run int) {
 	relay := s.network.Relay
 	relay.Stall(false)
-	pick(s.world, []func(){func() {}, s.awaitReady, s.awaitBeacon, s.awaitBeacon})() // some lives end in starting, or in catching up
-	if life == *kills/2 {
-		s.commit(s.named[0], false, simnet.Post(poisonText))
-		s.rejoin() // so that no reset takes it
+	pick(s.world, []func(){func() {}, s.awaitReady, s.awaitCaughtUp, s.awaitCaughtUp})() // Some runs are killed while starting or catching up.
+	if run == *kills/2 {
+		s.commit(s.named[0], false, simnet.Post(badText))
+		s.rejoin() // A reset must not lose that post.
 	}
 	var drops int
 	for range 1 + s.random.IntN(25) {
 		switch roll := s.random.IntN(100); {
-		case roll < 4 && drops < 2: // at a third, hookd may rightly step over the position
+		case roll < 4 && drops < 2: // After a third drop, hookd may rightly skip the position.
 			drops++
-			s.deal("drop", relay.Drop)
+			s.inject("drop", relay.Drop)
 		case roll < 8:
-			s.deal("stall", func() { relay.Stall(true) })
+			s.inject("stall", func() { relay.Stall(true) })
 		case roll < 20:
 			relay.Stall(false)
 		case roll < 25:
-			s.deal("repeat", func() { relay.Repeat(min(1+s.random.IntN(30), int(relay.Seq()-s.repeatFrom))) })
+			s.inject("repeat", func() { relay.Repeat(min(1+s.random.IntN(30), int(relay.Seq()-s.repeatFrom))) })
 		case roll < 29:
-			s.deal("directory outage", func() { s.network.PLC.Fail(simnet.All, pick(s.world, []int{500, 503, 429})) })
+			s.inject("directory outage", func() { s.network.PLC.Fail(simnet.All, pick(s.world, []int{500, 503, 429})) })
 		case roll < 35:
 			s.network.PLC.Fail(simnet.All, 0)
 		case roll < 47:
 			how := pick(s.world, []simnet.Forgery{simnet.WrongKey, simnet.HighS, simnet.AlteredRecord, simnet.InventedOp})
-			s.deal("forgery", func() { pick(s.world, s.all).Forge(how, simnet.Post("forged "+keyword)) })
+			s.inject("forgery", func() { pick(s.world, s.all).Forge(how, simnet.Post("forged "+keyword)) })
 		case roll < 50:
-			s.deal("withheld commit", func() { s.write(pick(s.world, s.named), true) })
+			s.inject("withheld commit", func() { s.write(pick(s.world, s.named), true) })
 		case roll < 56:
 			s.announce(pick(s.world, s.all))
-		case roll < 62: // hookd has no key for a newcomer
+		case roll < 62: // hookd has no key for a new account.
 			s.all = append(s.all, s.network.NewAccount(""))
 			s.write(s.all[len(s.all)-1], false)
 		case roll < 66:
 			s.resume("gone")
 		}
 		s.burst()
-		s.idle(30 * time.Millisecond)
+		s.sleepRandom(30 * time.Millisecond)
 	}
-	resets := life%8 == 3
+	resets := run%8 == 3
 	if resets && s.oneIn(2) {
 		resets = false
 		s.resetRelay()
 		s.rejoin()
 		s.burst()
-		s.idle(30 * time.Millisecond)
+		s.sleepRandom(30 * time.Millisecond)
 	}
 	s.kill()
 	s.burst()
@@ -234,24 +235,25 @@ func (s *storm) live(life int) {
 	if resets {
 		s.resetRelay()
 	}
-	if s.start(); resets {
+	s.start()
+	if resets {
 		s.rejoin()
 	}
 }
 
-func (s *storm) deal(name string, fault func()) {
+func (s *script) inject(name string, fault func()) {
 	s.faults[name]++
 	fault()
 }
 
-func (s *storm) burst() {
+func (s *script) burst() {
 	for range s.random.IntN(8) {
 		s.write(pick(s.world, pick(s.world, [][]*simnet.Account{s.named, s.all})), false)
 	}
 }
 
-// write commits up to three creates, updates and deletes. A record has the keyword for life, or never.
-func (s *storm) write(a *simnet.Account, withhold bool) {
+// write commits up to three creates, updates and deletes. A record has the keyword in all its versions or in none.
+func (s *script) write(a *simnet.Account, withhold bool) {
 	var ops []simnet.Op
 	for i := range 1 + s.random.IntN(3) {
 		text, records := fmt.Sprintf("%d.%d", len(s.facts), i), s.records[a.DID]
@@ -262,7 +264,8 @@ func (s *storm) write(a *simnet.Account, withhold bool) {
 		}
 		at := s.random.IntN(len(records))
 		old := records[at]
-		if s.records[a.DID] = slices.Delete(records, at, at+1); s.oneIn(2) {
+		s.records[a.DID] = slices.Delete(records, at, at+1)
+		if s.oneIn(2) {
 			ops = append(ops, old.Delete())
 		} else {
 			ops = append(ops, old.Update(simnet.Record{"text": strings.Fields(old.text)[0] + " " + text}))
@@ -275,7 +278,7 @@ func (s *storm) write(a *simnet.Account, withhold bool) {
 	}
 }
 
-func (s *storm) commit(a *simnet.Account, withhold bool, ops ...simnet.Op) []*fact {
+func (s *script) commit(a *simnet.Account, withhold bool, ops ...simnet.Op) []*fact {
 	step, from := len(s.facts), time.Now()
 	c := a.Withhold(ops...)
 	if !withhold {
@@ -283,7 +286,8 @@ func (s *storm) commit(a *simnet.Account, withhold bool, ops ...simnet.Op) []*fa
 	}
 	for i, written := range c.Writes {
 		f := &fact{Written: written, step: step, from: from, to: time.Now(), withheld: withhold}
-		if f.text, _ = ops[i].Record["text"].(string); f.Action == "delete" {
+		f.text, _ = ops[i].Record["text"].(string)
+		if f.Action == "delete" {
 			f.text = s.latest[f.URI].text
 		}
 		s.add(f)
@@ -292,7 +296,7 @@ func (s *storm) commit(a *simnet.Account, withhold bool, ops ...simnet.Op) []*fa
 }
 
 // announce sends an identity event, which makes hookd forget the account's key.
-func (s *storm) announce(a *simnet.Account) {
+func (s *script) announce(a *simnet.Account) {
 	now := time.Now()
 	f := &fact{Written: simnet.Written{DID: a.DID}, stamp: now.UTC().Format("2006-01-02T15:04:05.000000Z"), step: len(s.facts), from: now, to: now}
 	s.network.Relay.Publish(simnet.Frame{Type: "#identity", Body: map[string]any{"did": a.DID, "time": f.stamp}})
@@ -300,47 +304,47 @@ func (s *storm) announce(a *simnet.Account) {
 }
 
 // resetRelay must be followed by rejoin.
-func (s *storm) resetRelay() {
+func (s *script) resetRelay() {
 	s.network.Relay.AnnounceCursors(len(s.resets)%2 == 1)
-	s.deal("reset", s.network.Relay.Reset)
+	s.inject("reset", s.network.Relay.Reset)
 	s.resets = append(s.resets, reset{at: len(s.facts)})
 	s.burst()
 }
 
 // rejoin waits until hookd is at the relay's live end, with a high cursor on disk. No reader can notice a reset
 // once the new numbers have passed its cursor.
-func (s *storm) rejoin() {
+func (s *script) rejoin() {
 	relay := s.network.Relay
 	relay.Stall(false)
-	s.awaitBeacon()
+	s.awaitCaughtUp()
 	if last := len(s.resets) - 1; last >= 0 && s.resets[last].rejoined == 0 {
 		s.resets[last].rejoined = len(s.facts)
 	}
 	relay.Skip(900)
 	s.repeatFrom = relay.Seq()
-	s.awaitBeacon()
+	s.awaitCaughtUp()
 }
 
-// awaitBeacon posts until the newest post has arrived.
-func (s *storm) awaitBeacon() {
+// awaitCaughtUp posts until the newest post has arrived.
+func (s *script) awaitCaughtUp() {
 	var sent []string
 	s.await(func() string {
 		events := s.subscribers[0].receiver.Events()
 		if slices.ContainsFunc(events, func(e simnet.Event) bool { return slices.Contains(sent, e.Commit.URI) }) {
 			return ""
 		}
-		sent = append(sent, s.commit(s.beacon, false, simnet.Post("beacon"))[0].URI)
+		sent = append(sent, s.commit(s.control, false, simnet.Post("control"))[0].URI)
 		return "hookd delivers nothing new"
 	})
 }
 
-// calmDown ends the faults. The silent receiver may still hold a request, which hookd must now give up on.
-func (s *storm) calmDown() {
+// endFaults ends the faults. The silent receiver may still hold a request, which hookd must now give up on.
+func (s *script) endFaults() {
 	s.network.Relay.Stall(false)
 	s.network.PLC.Fail(simnet.All, 0)
-	for _, a := range s.named { // a hole shows only with the next commit
+	for _, a := range s.named { // hookd notices a missing commit only at the next one.
 		s.write(a, false)
 	}
-	s.awaitBeacon()
-	s.calm.Store(true)
+	s.awaitCaughtUp()
+	s.faultsEnded.Store(true)
 }

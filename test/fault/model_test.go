@@ -46,7 +46,7 @@ type reset struct {
 	rejoined int // the first that hookd is known to have read after it
 }
 
-// A model is all that has happened, from which follows what each subscriber is owed.
+// A model is all that has happened, from which follows what each subscriber must get.
 type model struct {
 	facts    []*fact
 	index    map[string]int   // by key
@@ -62,10 +62,10 @@ func (m *model) add(f *fact) {
 
 // A subscriber's filter has one field: dids, collections or keywords.
 type subscriber struct {
-	name     string
-	filter   match.Filter
-	receiver *simnet.Receiver
-	poison   string // the text of the one record that it will not take
+	name        string
+	filter      match.Filter
+	receiver    *simnet.Receiver
+	refusedText string // the text of the one record that it will not take
 }
 
 func (s *subscriber) names(did string) bool { return slices.Contains(s.filter.DIDs, did) }
@@ -97,7 +97,7 @@ func (m *model) lostInResets(subscribers []*subscriber) []bool {
 	return lost
 }
 
-// missing lists what a subscriber is still owed. A fact is excused only if the relay could not give it to hookd,
+// missing lists what is still undelivered to a subscriber. A fact is excused only if the relay could not give it to hookd,
 // and a gap for that cause and that time has arrived. A named account's new records must come even then.
 func (m *model) missing(s *subscriber, lost []bool) (problems []string, excused int) {
 	var gaps []simnet.Event
@@ -115,8 +115,8 @@ func (m *model) missing(s *subscriber, lost []bool) (problems []string, excused 
 	for i, f := range m.facts {
 		named := s.names(f.DID)
 		switch {
-		case !s.matches(f), arrived[f.key()], f.withheld && !named, s.poison != "" && f.text == s.poison:
-		case f.CID != "" && arrived[f.URI+f.CID]: // a repair got there first
+		case !s.matches(f), arrived[f.key()], f.withheld && !named, s.refusedText != "" && f.text == s.refusedText:
+		case f.CID != "" && arrived[f.URI+f.CID]: // A repair delivered it first.
 		case s.filter.Keywords != nil && f.Action == "delete" && !arrived[f.URI]:
 		case !lost[i] && !f.withheld:
 			problems = append(problems, fmt.Sprintf("%s lacks %v, which the relay offered", s.name, f))
@@ -145,30 +145,32 @@ func covers(gap simnet.Event, f *fact, lost bool) bool {
 func nextGap(gaps []simnet.Event, f *fact, lost bool) simnet.GapEvent {
 	for _, gap := range gaps {
 		open := gap
-		if open.Gap.From = ""; covers(open, f, lost) {
+		open.Gap.From = ""
+		if covers(open, f, lost) {
 			return gap.Gap
 		}
 	}
 	return simnet.GapEvent{}
 }
 
-// wrongs lists what a subscriber was sent that is untrue, unasked for or out of order.
-func (m *model) wrongs(s *subscriber) (problems []string) {
+// wrongDeliveries lists what a subscriber was sent that is untrue, unasked for or out of order.
+func (m *model) wrongDeliveries(s *subscriber) (problems []string) {
 	wrong := func(format string, args ...any) { problems = append(problems, s.name+" "+fmt.Sprintf(format, args...)) }
-	bodies, trials := map[string][]byte{}, map[string]bool{}
-	var refusedPoison bool
+	bodies, sentAlone := map[string][]byte{}, map[string]bool{}
+	var refusedBadEvent bool
 	for _, hook := range s.receiver.Webhooks() {
 		if earlier, seen := bodies[hook.ID]; seen && !bytes.Equal(earlier, hook.Body) {
 			wrong("got two bodies under the id %s", hook.ID)
 		}
-		if bodies[hook.ID] = hook.Body; hook.Path != "/hook" {
+		bodies[hook.ID] = hook.Body
+		if hook.Path != "/hook" {
 			wrong("had its redirect followed")
 		}
-		if len(hook.Events) == 1 && refusedPoison {
-			trials[hook.Events[0].ID] = true // the one exception to order
+		if len(hook.Events) == 1 && refusedBadEvent {
+			sentAlone[hook.Events[0].ID] = true // The search for a bad event may send one out of order.
 		}
 		if hook.Type == "events" {
-			refusedPoison = len(hook.Events) == 1 && hook.Status == poisonStatus && s.poison != ""
+			refusedBadEvent = len(hook.Events) == 1 && hook.Status == badStatus && s.refusedText != ""
 		}
 	}
 
@@ -184,7 +186,7 @@ func (m *model) wrongs(s *subscriber) (problems []string) {
 		if i, known := m.index[keyOf(e)]; known {
 			f = m.facts[i]
 		} else if !e.Live && s.names(e.DID) {
-			f = m.versions[e.Commit.URI+e.Commit.CID] // a repair carries the repository's rev
+			f = m.versions[e.Commit.URI+e.Commit.CID] // A repair has the repository's rev, not the commit's.
 		}
 		if f != nil && f.URI != "" {
 			versions[f.URI] = append(versions[f.URI], f)
@@ -194,7 +196,7 @@ func (m *model) wrongs(s *subscriber) (problems []string) {
 			wrong("got something that never happened: %s %s %s", e.Kind, keyOf(e), e.Commit.Record)
 		case !s.matches(f) && e.Kind != "identity":
 			wrong("did not ask for %v", f)
-		case !e.Live, trials[e.ID]:
+		case !e.Live, sentAlone[e.ID]:
 		case sent[f]:
 			wrong("got %v under two ids", f)
 		case newest[e.DID] != nil && newest[e.DID].step > f.step:
@@ -203,7 +205,7 @@ func (m *model) wrongs(s *subscriber) (problems []string) {
 			newest[e.DID], sent[f] = f, true
 		}
 	}
-	for _, got := range versions { // a repair may run ahead of live events, but they must catch up
+	for _, got := range versions { // A repair may run ahead of live events, but the last version sent must be the newest.
 		if last, best := got[len(got)-1], slices.MaxFunc(got, func(a, b *fact) int { return a.step - b.step }); last != best {
 			wrong("was left with %v, though it had got %v", last, best)
 		}

@@ -30,7 +30,7 @@ var (
 	full   = flag.Bool("full", false, "test the bounds at full size")
 	binary = flag.String("hookd", "", "the binary to test (default: a fresh build)")
 
-	patience = flag.Duration("patience", 75*time.Second, "how long a wait may see no change, which only a failing test uses up")
+	stallTimeout = flag.Duration("stall-timeout", 75*time.Second, "how long a wait may see no change before the test fails")
 )
 
 const adminToken = "the-fault-tests-admin-token"
@@ -48,7 +48,7 @@ type world struct {
 	args      []string
 	hookd     *exec.Cmd
 	exited    chan struct{} // nil while hookd is not meant to be running
-	logStart  int           // where this process's lines begin
+	logStart  int           // the offset in the log at which this process's lines begin
 	url       string        // empty until it has been read from the log
 	pid       atomic.Int64  // for other goroutines
 }
@@ -94,7 +94,7 @@ func (w *world) must(err error) {
 }
 
 func (w *world) readLog() []byte {
-	log, _ := os.ReadFile(w.log) // there is none before the first start
+	log, _ := os.ReadFile(w.log) // There is none before the first start.
 	return log
 }
 
@@ -110,7 +110,7 @@ func (w *world) start() {
 	w.hookd, w.exited = hookd, exited
 	w.pid.Store(int64(hookd.Process.Pid))
 	go func() {
-		_ = hookd.Wait() // kill judges how it ended
+		_ = hookd.Wait() // kill checks how it ended.
 		close(exited)
 	}()
 }
@@ -122,12 +122,13 @@ func (w *world) kill() {
 	}
 	_ = w.hookd.Process.Kill()
 	<-w.exited
-	if w.exited = nil; w.hookd.ProcessState.String() != "signal: killed" {
+	w.exited = nil
+	if w.hookd.ProcessState.String() != "signal: killed" {
 		w.Fatalf("hookd ended by itself: %s", w.hookd.ProcessState)
 	}
 }
 
-// await polls until pending has nothing to say. Patience starts afresh whenever it says something new.
+// await polls until pending returns "". It fails the test if pending returns the same text for -stall-timeout.
 func (w *world) await(pending func() string) {
 	w.Helper()
 	var last string
@@ -138,8 +139,8 @@ func (w *world) await(pending func() string) {
 			return
 		case now != last:
 			last, changed = now, time.Now()
-		case time.Since(changed) > *patience:
-			w.Fatalf("after %v with no change: %s", *patience, now)
+		case time.Since(changed) > *stallTimeout:
+			w.Fatalf("after %v with no change: %s", *stallTimeout, now)
 		}
 		select {
 		case <-w.exited:
@@ -217,8 +218,8 @@ func (w *world) resume(name string) {
 
 func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
 
-// idle lets hookd get a random distance into its work.
-func (w *world) idle(atMost time.Duration) {
+// sleepRandom varies how far hookd gets in its work before the next fault.
+func (w *world) sleepRandom(atMost time.Duration) {
 	time.Sleep(time.Duration(w.random.Int64N(int64(atMost))))
 }
 
@@ -231,7 +232,7 @@ func dids(accounts []*simnet.Account) (all []string) {
 	return all
 }
 
-// firstArrivals is what a receiver that drops repeated ids is left with.
+// firstArrivals drops the events whose id came earlier, as a receiver should.
 func firstArrivals(events []simnet.Event) []simnet.Event {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(events, func(e simnet.Event) bool {

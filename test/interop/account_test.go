@@ -117,7 +117,8 @@ func (a *account) posts(t *testing.T) (all []post) {
 			Records []post
 			Cursor  string
 		}](t, a, "com.atproto.repo.listRecords", params)
-		if all = append(all, page.Records...); page.Cursor == "" {
+		all = append(all, page.Records...)
+		if page.Cursor == "" {
 			return all
 		}
 		params.Set("cursor", page.Cursor)

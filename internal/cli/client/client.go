@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	callTimeout    = 90 * time.Second // the API may spend 30 s on look-ups, and as long waiting its turn
+	callTimeout    = 90 * time.Second // The API may spend 30 s on look-ups, and as long again behind other calls.
 	maxAnswerBytes = 256 << 20
 	maxErrorBytes  = 64 << 10
 )
@@ -27,16 +27,16 @@ const (
 type Client struct {
 	URL   string       // with no trailing slash
 	Token string       // empty sends none
-	HTTP  *http.Client // nil is a plain client
+	HTTP  *http.Client // nil means defaultHTTP
 }
 
-// plain follows no redirect, which would turn a POST into a GET.
-var plain = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+// defaultHTTP follows no redirect, because one would turn a POST into a GET.
+var defaultHTTP = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 var (
 	// ErrUnreachable is wrapped when no answer came.
 	ErrUnreachable = errors.New("no answer")
-	// ErrForeign is wrapped when the answer is not in the API's form, as a proxy's or another program's is not.
+	// ErrForeign is wrapped when the answer is not in the API's form, so it came from a proxy or another program.
 	ErrForeign = errors.New("unexpected answer")
 )
 
@@ -56,7 +56,7 @@ func StatusOf(err error) int {
 	return 0
 }
 
-// call sends request, unless it is nil, as JSON. An answer with no body is the zero Answer.
+// call sends request as JSON, or no body if it is nil, and decodes the answer. A 204 gives the zero Answer.
 func call[Answer any](ctx context.Context, c *Client, method, path string, request any) (answer Answer, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -74,13 +74,13 @@ func call[Answer any](ctx context.Context, c *Client, method, path string, reque
 	return answer, nil
 }
 
-// send returns only a successful answer.
+// send returns an error for any answer but 2xx.
 func (c *Client) send(ctx context.Context, method, path string, request any) (*http.Response, error) {
 	req, err := c.newRequest(ctx, method, path, request)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := cmp.Or(c.HTTP, plain).Do(req)
+	resp, err := cmp.Or(c.HTTP, defaultHTTP).Do(req)
 	switch {
 	case err != nil && errors.Is(ctx.Err(), context.Canceled):
 		return nil, context.Cause(ctx)
@@ -124,7 +124,7 @@ func (c *Client) failure(resp *http.Response) error {
 	return &Refusal{resp.StatusCode, body.Name, body.Message}
 }
 
-// segment keeps a name within one segment of a path, even a name made of dots.
+// segment escapes a name so that it is one segment of a path, even if it is "..".
 func segment(name string) string {
 	return "/" + strings.ReplaceAll(url.PathEscape(strings.TrimSpace(name)), ".", "%2E")
 }
@@ -145,7 +145,8 @@ func collect[Page, Item any](ctx context.Context, c *Client, path string, limit 
 		}
 		var items []Item
 		items, cursor = open(page)
-		if all = append(all, items...); cursor == "" || limit > 0 && len(all) >= limit {
+		all = append(all, items...)
+		if cursor == "" || limit > 0 && len(all) >= limit {
 			return all, nil
 		}
 	}

@@ -16,7 +16,7 @@ func ServiceAuth(ctx context.Context, pds Client, did, password, audience, metho
 	}
 	defer func() {
 		pds.Token = session.RefreshJwt
-		_, _ = call[struct{}](ctx, &pds, http.MethodPost, xrpc+"deleteSession", nil) // its tokens are forgotten either way
+		_, _ = call[struct{}](ctx, &pds, http.MethodPost, xrpc+"deleteSession", nil) // If this fails, the tokens are still discarded.
 	}()
 	pds.Token = session.AccessJwt
 	query := url.Values{"aud": {audience}, "lxm": {method}}

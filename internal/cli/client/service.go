@@ -10,7 +10,7 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// CreateKey makes an API key, which no API key may do.
+// CreateKey makes an API key. The credential must not itself be an API key.
 func (c *Client) CreateKey(ctx context.Context, name string) (wire.Key, error) {
 	return call[wire.Key](ctx, c, http.MethodPost, "/v1/keys", wire.KeyRequest{Name: name})
 }

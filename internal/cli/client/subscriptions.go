@@ -14,7 +14,7 @@ const subscriptions = "/v1/subscriptions"
 // A Request creates or changes a subscription.
 type Request struct {
 	wire.SubscriptionRequest
-	// Filters go as they were typed. Decoding one here could drop a field that the server would
+	// Filters are sent as they were typed. Decoding one here could drop a field that the server would
 	// refuse, and what was left would match more.
 	Filters []json.RawMessage `json:"filters,omitzero"`
 	// Backfill points to nil to end a backfill.
@@ -36,13 +36,13 @@ func (c *Client) Subscriptions(ctx context.Context) ([]wire.Subscription, error)
 	return collect(ctx, c, subscriptions, 0, func(p wire.SubscriptionList) ([]wire.Subscription, string) { return p.Subscriptions, p.Cursor })
 }
 
-// A Subscription is a reference to one, which may not exist.
+// A Subscription refers to a subscription on the server, which may not exist.
 type Subscription struct {
 	client *Client
 	path   string
 }
 
-// Subscription refers to one by its id or name.
+// Subscription refers to a subscription by its id or name.
 func (c *Client) Subscription(id string) Subscription {
 	return Subscription{c, subscriptions + segment(id)}
 }
@@ -63,17 +63,17 @@ func (s Subscription) Delete(ctx context.Context) error {
 	return err
 }
 
-// Test has a ping sent. A receiver's failure is in the attempt, not the error.
+// Test asks the server to send a ping. A receiver's failure is in the attempt, not the error.
 func (s Subscription) Test(ctx context.Context) (wire.Attempt, error) {
 	return call[wire.Attempt](ctx, s.client, http.MethodPost, s.path+"/test", nil)
 }
 
-// Pause holds deliveries.
+// Pause stops deliveries, while events go on being queued.
 func (s Subscription) Pause(ctx context.Context) (wire.Subscription, error) {
 	return call[wire.Subscription](ctx, s.client, http.MethodPost, s.path+"/pause", nil)
 }
 
-// Resume lets deliveries flow, and retries at once.
+// Resume starts deliveries again, and retries at once.
 func (s Subscription) Resume(ctx context.Context) (wire.Subscription, error) {
 	return call[wire.Subscription](ctx, s.client, http.MethodPost, s.path+"/resume", nil)
 }

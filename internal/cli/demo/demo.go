@@ -19,12 +19,12 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// patience bounds each wait for something that takes milliseconds, so a fault is an error and not a hang.
-const patience = 30 * time.Second
+// waitTimeout bounds each wait for something that takes milliseconds, so that a fault gives an error and not a hang.
+const waitTimeout = 30 * time.Second
 
-// Options shape a run.
+// Options configure a run. Notes and Log must not be nil.
 type Options struct {
-	Count   int // events to print, without pauses; 0 goes on at a reader's pace until the context ends
+	Count   int // events to print, without pauses; 0 prints one a second until the context ends
 	Listen  string
 	Version string
 	Feed    display.Feed
@@ -34,8 +34,8 @@ type Options struct {
 
 type demo struct {
 	Options
-	story  *story
-	events chan json.RawMessage // those whose webhook was well signed
+	script *script
+	events chan json.RawMessage // events whose webhook had a valid signature
 }
 
 // Run returns once Count events are printed or ctx ends, having removed all that it made.
@@ -51,23 +51,23 @@ func Run(ctx context.Context, o Options) error {
 	}
 	defer receiver.Close()
 
-	d := &demo{Options: o, story: newStory(network), events: make(chan json.RawMessage)}
-	d.Feed.Names = d.story.names()
+	d := &demo{Options: o, script: newScript(network), events: make(chan json.RawMessage)}
+	d.Feed.Names = d.script.names()
 	return ephemeral.Run(ctx, d.config(network.URL), func(ctx context.Context, service *server.Server) error {
 		if err := d.register(ctx, service, receiver); err != nil {
 			return err
 		}
 		if d.Count > 0 {
-			return d.playCount(ctx)
+			return d.printCount(ctx)
 		}
-		return d.play(ctx)
+		return d.printUntilStopped(ctx)
 	})
 }
 
 func (d *demo) config(network string) server.Config {
 	return server.Config{
-		Relay: network, PLC: network, HandleResolver: network, Jetstream: network, Labeler: d.story.labeler.DID,
-		Allow: []string{d.story.bot.DID}, AllowNet: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
+		Relay: network, PLC: network, HandleResolver: network, Jetstream: network, Labeler: d.script.labeler.DID,
+		Allow: []string{d.script.bot.DID}, AllowNet: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
 		Listen: d.Listen, Version: d.Version, Log: d.Log,
 	}
 }
@@ -77,7 +77,7 @@ func (d *demo) register(ctx context.Context, service *server.Server, receiver *s
 	receiver.Discard()
 	receiver.Answer(func(hook *simnet.Webhook) simnet.Answer {
 		var body wire.EventList
-		_ = json.Unmarshal(hook.Body, &body) // the receiver has decoded it already
+		_ = json.Unmarshal(hook.Body, &body) // The receiver has already checked that it is JSON.
 		for _, event := range body.Events {
 			select {
 			case d.events <- event:
@@ -86,7 +86,7 @@ func (d *demo) register(ctx context.Context, service *server.Server, receiver *s
 		}
 		return simnet.Answer{}
 	})
-	api := &client.Client{URL: service.URL(), Token: d.story.bot.Token(service.ServiceDID(), "dev.hookd.createSubscription")}
+	api := &client.Client{URL: service.URL(), Token: d.script.bot.Token(service.ServiceDID(), "dev.hookd.createSubscription")}
 	sub, err := api.Create(ctx, client.Request{
 		SubscriptionRequest: wire.SubscriptionRequest{Name: new("demo-bot"), URL: &receiver.URL, Secret: &receiver.Secret},
 		Filters:             filters,
@@ -105,19 +105,19 @@ func (d *demo) register(ctx context.Context, service *server.Server, receiver *s
 	display.Note(d.Notes, "Each event below was verified by hookd, and its webhook's signature by the receiver.")
 	display.Note(d.Notes, "")
 
-	connecting, cancel := context.WithTimeout(ctx, patience)
+	connecting, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
-	if err := d.story.awaitReaders(connecting); err != nil {
+	if err := d.script.awaitReaders(connecting); err != nil {
 		return fmt.Errorf("wait for hookd to read the simulated network (--log-level info shows more): %w", err)
 	}
 	return nil
 }
 
-func (d *demo) play(ctx context.Context) error {
-	for beat := time.Tick(time.Second); ctx.Err() == nil; {
+func (d *demo) printUntilStopped(ctx context.Context) error {
+	for tick := time.Tick(time.Second); ctx.Err() == nil; {
 		select {
-		case <-beat:
-			d.story.next()
+		case <-tick:
+			d.script.next()
 		case event := <-d.events:
 			if err := d.Feed.Print(event); err != nil {
 				return err
@@ -128,16 +128,16 @@ func (d *demo) play(ctx context.Context) error {
 	return nil
 }
 
-func (d *demo) playCount(ctx context.Context) error {
+func (d *demo) printCount(ctx context.Context) error {
 	for range d.Count {
-		d.story.next()
+		d.script.next()
 		select {
 		case event := <-d.events:
 			if err := d.Feed.Print(event); err != nil {
 				return err
 			}
-		case <-time.After(patience):
-			return fmt.Errorf("no webhook came for %v; --log-level info shows more", patience)
+		case <-time.After(waitTimeout):
+			return fmt.Errorf("no webhook came for %v; --log-level info shows more", waitTimeout)
 		case <-ctx.Done():
 			return nil
 		}

@@ -27,13 +27,14 @@ func Line(w io.Writer, format string, args ...any) error {
 	return err
 }
 
-// Note is Line for a remark beside a command's output, whose loss is no failure.
+// Note is Line for a remark beside a command's output. It ignores errors, because the remark is not the result.
 func Note(w io.Writer, format string, args ...any) { _ = Line(w, format, args...) }
 
 // JSON writes v, indented.
 func JSON(w io.Writer, v any) error { return writeJSON(w, v, "  ") }
 
-// writeJSON also escapes the control characters that JSON permits, so nothing is lost or obeyed.
+// writeJSON also escapes the control characters that JSON permits, so that the value is unchanged and the
+// terminal does not act on them.
 func writeJSON(w io.Writer, v any, indent string) error {
 	var encoded, safe bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
@@ -73,15 +74,15 @@ func (t table) write(w io.Writer) error {
 		}
 		fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
-	_ = columns.Flush() // into memory
+	_ = columns.Flush() // Writing to a buffer cannot fail.
 	_, err := aligned.WriteTo(w)
 	return err
 }
 
 func clean(text string) string { return syntax.Clean(text, math.MaxInt) }
 
-// brief cuts text to at most limit characters, on one line.
-func brief(text string, limit int) string {
+// truncate cuts text to at most limit characters, on one line.
+func truncate(text string, limit int) string {
 	runes := []rune(strings.Join(strings.Fields(clean(text)), " "))
 	if len(runes) > limit {
 		return string(runes[:limit-1]) + "…"

@@ -92,7 +92,8 @@ func FuzzTextStaysText(f *testing.F) {
 			t.Errorf("%q made %d lines, want %d", text, got, lines)
 		}
 		obeyed := func(r rune) bool { return r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
-		if out += encoded.String(); !utf8.ValidString(out) || strings.ContainsFunc(out, obeyed) {
+		out += encoded.String()
+		if !utf8.ValidString(out) || strings.ContainsFunc(out, obeyed) {
 			t.Errorf("%q got out in %q", text, out)
 		}
 	})

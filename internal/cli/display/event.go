@@ -36,14 +36,14 @@ type event struct {
 }
 
 func parseEvent(raw json.RawMessage) (e event) {
-	_ = json.Unmarshal(raw, &e) // a summary shows as much as could be read
+	_ = json.Unmarshal(raw, &e) // A summary shows as much as could be read.
 	return e
 }
 
 func (e event) when(layout string) string {
 	t, err := time.Parse(time.RFC3339, e.Time)
 	if err != nil {
-		return brief(e.Time, len(layout))
+		return truncate(e.Time, len(layout))
 	}
 	return t.Local().Format(layout)
 }
@@ -54,31 +54,35 @@ func (e event) summary() (what, detail string) {
 	case "commit":
 		c := e.Commit
 		what = c.Operation + " " + c.Collection
-		if detail = cmp.Or(c.RecordError, gist(c.Record), c.RKey); c.Matched != nil {
+		detail = cmp.Or(c.RecordError, recordDetail(c.Record), c.RKey)
+		if c.Matched != nil {
 			detail = "had matched " + strings.Join(c.Matched, ", ")
 		}
 	case "identity":
 		detail = e.Identity.Handle
 	case "account":
-		if detail = "active"; !e.Account.Active {
+		detail = "active"
+		if !e.Account.Active {
 			detail = cmp.Or(e.Account.Status, "inactive")
 		}
 	case "sync":
 		detail = "reset at " + e.Sync.Rev
 	case "label":
-		if what, detail = "label "+e.Label.Val, "on "+e.Label.URI; e.Label.Neg {
+		what, detail = "label "+e.Label.Val, "on "+e.Label.URI
+		if e.Label.Neg {
 			what = "unlabel " + e.Label.Val
 		}
 	case "gap":
-		if detail = e.Gap.Reason; e.Gap.Dropped > 0 {
+		detail = e.Gap.Reason
+		if e.Gap.Dropped > 0 {
 			detail += ", " + Count(e.Gap.Dropped, "event") + " dropped"
 		}
 	}
 	return cmp.Or(what, e.Kind), detail
 }
 
-// gist is a record's text, or else what it points at.
-func gist(raw json.RawMessage) string {
+// recordDetail is a record's text, or else what it points at.
+func recordDetail(raw json.RawMessage) string {
 	var record struct{ Text, Subject json.RawMessage }
 	var text, subject string
 	var ref struct{ URI string }
@@ -98,7 +102,7 @@ func gist(raw json.RawMessage) string {
 type Feed struct {
 	Out   io.Writer
 	JSON  bool
-	Names *strings.Replacer // puts handles for DIDs; nil leaves them
+	Names *strings.Replacer // replaces DIDs with handles; nil leaves the DIDs
 }
 
 // Print writes one event, as a webhook carries it.
@@ -115,7 +119,7 @@ func (f Feed) Print(raw json.RawMessage) error {
 	if !e.Live {
 		what += " (history)"
 	}
-	return Line(f.Out, "%s  %-10s  %-14s  %-28s  %s", e.when(time.TimeOnly), who, "proof="+e.Proof, what, brief(detail, maxDetail))
+	return Line(f.Out, "%s  %-10s  %-14s  %-28s  %s", e.when(time.TimeOnly), who, "proof="+e.Proof, what, truncate(detail, maxDetail))
 }
 
 // Events writes a table of events.
@@ -124,7 +128,7 @@ func Events(w io.Writer, events []json.RawMessage) error {
 	for _, raw := range events {
 		e := parseEvent(raw)
 		what, detail := e.summary()
-		t.row(e.when(time.DateTime), e.ID, e.DID, e.Proof, what, brief(detail, maxDetail))
+		t.row(e.when(time.DateTime), e.ID, e.DID, e.Proof, what, truncate(detail, maxDetail))
 	}
 	return t.write(w)
 }

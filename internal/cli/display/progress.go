@@ -13,7 +13,7 @@ const barCells = 20
 // A Bar shows a backfill's progress.
 type Bar struct {
 	Out   io.Writer
-	Width int // of the terminal on which to redraw one line; 0 writes a line for each change
+	Width int // the terminal's columns; 0 writes a new line for each change
 
 	shown string
 }
@@ -30,7 +30,7 @@ func (b *Bar) Show(p wire.BackfillProgress, remark string) {
 	line := fmt.Sprintf("[%s%s] %3d%%  %s", strings.Repeat("#", full), strings.Repeat("-", barCells-full), int(share*100), clean(join("; ", progress(p), remark)))
 	switch {
 	case line == b.shown:
-	case b.Width > 1: // the last column would wrap
+	case b.Width > 1: // Writing to the last column would wrap the line.
 		fmt.Fprintf(b.Out, "\r%-*.*s", b.Width-1, b.Width-1, line)
 	default:
 		fmt.Fprintln(b.Out, line)

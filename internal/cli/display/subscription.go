@@ -11,13 +11,13 @@ import (
 	"github.com/hookd/hookd/match"
 )
 
-const maxValues = 5 // of one list in a filter
+const maxValues = 5 // how many values of each list in a filter are shown
 
-// Subscriptions writes a table of them, with owners if there are several.
+// Subscriptions writes a table of subscriptions, with owners if there are several.
 func Subscriptions(w io.Writer, list []wire.Subscription) error {
 	t := table{{"ID", "NAME", "STATE", "QUEUED", "DELIVERED", "DEAD", "URL", "OWNER"}}
 	for _, s := range list {
-		t.row(s.ID, s.Name, state(s), number(s.Stats.Queued), number(s.Stats.Delivered), number(s.Stats.Dead), brief(s.URL, maxDetail), s.Owner)
+		t.row(s.ID, s.Name, state(s), number(s.Stats.Queued), number(s.Stats.Delivered), number(s.Stats.Dead), truncate(s.URL, maxDetail), s.Owner)
 	}
 	if !slices.ContainsFunc(list, func(s wire.Subscription) bool { return s.Owner != list[0].Owner }) {
 		for i, row := range t {
@@ -115,7 +115,7 @@ func Attempt(w io.Writer, a wire.Attempt) error {
 func Attempts(w io.Writer, attempts []wire.Attempt) error {
 	t := table{{"TIME", "WEBHOOK ID", "TYPE", "EVENTS", "TOOK", "RESULT", "ANSWER"}}
 	for _, a := range attempts {
-		t.row(moment(a.Time), a.WebhookID, a.Type, number(a.Events), milliseconds(a.DurationMs), result(a), brief(a.Response, maxDetail))
+		t.row(moment(a.Time), a.WebhookID, a.Type, number(a.Events), milliseconds(a.DurationMs), result(a), truncate(a.Response, maxDetail))
 	}
 	return t.write(w)
 }
@@ -126,7 +126,7 @@ func DeadLetters(w io.Writer, letters []wire.DeadLetter) error {
 	for _, letter := range letters {
 		e, a := parseEvent(letter.Event), letter.Attempt
 		what, _ := e.summary()
-		t.row(moment(a.Time), e.ID, e.DID, what, result(a), brief(a.Response, maxDetail))
+		t.row(moment(a.Time), e.ID, e.DID, what, result(a), truncate(a.Response, maxDetail))
 	}
 	return t.write(w)
 }

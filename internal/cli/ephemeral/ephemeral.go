@@ -13,7 +13,8 @@ import (
 	"github.com/hookd/hookd/internal/server"
 )
 
-// Run calls use while the service runs. Its context ends when ctx does or the service fails, and the end of ctx is no error.
+// Run calls use while the service runs. The context given to use ends when ctx does or the service fails.
+// Run returns nil if it was ctx that ended.
 func Run(ctx context.Context, config server.Config, use func(context.Context, *server.Server) error) error {
 	data, err := os.MkdirTemp("", "hookd-")
 	if err != nil {
@@ -22,7 +23,7 @@ func Run(ctx context.Context, config server.Config, use func(context.Context, *s
 	defer os.RemoveAll(data)
 	config.Data, config.Retention, config.MaxDisk = data, 24*time.Hour, 256<<20
 
-	// Closing the terminal, or the end of `| head`, must not kill the process before it has tidied up.
+	// Closing the terminal, or the end of `| head`, must not kill the process before it has removed the database.
 	signal.Ignore(syscall.SIGPIPE)
 	if !signal.Ignored(syscall.SIGHUP) {
 		var release context.CancelFunc
@@ -41,7 +42,8 @@ func Run(ctx context.Context, config server.Config, use func(context.Context, *s
 		stop()
 		stopped <- err
 	}()
-	if err = use(ctx, service); ctx.Err() != nil || errors.Is(err, syscall.EPIPE) {
+	err = use(ctx, service)
+	if ctx.Err() != nil || errors.Is(err, syscall.EPIPE) {
 		err = nil
 	}
 	stop()

@@ -1,7 +1,7 @@
 // Package listen runs the real pipeline in-process for one subscription, and prints or forwards its webhooks.
 //
 // The subscription is made and watched through the API like any other. Only the last step differs:
-// its requests go to a tap in place of the network, so batches, signatures and retries are the service's own.
+// its requests go to a transport in this package in place of the network, so batches, signatures and retries are the service's own.
 package listen
 
 import (
@@ -20,16 +20,16 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// placeholder is the subscription's URL, which the tap never dials. The user's own is trusted, and
-// registering it would mean opening the guard to private addresses in strangers' DID documents too.
-const placeholder = "https://example.com/hookd-listen"
+// placeholderURL is the subscription's URL, which is never dialled. The user's own URL is usually private, and
+// to register it the guard would have to allow private addresses, which would apply to strangers' DID documents too.
+const placeholderURL = "https://example.com/hookd-listen"
 
 const (
 	checkEvery = 100 * time.Millisecond
-	knockEvery = time.Second // on a receiver that is down, since a developer's restarts often
+	retryEvery = time.Second // A receiver under development restarts often, so it is retried sooner than usual.
 )
 
-// Options shape a run.
+// Options configure a run. Notes must not be nil.
 type Options struct {
 	Service server.Config  // its upstreams
 	Request client.Request // without a URL
@@ -41,29 +41,29 @@ type Options struct {
 
 // Run returns when ctx ends, Count events have come, or a snapshot is complete.
 func Run(ctx context.Context, o Options) error {
-	t := newTap(ctx, o)
+	t := newTransport(ctx, o)
 	o.Service.Webhooks = &http.Client{Transport: t, CheckRedirect: noRedirects}
-	o.Request.URL = new(placeholder)
+	o.Request.URL = new(placeholderURL)
 	return ephemeral.Run(ctx, o.Service, func(ctx context.Context, service *server.Server) error {
 		api := &client.Client{URL: service.URL(), Token: service.AdminToken()}
 		sub, err := api.Create(ctx, o.Request)
 		if err != nil {
 			return err
 		}
-		w := &watcher{ref: api.Subscription(sub.ID), tap: t, notes: o.Notes, trouble: map[string]string{}}
+		w := &watcher{ref: api.Subscription(sub.ID), transport: t, notes: o.Notes, reported: map[string]string{}}
 		return w.run(ctx)
 	})
 }
 
 // A watcher tells the user what changes in the subscription's stats.
 type watcher struct {
-	ref   client.Subscription
-	tap   *tap
-	notes io.Writer
+	ref       client.Subscription
+	transport *transport
+	notes     io.Writer
 
 	ready, historyDone bool
-	trouble            map[string]string // the last said of each upstream, and of the backfill
-	knocked            time.Time
+	reported           map[string]string // the last problem printed for each upstream, and for the backfill
+	retriedAt          time.Time
 }
 
 func (w *watcher) run(ctx context.Context) error {
@@ -79,15 +79,15 @@ func (w *watcher) run(ctx context.Context) error {
 			return errors.New("stopped: " + sub.StateReason + "; fix the receiver, and start again")
 		case sub.State == wire.Done && sub.Stats.Queued == 0:
 			return nil
-		case w.tap.receiverDown.Load() && time.Since(w.knocked) > knockEvery:
-			w.knocked = time.Now()
+		case w.transport.receiverDown.Load() && time.Since(w.retriedAt) > retryEvery:
+			w.retriedAt = time.Now()
 			if _, err := w.ref.Resume(ctx); err != nil {
 				return fmt.Errorf("retry: %w", err)
 			}
 		}
 		select {
 		case <-tick:
-		case err := <-w.tap.finished:
+		case err := <-w.transport.finished:
 			return err
 		case <-ctx.Done():
 			return nil
@@ -100,9 +100,9 @@ func (w *watcher) reportUpstreams(upstreams []wire.Upstream) {
 	for _, u := range upstreams {
 		ready = ready && u.Connected
 		if key := u.Kind + u.DID; u.Connected {
-			delete(w.trouble, key)
+			delete(w.reported, key)
 		} else if u.LastError != "" {
-			w.complain(key, "The "+display.Upstream(u)+". Trying again.")
+			w.reportOnce(key, "The "+display.Upstream(u)+". Trying again.")
 		}
 	}
 	if ready && !w.ready {
@@ -119,13 +119,13 @@ func (w *watcher) reportHistory(p *wire.BackfillProgress) {
 		display.Note(w.notes, "History is read: %s.", display.Count(p.Records, "record"))
 		display.NoteFailures(w.notes, p)
 	case p.Error != "":
-		w.complain("backfill", "The backfill is held up: "+p.Error)
+		w.reportOnce("backfill", "The backfill is held up: "+p.Error)
 	}
 }
 
-func (w *watcher) complain(about, text string) {
-	if w.trouble[about] != text {
-		w.trouble[about] = text
+func (w *watcher) reportOnce(about, text string) {
+	if w.reported[about] != text {
+		w.reported[about] = text
 		display.Note(w.notes, "%s", text)
 	}
 }

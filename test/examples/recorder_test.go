@@ -24,49 +24,49 @@ func (r request) replacing(old, replacement string) request {
 	return request{r.header, bytes.ReplaceAll(r.body, []byte(old), []byte(replacement))}
 }
 
-// A tap stands between hookd and an example, so that a test can send hookd's own requests again, altered.
-type tap struct {
+// A recorder stands between hookd and an example, so that a test can send hookd's own requests again, altered.
+type recorder struct {
 	url    string
 	target string
-	known  chan struct{} // closed once target is: the bot registers before the test has read its port
+	known  chan struct{} // Closed once target is set. The bot registers before the test has read its port.
 
 	mu       sync.Mutex
 	requests []request
 }
 
-func newTap(t *testing.T) *tap {
-	tp := &tap{known: make(chan struct{})}
+func newRecorder(t *testing.T) *recorder {
+	rec := &recorder{known: make(chan struct{})}
 	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme, r.Out.URL.Host, _ = strings.Cut(tp.target, "://")
+		r.Out.URL.Scheme, r.Out.URL.Host, _ = strings.Cut(rec.target, "://")
 	}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // a short one fails its signature check
-		tp.mu.Lock()
-		tp.requests = append(tp.requests, request{r.Header.Clone(), body})
-		tp.mu.Unlock()
+		rec.mu.Lock()
+		rec.requests = append(rec.requests, request{r.Header.Clone(), body})
+		rec.mu.Unlock()
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		select {
-		case <-tp.known:
+		case <-rec.known:
 			proxy.ServeHTTP(w, r)
 		case <-r.Context().Done():
 		}
 	}))
 	t.Cleanup(server.Close)
-	tp.url = server.URL
-	return tp
+	rec.url = server.URL
+	return rec
 }
 
-func (tp *tap) forwardTo(url string) {
-	tp.target = url
-	close(tp.known)
+func (rec *recorder) forwardTo(url string) {
+	rec.target = url
+	close(rec.known)
 }
 
 // request finds the first request whose body holds text.
-func (tp *tap) request(t *testing.T, text string) request {
+func (rec *recorder) request(t *testing.T, text string) request {
 	t.Helper()
-	tp.mu.Lock()
-	defer tp.mu.Unlock()
-	for _, r := range tp.requests {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	for _, r := range rec.requests {
 		if bytes.Contains(r.body, []byte(text)) {
 			return r
 		}
@@ -75,16 +75,16 @@ func (tp *tap) request(t *testing.T, text string) request {
 	return request{}
 }
 
-func (tp *tap) mustRefuse(t *testing.T, what string, r request) {
+func (rec *recorder) mustRefuse(t *testing.T, what string, r request) {
 	t.Helper()
-	if status, body := harness.Send(t, http.MethodPost, tp.target, r.header, r.body); status != http.StatusUnauthorized {
+	if status, body := harness.Send(t, http.MethodPost, rec.target, r.header, r.body); status != http.StatusUnauthorized {
 		t.Errorf("%s got %d %s, want 401", what, status, body)
 	}
 }
 
-func (tp *tap) mustAccept(t *testing.T, what string, r request) {
+func (rec *recorder) mustAccept(t *testing.T, what string, r request) {
 	t.Helper()
-	if status, body := harness.Send(t, http.MethodPost, tp.target, r.header, r.body); status/100 != 2 {
+	if status, body := harness.Send(t, http.MethodPost, rec.target, r.header, r.body); status/100 != 2 {
 		t.Errorf("%s got %d %s, want 2xx", what, status, body)
 	}
 }

@@ -14,27 +14,27 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// A tap takes each webhook in place of the network. It prints the events once they are accepted,
+// A transport takes each webhook in place of the network. It prints the events once they are accepted,
 // so that a retry does not print them twice.
-type tap struct {
+type transport struct {
 	Options
-	running      context.Context // its end cuts short a request that the service would wait for
+	running      context.Context // When it ends, requests in flight are cancelled, so that the service stops at once.
 	client       *http.Client
 	finished     chan error // receives once, when no more is to be printed
 	receiverDown atomic.Bool
 
-	mu      sync.Mutex
-	printed int
-	over    bool
+	mu               sync.Mutex
+	printed          int
+	finishedPrinting bool
 }
 
-func newTap(running context.Context, o Options) *tap {
-	return &tap{Options: o, running: running, client: &http.Client{CheckRedirect: noRedirects}, finished: make(chan error, 1)}
+func newTransport(running context.Context, o Options) *transport {
+	return &transport{Options: o, running: running, client: &http.Client{CheckRedirect: noRedirects}, finished: make(chan error, 1)}
 }
 
 func noRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-func (t *tap) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	defer req.Body.Close()
 	body, err := io.ReadAll(req.Body)
 	if err != nil {
@@ -46,7 +46,7 @@ func (t *tap) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.over {
+	if t.finishedPrinting {
 		return nil, errors.New("stopping")
 	}
 	resp := &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}
@@ -61,8 +61,8 @@ func (t *tap) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func (t *tap) forward(req *http.Request, body []byte, events string) (*http.Response, error) {
-	ctx, cancel := context.WithCancel(req.Context()) // which ends once the answer is read
+func (t *transport) forward(req *http.Request, body []byte, events string) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(req.Context()) // The request's own context ends once the answer is read.
 	defer context.AfterFunc(t.running, cancel)()
 	out, err := http.NewRequestWithContext(ctx, req.Method, t.Forward.String(), bytes.NewReader(body))
 	if err != nil {
@@ -77,7 +77,8 @@ func (t *tap) forward(req *http.Request, body []byte, events string) (*http.Resp
 	case slow:
 		display.Note(t.Notes, "-> no answer in time for %s. The request will be made again.", events)
 	case err != nil:
-		if err = errors.Unwrap(err); !wasDown {
+		err = errors.Unwrap(err)
+		if !wasDown {
 			display.Note(t.Notes, "-> no answer: %v. Events wait until the receiver is up.", err)
 		}
 	case resp.StatusCode/100 == 2:
@@ -90,11 +91,12 @@ func (t *tap) forward(req *http.Request, body []byte, events string) (*http.Resp
 	return resp, err
 }
 
-func (t *tap) printLocked(events []json.RawMessage) {
+func (t *transport) printLocked(events []json.RawMessage) {
 	for _, event := range events {
 		err := t.Feed.Print(event)
-		if t.printed++; err != nil || t.printed == t.Count {
-			t.over = true
+		t.printed++
+		if err != nil || t.printed == t.Count {
+			t.finishedPrinting = true
 			t.finished <- err
 			return
 		}

@@ -16,27 +16,27 @@ var filters = []json.RawMessage{
 	[]byte(`{"labels": ["*"], "dids": ["bot.test"]}`),
 }
 
-const crowdPerScene = 10 // commits that match nothing
+const unmatchedPerStep = 10 // commits that match nothing
 
-// A story goes round its scenes, each of which makes one event that the filters match.
-type story struct {
+// A script repeats its steps, each of which makes one event that the filters match.
+type script struct {
 	network                *simnet.Network
 	bot, alice, bob, carol *simnet.Account
 	labeler                *simnet.Labeler
-	crowd                  *simnet.Traffic
-	scenes                 []func()
-	played                 int
+	unmatched              *simnet.Traffic
+	steps                  []func()
+	stepsDone              int
 }
 
-func newStory(n *simnet.Network) *story {
-	s := &story{
-		network: n, labeler: n.NewLabeler("labels.test"), crowd: n.NewTraffic(n.NewAccounts(20)),
+func newScript(n *simnet.Network) *script {
+	s := &script{
+		network: n, labeler: n.NewLabeler("labels.test"), unmatched: n.NewTraffic(n.NewAccounts(20)),
 		bot: n.NewAccount("bot.test"), alice: n.NewAccount("alice.test"), bob: n.NewAccount("bob.test"),
 		carol: n.NewAccount("carol.test", simnet.WithCurve(simnet.P256)),
 	}
 	greeting := s.bot.Write(simnet.Post("Ask me about the weather."))
 	var post, follow simnet.Written
-	s.scenes = []func(){
+	s.steps = []func(){
 		func() { post = s.alice.Write(simnet.Post("Good morning from a simulated network.")) },
 		func() { follow = s.bob.Write(simnet.Follow(s.bot.DID)) },
 		func() { s.bob.Write(simnet.Mention(s.bot, "will it rain today?")) },
@@ -54,19 +54,19 @@ func newStory(n *simnet.Network) *story {
 	return s
 }
 
-func (s *story) awaitReaders(ctx context.Context) error {
+func (s *script) awaitReaders(ctx context.Context) error {
 	return cmp.Or(s.network.Relay.WaitReaders(ctx, 1), s.labeler.Stream.WaitReaders(ctx, 1))
 }
 
-func (s *story) next() {
-	for range crowdPerScene {
-		s.crowd.Next()
+func (s *script) next() {
+	for range unmatchedPerStep {
+		s.unmatched.Next()
 	}
-	s.scenes[s.played%len(s.scenes)]()
-	s.played++
+	s.steps[s.stepsDone%len(s.steps)]()
+	s.stepsDone++
 }
 
-func (s *story) names() *strings.Replacer {
+func (s *script) names() *strings.Replacer {
 	var pairs []string
 	for _, a := range []*simnet.Account{s.bot, s.alice, s.bob, s.carol} {
 		pairs = append(pairs, a.DID, a.Handle())

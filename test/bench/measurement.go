@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"time"
+
+	"github.com/hookd/hookd/internal/backoff"
+	"github.com/hookd/hookd/internal/simnet"
+)
+
+const progressTimeout = time.Minute // how long a wait may see no progress
+
+// A load is work for a program.
+type load interface {
+	network() simnet.Options
+	// apply calls m.measure once, around the part that counts.
+	apply(ctx context.Context, m *measurement) error
+}
+
+// A measurement is one run of one program, with a network, a receiver and a folder of its own.
+type measurement struct {
+	*result
+	program     program
+	process     *process
+	network     *simnet.Network
+	receiver    *receiver
+	receiverURL string
+	dir         string
+	scale       float64
+}
+
+func runOnce(ctx context.Context, l load, p program, scale float64, r *result) (err error) {
+	m := &measurement{result: r, program: p, scale: scale, receiver: newReceiver()}
+	if m.dir, err = os.MkdirTemp("", "hookd-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(m.dir)
+	if m.network, err = simnet.New(l.network()); err != nil {
+		return err
+	}
+	defer m.network.Close()
+	server := httptest.NewServer(m.receiver)
+	defer server.Close()
+	m.receiverURL = server.URL
+
+	ctx, exited := context.WithCancelCause(ctx)
+	defer exited(nil)
+	if m.process, err = start(ctx, m, exited); err != nil {
+		return err
+	}
+	defer m.process.stop()
+	if err = m.process.awaitListening(ctx); err == nil {
+		err = l.apply(ctx, m)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, m.process.logTail())
+	}
+	return nil
+}
+
+// scaled applies -scale to a size. The least is 10, so that a scenario still does its kind of work.
+func (m *measurement) scaled(size int) int { return max(int(float64(size)*m.scale), 10) }
+
+// measure records what the program spends while work publishes the events and waits for their delivery.
+func (m *measurement) measure(events int, work func() error) error {
+	m.receiver.reset()
+	before, err := m.process.usage()
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	if err := work(); err != nil {
+		return err
+	}
+	m.events, m.elapsed = events, time.Since(began)
+	after, err := m.process.usage()
+	if err != nil {
+		return err
+	}
+	m.cpuSeconds, m.written = after.cpuSeconds-before.cpuSeconds, after.written-before.written
+	m.peakMemory, m.database = m.process.peakMemory.Load(), m.process.databaseSize()
+	m.deliveries, m.delays, err = m.receiver.received()
+	return err
+}
+
+// await polls until left returns 0 or less, and gives up if it stops changing.
+func await(ctx context.Context, what string, left func() int) error {
+	last, changed := 0, time.Now()
+	for n := left(); n > 0; n = left() {
+		if n != last {
+			last, changed = n, time.Now()
+		} else if time.Since(changed) > progressTimeout {
+			return fmt.Errorf("gave up waiting for %s (%d to go)", what, n)
+		}
+		if backoff.Sleep(ctx, 2*time.Millisecond) != nil {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// awaitTrue is await for what has no count.
+func awaitTrue(ctx context.Context, what string, done func() bool) error {
+	return await(ctx, what, func() int {
+		if done() {
+			return 0
+		}
+		return 1
+	})
+}
