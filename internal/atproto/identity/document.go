@@ -31,7 +31,7 @@ type document struct {
 
 func parseDocument(did string, body []byte) (*Identity, error) {
 	var doc document
-	// Entries meant for other protocols have other shapes, and decoding goes on past them.
+	// Entries meant for other protocols have other shapes. Unmarshal reports them but decodes the rest.
 	err := json.Unmarshal(body, &doc)
 	if _, otherShape := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !otherShape {
 		return nil, fmt.Errorf("the DID document is not JSON: %w", err)
@@ -49,13 +49,13 @@ func parseDocument(did string, body []byte) (*Identity, error) {
 	}, nil
 }
 
-func (d *document) names(id, fragment string) bool {
+func (d *document) hasFragment(id, fragment string) bool {
 	return strings.TrimPrefix(id, d.ID) == fragment
 }
 
 func (d *document) key(fragment string) *verify.Key {
 	for _, method := range d.Methods {
-		if !d.names(method.ID, fragment) || method.Controller != "" && method.Controller != d.ID {
+		if !d.hasFragment(method.ID, fragment) || method.Controller != "" && method.Controller != d.ID {
 			continue
 		}
 		if key, err := verify.ParseKey(method.Type, method.Key); err == nil {
@@ -74,10 +74,10 @@ func (d *document) handle() string {
 	return ""
 }
 
-// endpoint leaves it to the guard to judge the host, when it is dialled.
+// endpoint returns a service's base URL. The address guard checks the host later, when it is dialled.
 func (d *document) endpoint(fragment, serviceType string) string {
 	for _, service := range d.Services {
-		if !d.names(service.ID, fragment) || service.Type != serviceType {
+		if !d.hasFragment(service.ID, fragment) || service.Type != serviceType {
 			continue
 		}
 		u, err := url.Parse(service.Endpoint)

@@ -12,8 +12,8 @@ import (
 	"github.com/hookd/hookd/internal/sharedtest"
 )
 
-// crowded has entries for other protocols, and misleading ones, ahead of those that count.
-const crowded = `{
+// mixedDocument has entries for other protocols, and misleading ones, ahead of those that count.
+const mixedDocument = `{
 	"id": "did:plc:alice",
 	"alsoKnownAs": ["https://alice.example.com", 7, "at://not a handle", "at://Alice.Example.com", "at://second.example.com"],
 	"verificationMethod": [
@@ -34,7 +34,7 @@ const crowded = `{
 }`
 
 func TestDocumentEntriesThatDoNotCountArePassedOver(t *testing.T) {
-	id, err := parseDocument(alice, []byte(crowded))
+	id, err := parseDocument(alice, []byte(mixedDocument))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,7 +60,7 @@ func TestCapturedDocuments(t *testing.T) {
 }
 
 func FuzzDocument(f *testing.F) {
-	for _, seed := range []string{crowded, documentOf(alice, oldKey, aliceHandle), `{"id": "did:plc:alice", "service": 1}`, `[]`} {
+	for _, seed := range []string{mixedDocument, documentOf(alice, oldKey, aliceHandle), `{"id": "did:plc:alice", "service": 1}`, `[]`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
@@ -81,7 +81,8 @@ func FuzzDocument(f *testing.F) {
 		if err != nil || kept == nil {
 			t.Fatalf("%+v does not survive the cache: %v", id, err)
 		}
-		if kept.Fetched = id.Fetched; !reflect.DeepEqual(kept, id) {
+		kept.Fetched = id.Fetched
+		if !reflect.DeepEqual(kept, id) {
 			t.Errorf("the cache turned %+v into %+v", id, kept)
 		}
 	})

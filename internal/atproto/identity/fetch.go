@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func isReserved(host string) bool {
 type source struct {
 	url    string
 	client *http.Client
-	gate   *gate
+	queue  *queue
 }
 
 func (r *Resolver) locate(did string) (source, error) {
@@ -43,14 +44,14 @@ func (r *Resolver) locate(did string) (source, error) {
 		return source{}, fmt.Errorf("%w: it is not a valid DID", ErrNotFound)
 	}
 	if strings.HasPrefix(did, "did:plc:") {
-		return source{r.plc + "/" + url.PathEscape(did), r.trusted, r.plcGate}, nil
+		return source{r.plc + "/" + url.PathEscape(did), r.trusted, r.plcQueue}, nil
 	}
 	host, ok := strings.CutPrefix(did, "did:web:")
 	if !ok {
 		return source{}, fmt.Errorf("%w: only did:plc and did:web are supported", ErrNotFound)
 	}
 	origin, err := webOrigin(host)
-	return source{origin + "/.well-known/did.json", r.guarded, r.webGate}, err
+	return source{origin + "/.well-known/did.json", r.guarded, r.webQueue}, err
 }
 
 func webOrigin(host string) (string, error) {
@@ -115,15 +116,13 @@ func get(ctx context.Context, client *http.Client, target string) ([]byte, error
 		return nil, fmt.Errorf("ask %s: %w", req.URL.Host, errors.Unwrap(err))
 	}
 	defer resp.Body.Close()
-	// A refusal is read too, so that its connection can be used again.
+	// The body of a failure is read too, so that its connection can be used again.
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxBody+1))
 	switch {
 	case resp.StatusCode/100 != 2:
 		refused := &statusError{host: req.URL.Host, status: resp.StatusCode}
 		if refused.status == http.StatusTooManyRequests {
-			if refused.retryAfter = guard.RetryAfter(resp.Header, time.Now(), maxRetryAfter); refused.retryAfter == 0 {
-				refused.retryAfter = defaultRetryAfter
-			}
+			refused.retryAfter = cmp.Or(guard.RetryAfter(resp.Header, time.Now(), maxRetryAfter), defaultRetryAfter)
 		}
 		return nil, refused
 	case err != nil:

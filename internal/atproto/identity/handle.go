@@ -24,7 +24,7 @@ const (
 
 var errSeveralDIDs = errors.New("its TXT records name more than one DID")
 
-// A verifiedHandle stands only while id is the identity held, so whatever replaces that ends it.
+// A verifiedHandle is valid only while id is the cached identity, so a new document invalidates it.
 type verifiedHandle struct {
 	id    *Identity
 	until time.Time
@@ -46,7 +46,7 @@ func (r *Resolver) Account(ctx context.Context, typed string) (did string, err e
 	}
 	id, err := r.Resolve(ctx, did, true)
 	if err == nil && id.Handle != handle {
-		id, err = r.resolve(ctx, did, pressing, began) // the cached document may predate the handle
+		id, err = r.resolve(ctx, did, priorityUrgent, began) // the cached document may predate the handle
 	}
 	switch {
 	case err != nil:
@@ -85,7 +85,7 @@ func (r *Resolver) ownerOf(handle string) *Identity {
 	if !ok || !time.Now().Before(verified.until) {
 		return nil
 	}
-	if held, ok := r.recent.Get(verified.id.DID); !ok || held.id != verified.id {
+	if cached, ok := r.recent.Get(verified.id.DID); !ok || cached.id != verified.id {
 		return nil
 	}
 	return verified.id
@@ -97,7 +97,7 @@ func (r *Resolver) rememberHandle(id *Identity) {
 	r.handles.Add(id.Handle, verifiedHandle{id, time.Now().Add(rememberHandle)})
 }
 
-// resolveHandle returns the DID that a handle names, which is only half of the proof.
+// resolveHandle returns the DID that a handle names. The caller must check that the DID's document claims the handle.
 func (r *Resolver) resolveHandle(ctx context.Context, handle string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()

@@ -1,12 +1,16 @@
 // Package identity resolves DIDs to keys and hosts, and handles to DIDs.
 //
-// A look-up takes a thousand times as long as checking a signature, so the pipeline never waits for
-// one: it asks [Resolver.Cached], and parks an account's events while [Resolver.Resolve] runs
-// elsewhere. Look-ups are merged per DID and share nothing but a rate limit, so a slow host delays
-// only its own account. Recent identities are kept in memory, and the rest in a [Cache] on disk.
+// A look-up takes a thousand times as long as checking a signature, so the reader of a stream never
+// waits for one. It calls [Resolver.Cached], and lets an account's events wait while
+// [Resolver.Resolve] runs on another goroutine. Concurrent look-ups of one DID are merged. Look-ups of
+// different DIDs share only a rate limit, so a slow host delays only its own account. Recent
+// identities are kept in memory, and the rest in a [Cache] on disk.
 //
-// Keys change with or without notice. [Resolver.Invalidate] handles the first case and
-// [Resolver.Suspect] the second, rationed so that forged events cannot become a stream of look-ups.
+// Keys change with or without notice. [Resolver.Invalidate] is for a change that was announced, and
+// [Resolver.Suspect] for one that was not. Suspect is limited for each DID, so that forged events
+// cannot cause a stream of look-ups.
+//
+// The lock order is Resolver.mu, then queue.mu or any lock inside the Cache.
 package identity
 
 import (
@@ -19,22 +23,23 @@ import (
 	"github.com/hookd/hookd/verify"
 )
 
-// ErrNotFound is wrapped by the error for a DID that is known not to exist. Any other error may pass.
+// ErrNotFound is wrapped by the error for a DID that its directory or host says does not exist.
+// Any other error may be temporary.
 var ErrNotFound = errors.New("the DID does not exist")
 
 // An Identity is what hookd needs of a DID document. It is shared, and must not be changed.
 type Identity struct {
 	DID      string
-	Key      *verify.Key // #atproto, or nil
-	LabelKey *verify.Key // #atproto_label, or nil
+	Key      *verify.Key // the #atproto key; nil if the document has none
+	LabelKey *verify.Key // the #atproto_label key; nil if the document has none
 	Handle   string      // as claimed, in lower case; not verified
-	PDS      string      // a URL from a stranger, or empty
-	Labeler  string      // likewise
+	PDS      string      // an untrusted base URL; empty if the document has none
+	Labeler  string      // an untrusted base URL; empty if the document has none
 	Fetched  time.Time   // when the look-up began
 }
 
 // A Cache keeps identities across restarts. It may drop any of them, and must be safe for
-// concurrent use and never wait for the disk. It is called with the resolver's lock held.
+// concurrent use and never wait for the disk. It is called with the resolver's lock cached.
 type Cache interface {
 	Get(did string) []byte
 	Put(did string, v []byte)
@@ -74,7 +79,7 @@ func decode(did string, encoded []byte) *Identity {
 	}
 }
 
-// sameAs reports whether two look-ups found the same thing.
+// sameAs reports whether two identities are equal apart from the time of their look-ups.
 func (id *Identity) sameAs(other *Identity) bool {
 	redated := *other
 	redated.Fetched = id.Fetched

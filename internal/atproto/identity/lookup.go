@@ -13,8 +13,8 @@ import (
 
 var errClosed = errors.New("the resolver is closed")
 
-// A lookup is one fetch of a DID document, shared by everyone who wants it. It is current for as
-// long as it is in Resolver.lookups; one that was taken out early is abandoned, and has no result.
+// A lookup is one fetch of a DID document, shared by every caller that wants it. One that is removed
+// from Resolver.lookups before it ends is abandoned: it has no result, and its callers start another.
 type lookup struct {
 	did    string
 	cancel context.CancelFunc
@@ -24,7 +24,7 @@ type lookup struct {
 	// Guarded by Resolver.mu.
 	priority priority
 	waiters  int
-	begun    bool // the request may have left
+	sent     bool // the request may have been sent
 
 	// Set before done is closed.
 	id  *Identity
@@ -34,18 +34,18 @@ type lookup struct {
 // Resolve returns the cached identity, or fetches it once. It waits its turn under the rate limit,
 // ahead of the rest if urgent. It is for the caller to try again after any error but ErrNotFound.
 func (r *Resolver) Resolve(ctx context.Context, did string, urgent bool) (*Identity, error) {
-	p := ordinary
+	p := priorityNormal
 	if urgent {
-		p = pressing
+		p = priorityUrgent
 	}
 	return r.resolve(ctx, did, p, time.Time{})
 }
 
-// resolve passes over a cached identity that was fetched before notBefore.
+// resolve ignores a cached identity that was fetched before notBefore.
 func (r *Resolver) resolve(ctx context.Context, did string, p priority, notBefore time.Time) (*Identity, error) {
 	for {
 		r.mu.Lock()
-		id, err := r.knownLocked(did, time.Now())
+		id, err := r.cachedLocked(did, time.Now())
 		if id != nil && !id.Fetched.Before(notBefore) || err != nil {
 			r.mu.Unlock()
 			return id, err
@@ -82,19 +82,20 @@ func (r *Resolver) joinLocked(did string, p priority) *lookup {
 	return l
 }
 
-// leave abandons a look-up that is still queued once nobody wants it. One that has used its turn runs on.
+// leave abandons a queued look-up once no caller wants it. One that has been sent runs to its end.
 func (r *Resolver) leave(l *lookup) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if l.waiters--; l.waiters == 0 && !l.begun && r.lookups[l.did] == l {
+	l.waiters--
+	if l.waiters == 0 && !l.sent && r.lookups[l.did] == l {
 		delete(r.lookups, l.did)
 		l.cancel()
 	}
 }
 
-// abandonLocked disowns a request that has already left, as its answer may predate what is now known.
+// abandonLocked abandons a request that has been sent, because its answer may be out of date.
 func (r *Resolver) abandonLocked(did string) {
-	if l := r.lookups[did]; l != nil && l.begun {
+	if l := r.lookups[did]; l != nil && l.sent {
 		delete(r.lookups, did)
 		l.cancel()
 	}
@@ -102,14 +103,14 @@ func (r *Resolver) abandonLocked(did string) {
 
 func (r *Resolver) startLocked(did string, p priority) *lookup {
 	ctx, cancel := context.WithCancel(r.ctx)
-	// A priority can rise only so often, so sending on raised never blocks.
-	l := &lookup{did: did, cancel: cancel, priority: p, raised: make(chan priority, pressing), done: make(chan struct{})}
+	// raised has room for every rise in priority, so sending on it never blocks.
+	l := &lookup{did: did, cancel: cancel, priority: p, raised: make(chan priority, priorityUrgent), done: make(chan struct{})}
 	r.lookups[did] = l
-	if p == refreshing {
-		r.refreshes++
+	if p == priorityBackground {
+		r.backgroundLookups++
 	}
 	var delay time.Duration
-	if d, ok := r.doubts.Peek(did); ok {
+	if d, ok := r.suspicions.Peek(did); ok {
 		delay = time.Until(d.fetchAt)
 	}
 	r.workers.Go(func() {
@@ -119,15 +120,15 @@ func (r *Resolver) startLocked(did string, p priority) *lookup {
 
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if p == refreshing {
-			r.refreshes--
+		if p == priorityBackground {
+			r.backgroundLookups--
 		}
 		if r.lookups[did] != l {
 			return
 		}
 		delete(r.lookups, did)
 		if ctx.Err() == nil {
-			l.id, l.err = r.settleLocked(did, id, err)
+			l.id, l.err = r.recordLocked(did, id, err)
 		}
 	})
 	return l
@@ -141,45 +142,45 @@ func (r *Resolver) perform(ctx context.Context, l *lookup, p priority, delay tim
 	if err := backoff.Sleep(ctx, delay); err != nil {
 		return nil, err
 	}
-	if err := from.gate.wait(ctx, p, l.raised); err != nil {
+	if err := from.queue.wait(ctx, p, l.raised); err != nil {
 		return nil, err
 	}
 	r.mu.Lock()
-	l.begun = true
+	l.sent = true
 	r.stats.Lookups++
 	r.mu.Unlock()
 	return from.fetch(ctx, l.did)
 }
 
-// settleLocked records the outcome of a look-up, and returns what to tell those who waited.
-func (r *Resolver) settleLocked(did string, id *Identity, err error) (*Identity, error) {
+// recordLocked records the outcome of a look-up, and returns what to tell those who waited.
+func (r *Resolver) recordLocked(did string, id *Identity, err error) (*Identity, error) {
 	if err == nil {
-		r.holdLocked(id)
+		r.addLocked(id)
 		if encoded, err := id.encode(); err == nil {
 			r.disk.Put(did, encoded)
 		}
-		r.confirmLocked(id)
+		r.noteFetchedLocked(id)
 		return id, nil
 	}
 	now := time.Now()
 	err = fmt.Errorf("look up %s: %w", syntax.Quote(did), err)
 	if errors.Is(err, ErrNotFound) {
-		r.dropLocked(did)
-		r.doubts.Remove(did)
-		r.refusals.Add(did, refusal{err, now.Add(rememberMissing)})
+		r.removeLocked(did)
+		r.suspicions.Remove(did)
+		r.cachedErrors.Add(did, cachedError{err, now.Add(rememberMissing)})
 		return nil, err
 	}
 	r.stats.Failures++
 	r.log.Debug("identity look-up failed", "error", err)
 	if refused, ok := errors.AsType[*statusError](err); ok && refused.retryAfter > 0 {
 		if !strings.HasPrefix(did, "did:plc:") {
-			r.refusals.Add(did, refusal{err, now.Add(refused.retryAfter)})
-		} else if r.plcGate.pause(refused.retryAfter) {
+			r.cachedErrors.Add(did, cachedError{err, now.Add(refused.retryAfter)})
+		} else if r.plcQueue.pause(refused.retryAfter) {
 			r.log.Warn("the PLC directory asked for a pause; if this recurs, lower --plc-rate", "pause", refused.retryAfter)
 		}
 	}
-	if r.reinstateLocked(did, now) {
-		if old, _ := r.knownLocked(did, now); old != nil {
+	if r.noteFailedLocked(did, now) {
+		if old, _ := r.cachedLocked(did, now); old != nil {
 			return old, nil
 		}
 	}

@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	refreshAfter = time.Hour
-	expireAfter  = 24 * time.Hour
-	refreshRetry = 5 * time.Minute
-	maxRefreshes = 16 // at once
+	refreshAfter         = time.Hour       // the age at which an identity is fetched again in the background
+	expireAfter          = 24 * time.Hour  // the age at which it is no longer served
+	refreshRetry         = 5 * time.Minute // the time between background look-ups that fail
+	maxBackgroundLookups = 16              // at once
 
 	rememberMissing = time.Minute
 
@@ -44,7 +44,7 @@ type Options struct {
 type Stats struct {
 	Hits, Misses uint64 // calls of Cached
 	Lookups      uint64 // requests for a DID document
-	Failures     uint64 // those that brought neither a document nor proof that there is none
+	Failures     uint64 // look-ups that gave neither a document nor ErrNotFound
 }
 
 // A Resolver is safe for concurrent use.
@@ -52,22 +52,22 @@ type Resolver struct {
 	plc, handleResolver string
 	trusted, guarded    *http.Client
 	lookupTXT           func(context.Context, string) ([]string, error)
-	plcGate, webGate    *gate
+	plcQueue, webQueue  *queue
 	log                 *slog.Logger
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 
-	mu        sync.Mutex
-	disk      Cache
-	recent    *simplelru.LRU[string, *entry]
-	refusals  *simplelru.LRU[string, refusal]
-	doubts    *simplelru.LRU[string, *doubt]
-	handles   *simplelru.LRU[string, verifiedHandle]
-	lookups   map[string]*lookup
-	refreshes int // lookups that the resolver began by itself
-	stats     Stats
+	mu                sync.Mutex
+	disk              Cache
+	recent            *simplelru.LRU[string, *entry]
+	cachedErrors      *simplelru.LRU[string, cachedError]
+	suspicions        *simplelru.LRU[string, *suspicion]
+	handles           *simplelru.LRU[string, verifiedHandle]
+	lookups           map[string]*lookup
+	backgroundLookups int // how many are running at priorityBackground
+	stats             Stats
 }
 
 type entry struct {
@@ -75,13 +75,13 @@ type entry struct {
 	refreshAt time.Time
 }
 
-// A refusal is an answer that stands for a while: that a DID does not exist, or its own host's 429.
-type refusal struct {
+// A cachedError is repeated for a while without a request: ErrNotFound, or a 429 from a did:web's host.
+type cachedError struct {
 	err   error
 	until time.Time
 }
 
-func (r refusal) missing() bool { return errors.Is(r.err, ErrNotFound) }
+func (r cachedError) missing() bool { return errors.Is(r.err, ErrNotFound) }
 
 // New returns a Resolver, which must be closed.
 func New(o Options) *Resolver {
@@ -91,13 +91,13 @@ func New(o Options) *Resolver {
 		trusted:        cmp.Or(o.Trusted, trustedClient()),
 		guarded:        guard.FollowRedirects(cmp.Or(o.Guarded, guard.Policy{}.Client())),
 		lookupTXT:      o.LookupTXT,
-		plcGate:        newGate(o.PLCRate),
-		webGate:        newGate(o.PLCRate),
+		plcQueue:       newQueue(o.PLCRate),
+		webQueue:       newQueue(o.PLCRate),
 		log:            cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		disk:           o.Cache,
 		recent:         newTable[*entry](),
-		refusals:       newTable[refusal](),
-		doubts:         newTable[*doubt](),
+		cachedErrors:   newTable[cachedError](),
+		suspicions:     newTable[*suspicion](),
 		handles:        newTable[verifiedHandle](),
 		lookups:        map[string]*lookup{},
 	}
@@ -108,8 +108,8 @@ func New(o Options) *Resolver {
 		r.disk = noCache{}
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
-	r.workers.Go(func() { r.plcGate.run(r.ctx) })
-	r.workers.Go(func() { r.webGate.run(r.ctx) })
+	r.workers.Go(func() { r.plcQueue.run(r.ctx) })
+	r.workers.Go(func() { r.webQueue.run(r.ctx) })
 	return r
 }
 
@@ -140,7 +140,7 @@ func (r *Resolver) Stats() Stats {
 func (r *Resolver) Cached(did string) (*Identity, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	id, err := r.knownLocked(did, time.Now())
+	id, err := r.cachedLocked(did, time.Now())
 	if id == nil && !errors.Is(err, ErrNotFound) {
 		r.stats.Misses++
 		return nil, nil
@@ -149,24 +149,26 @@ func (r *Resolver) Cached(did string) (*Identity, error) {
 	return id, err
 }
 
-// knownLocked returns what can be said of did without asking: an identity, a refusal or neither.
-func (r *Resolver) knownLocked(did string, now time.Time) (*Identity, error) {
-	e := r.heldLocked(did)
-	if e == nil || now.Sub(e.id.Fetched) >= expireAfter || r.setAsideLocked(did) {
-		if refused, ok := r.refusals.Peek(did); ok && now.Before(refused.until) {
+// cachedLocked returns the usable identity, the cached error, or neither. It starts a background
+// look-up if the identity is old.
+func (r *Resolver) cachedLocked(did string, now time.Time) (*Identity, error) {
+	e := r.entryLocked(did)
+	if e == nil || now.Sub(e.id.Fetched) >= expireAfter || r.suspendedLocked(did) {
+		if refused, ok := r.cachedErrors.Peek(did); ok && now.Before(refused.until) {
 			return nil, refused.err
 		}
 		return nil, nil
 	}
-	if !now.Before(e.refreshAt) && r.refreshes < maxRefreshes && r.lookups[did] == nil && r.ctx.Err() == nil {
+	if !now.Before(e.refreshAt) && r.backgroundLookups < maxBackgroundLookups && r.lookups[did] == nil && r.ctx.Err() == nil {
 		e.refreshAt = now.Add(refreshRetry)
-		r.startLocked(e.id.DID, refreshing)
+		r.startLocked(e.id.DID, priorityBackground)
 	}
 	return e.id, nil
 }
 
-// heldLocked returns the entry for did, usable or not, bringing it in from the disk if need be.
-func (r *Resolver) heldLocked(did string) *entry {
+// entryLocked returns the entry for did, even an expired or suspended one. It loads it from the Cache
+// if it is not in memory, and returns nil if it is in neither.
+func (r *Resolver) entryLocked(did string) *entry {
 	if e, ok := r.recent.Get(did); ok {
 		return e
 	}
@@ -178,18 +180,18 @@ func (r *Resolver) heldLocked(did string) *entry {
 	if id == nil {
 		return nil
 	}
-	return r.holdLocked(id)
+	return r.addLocked(id)
 }
 
-func (r *Resolver) holdLocked(id *Identity) *entry {
+func (r *Resolver) addLocked(id *Identity) *entry {
 	e := &entry{id: id, refreshAt: id.Fetched.Add(refreshAfter)}
 	r.recent.Add(id.DID, e)
 	return e
 }
 
-// dropLocked forgets did and returns what was held, if anything. It writes nothing for a stranger.
-func (r *Resolver) dropLocked(did string) *Identity {
-	e := r.heldLocked(did)
+// removeLocked forgets did and returns its identity. For an unknown DID it writes nothing and returns nil.
+func (r *Resolver) removeLocked(did string) *Identity {
+	e := r.entryLocked(did)
 	if e == nil {
 		return nil
 	}

@@ -58,7 +58,8 @@ func TestLookupsAreMergedAndShareNoFate(t *testing.T) {
 		for range 50 {
 			callers.Go(func() { w.wantKey(alice, oldKey) })
 		}
-		if w.wantKey(bob, oldKey); time.Since(began) != 0 {
+		w.wantKey(bob, oldKey)
+		if time.Since(began) != 0 {
 			t.Errorf("another account waited %v", time.Since(began))
 		}
 		callers.Wait()
@@ -116,7 +117,8 @@ func TestOnlyTheHostsWordMeansNotFound(t *testing.T) {
 				if failed := w.Stats().Failures == 1; failed == tt.missing {
 					t.Errorf("counted %+v", w.Stats())
 				}
-				if w.publish(alice, oldKey, ""); tt.missing {
+				w.publish(alice, oldKey, "")
+				if tt.missing {
 					time.Sleep(rememberMissing) // deleted DIDs come back
 				}
 				w.wantKey(alice, oldKey)
@@ -141,7 +143,8 @@ func TestTooManyRequestsPausesOnlyTheHostThatSaidSo(t *testing.T) {
 		w.wantUnknown("did:web:busy.example.com")
 		w.wantKey("did:web:calm.example.com", oldKey)
 		calm := time.Since(began)
-		if w.wantKey(bob, oldKey); calm != 0 || time.Since(began) != 30*time.Second {
+		w.wantKey(bob, oldKey)
+		if calm != 0 || time.Since(began) != 30*time.Second {
 			t.Errorf("another host waited %v, and the directory %v", calm, time.Since(began))
 		}
 	})
@@ -224,7 +227,8 @@ func TestCloseEndsQueuedAndRunningLookups(t *testing.T) {
 			synctest.Wait()
 		}
 		w.Close()
-		if callers.Wait(); !slices.Equal(errs, []error{errClosed, errClosed}) {
+		callers.Wait()
+		if !slices.Equal(errs, []error{errClosed, errClosed}) {
 			t.Errorf("got %v", errs)
 		}
 	})

@@ -36,8 +36,8 @@ func TestInvalidateRevivesAMissingDIDAndKeepsNothingOfStrangers(t *testing.T) {
 			t.Fatal("a missing DID was found, or waited for")
 		}
 		w.Invalidate(carol)
-		if w.doubts.Len()+w.refusals.Len()+len(w.disk) != 0 {
-			t.Error("something is still held")
+		if w.suspicions.Len()+w.cachedErrors.Len()+len(w.disk) != 0 {
+			t.Error("something is still cached")
 		}
 		w.publish(carol, newKey, "")
 		w.wantKey(carol, newKey)
@@ -89,10 +89,11 @@ func TestForgeryDuringAnOutageDoesNotStopTheAccount(t *testing.T) {
 		w.serveDID(alice, reply{status: 503})
 		w.Suspect(alice)
 		if id, err := w.Resolve(w.t.Context(), alice, false); err == nil {
-			t.Fatalf("the doubted identity was served at once: %+v", id)
+			t.Fatalf("the suspended identity was served at once: %+v", id)
 		}
-		time.Sleep(asideWhileFailing)
-		if w.wantKey(alice, oldKey); w.Suspect(alice) {
+		time.Sleep(maxSuspension)
+		w.wantKey(alice, oldKey)
+		if w.Suspect(alice) {
 			t.Error("the same event would wait again")
 		}
 	})
