@@ -6,9 +6,10 @@
 // different DIDs share only a rate limit, so a slow host delays only its own account. Recent
 // identities are kept in memory, and the rest in a [Cache] on disk.
 //
-// Keys change with or without notice. [Resolver.Invalidate] is for a change that was announced, and
-// [Resolver.Suspect] for one that was not. Suspect is limited for each DID, so that forged events
-// cannot cause a stream of look-ups.
+// Keys change with or without notice, and the directory can be behind the stream. [Resolver.Invalidate]
+// is for a change that was announced. When a signature fails or a DID is not found, a caller that can
+// wait loops on [Resolver.Refresh], and one that must answer now calls [Resolver.Suspect]. Both are
+// limited for each DID, so that forged events cannot cause a stream of look-ups.
 //
 // The lock order is Resolver.mu, then queue.mu or any lock inside the Cache.
 package identity
@@ -35,7 +36,7 @@ type Identity struct {
 	Handle   string      // as claimed, in lower case; not verified
 	PDS      string      // an untrusted base URL; empty if the document has none
 	Labeler  string      // an untrusted base URL; empty if the document has none
-	Fetched  time.Time   // when the look-up began
+	Fetched  time.Time   // when the look-up that made this value began
 }
 
 // A Cache keeps identities across restarts. It may drop any of them, and must be safe for

@@ -24,6 +24,7 @@ type lookup struct {
 	// Guarded by Resolver.mu.
 	priority priority
 	waiters  int
+	refresh  bool // Refresh is among the callers
 	sent     bool // the request may have been sent
 
 	// Set before done is closed.
@@ -32,13 +33,10 @@ type lookup struct {
 }
 
 // Resolve returns the cached identity, or fetches it once. It waits its turn under the rate limit,
-// ahead of the rest if urgent. It is for the caller to try again after any error but ErrNotFound.
+// ahead of the rest if urgent. It is for the caller to try again after an error. ErrNotFound is
+// repeated without a request until NextRefresh.
 func (r *Resolver) Resolve(ctx context.Context, did string, urgent bool) (*Identity, error) {
-	p := priorityNormal
-	if urgent {
-		p = priorityUrgent
-	}
-	return r.resolve(ctx, did, p, time.Time{})
+	return r.resolve(ctx, did, priorityOf(urgent), time.Time{})
 }
 
 // resolve ignores a cached identity that was fetched before notBefore.
@@ -46,7 +44,7 @@ func (r *Resolver) resolve(ctx context.Context, did string, p priority, notBefor
 	for {
 		r.mu.Lock()
 		id, err := r.cachedLocked(did, time.Now())
-		if id != nil && !id.Fetched.Before(notBefore) || err != nil {
+		if id != nil && !r.entryLocked(did).fetched.Before(notBefore) || err != nil {
 			r.mu.Unlock()
 			return id, err
 		}
@@ -56,16 +54,20 @@ func (r *Resolver) resolve(ctx context.Context, did string, p priority, notBefor
 		}
 		l := r.joinLocked(did, p)
 		r.mu.Unlock()
-
-		select {
-		case <-l.done:
-			if l.id != nil || l.err != nil {
-				return l.id, l.err
-			}
-		case <-ctx.Done():
-			r.leave(l)
-			return nil, fmt.Errorf("look up %s: %w", syntax.Quote(did), ctx.Err())
+		if id, err := r.await(ctx, l); id != nil || err != nil {
+			return id, err
 		}
+	}
+}
+
+// await returns the result of a look-up that the caller has joined, or two nils if it was abandoned.
+func (r *Resolver) await(ctx context.Context, l *lookup) (*Identity, error) {
+	select {
+	case <-l.done:
+		return l.id, l.err
+	case <-ctx.Done():
+		r.leave(l)
+		return nil, fmt.Errorf("look up %s: %w", syntax.Quote(l.did), ctx.Err())
 	}
 }
 
@@ -127,8 +129,12 @@ func (r *Resolver) startLocked(did string, p priority) *lookup {
 			return
 		}
 		delete(r.lookups, did)
-		if ctx.Err() == nil {
-			l.id, l.err = r.recordLocked(did, id, err)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			l.id, l.err = r.recordErrorLocked(l, err)
+		default:
+			l.id = r.recordFoundLocked(l, id)
 		}
 	})
 	return l
@@ -152,29 +158,50 @@ func (r *Resolver) perform(ctx context.Context, l *lookup, p priority, delay tim
 	return from.fetch(ctx, l.did)
 }
 
-// recordLocked records the outcome of a look-up, and returns what to tell those who waited.
-func (r *Resolver) recordLocked(did string, id *Identity, err error) (*Identity, error) {
-	if err == nil {
-		r.addLocked(id)
-		if encoded, err := id.encode(); err == nil {
-			r.disk.Put(did, encoded)
-		}
-		r.noteFetchedLocked(id)
-		return id, nil
+// recordFoundLocked caches a document that l fetched, and returns the identity to give its callers.
+func (r *Resolver) recordFoundLocked(l *lookup, id *Identity) *Identity {
+	old := r.entryLocked(l.did)
+	e := r.addLocked(id)
+	if encoded, err := id.encode(); err == nil {
+		r.disk.Put(l.did, encoded)
 	}
-	now := time.Now()
+	r.noteFetchedLocked(id)
+	if old != nil && old.id.sameAs(id) {
+		e.id = old.id
+	} else {
+		r.paces.Remove(l.did)
+		if old != nil && old.id.Key != nil && id.Key != nil && *old.id.Key == *id.Key {
+			id.Key = old.id.Key
+		}
+	}
+	// A changed document is followed by firstWait too, because a did:web's host can change it for every request.
+	if l.refresh {
+		r.paceLocked(l.did).advance(time.Now())
+	}
+	return e.id
+}
+
+// recordErrorLocked notes that l gave no document, and returns what to give its callers.
+func (r *Resolver) recordErrorLocked(l *lookup, err error) (*Identity, error) {
+	did, now := l.did, time.Now()
 	err = fmt.Errorf("look up %s: %w", syntax.Quote(did), err)
 	if errors.Is(err, ErrNotFound) {
 		r.removeLocked(did)
 		r.suspicions.Remove(did)
-		r.cachedErrors.Add(did, cachedError{err, now.Add(rememberMissing)})
+		p := r.paceLocked(did)
+		p.advance(now)
+		p.err = err
 		return nil, err
 	}
 	r.stats.Failures++
 	r.log.Debug("identity look-up failed", "error", err)
+	if l.refresh {
+		r.paceLocked(did).advance(now)
+	}
 	if refused, ok := errors.AsType[*statusError](err); ok && refused.retryAfter > 0 {
 		if !strings.HasPrefix(did, "did:plc:") {
-			r.cachedErrors.Add(did, cachedError{err, now.Add(refused.retryAfter)})
+			p := r.paceLocked(did)
+			p.next, p.err = now.Add(max(refused.retryAfter, p.next.Sub(now))), err
 		} else if r.plcQueue.pause(refused.retryAfter) {
 			r.log.Warn("the PLC directory asked for a pause; if this recurs, lower --plc-rate", "pause", refused.retryAfter)
 		}

@@ -19,6 +19,13 @@ const (
 	priorityUrgent
 )
 
+func priorityOf(urgent bool) priority {
+	if urgent {
+		return priorityUrgent
+	}
+	return priorityNormal
+}
+
 // A queue lets look-ups start at a steady rate, highest priority first and otherwise in order of arrival.
 type queue struct {
 	limiter *rate.Limiter

@@ -22,8 +22,6 @@ const (
 	refreshRetry         = 5 * time.Minute // the time between background look-ups that fail
 	maxBackgroundLookups = 16              // at once
 
-	rememberMissing = time.Minute
-
 	tableSize = 8192 // entries in each table that is kept in memory
 )
 
@@ -62,7 +60,7 @@ type Resolver struct {
 	mu                sync.Mutex
 	disk              Cache
 	recent            *simplelru.LRU[string, *entry]
-	cachedErrors      *simplelru.LRU[string, cachedError]
+	paces             *simplelru.LRU[string, *pace]
 	suspicions        *simplelru.LRU[string, *suspicion]
 	handles           *simplelru.LRU[string, verifiedHandle]
 	lookups           map[string]*lookup
@@ -72,16 +70,9 @@ type Resolver struct {
 
 type entry struct {
 	id        *Identity
-	refreshAt time.Time
+	fetched   time.Time // when the last look-up that found id began
+	refreshAt time.Time // when to start a background look-up
 }
-
-// A cachedError is repeated for a while without a request: ErrNotFound, or a 429 from a did:web's host.
-type cachedError struct {
-	err   error
-	until time.Time
-}
-
-func (r cachedError) missing() bool { return errors.Is(r.err, ErrNotFound) }
 
 // New returns a Resolver, which must be closed.
 func New(o Options) *Resolver {
@@ -95,10 +86,10 @@ func New(o Options) *Resolver {
 		webQueue:       newQueue(o.PLCRate),
 		log:            cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		disk:           o.Cache,
-		recent:         newTable[*entry](),
-		cachedErrors:   newTable[cachedError](),
-		suspicions:     newTable[*suspicion](),
-		handles:        newTable[verifiedHandle](),
+		recent:         newTable[*entry](nil),
+		paces:          newTable(func(_ string, p *pace) { close(p.removed) }),
+		suspicions:     newTable[*suspicion](nil),
+		handles:        newTable[verifiedHandle](nil),
 		lookups:        map[string]*lookup{},
 	}
 	if r.lookupTXT == nil {
@@ -113,8 +104,9 @@ func New(o Options) *Resolver {
 	return r
 }
 
-func newTable[V any]() *simplelru.LRU[string, V] {
-	table, _ := simplelru.NewLRU[string, V](tableSize, nil) // fails only for a size below 1
+// newTable returns a bounded table. onRemove may be nil.
+func newTable[V any](onRemove func(key string, value V)) *simplelru.LRU[string, V] {
+	table, _ := simplelru.NewLRU(tableSize, onRemove) // fails only for a size below 1
 	return table
 }
 
@@ -135,8 +127,8 @@ func (r *Resolver) Stats() Stats {
 }
 
 // Cached answers without the network. It returns nil and no error if the DID must be looked up,
-// and ErrNotFound if it was recently found not to exist. An identity over an hour old is still
-// returned, and refreshed in the background.
+// and ErrNotFound from a look-up that found no DID until NextRefresh. An identity over an hour old is
+// still returned, and fetched again in the background.
 func (r *Resolver) Cached(did string) (*Identity, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -153,11 +145,8 @@ func (r *Resolver) Cached(did string) (*Identity, error) {
 // look-up if the identity is old.
 func (r *Resolver) cachedLocked(did string, now time.Time) (*Identity, error) {
 	e := r.entryLocked(did)
-	if e == nil || now.Sub(e.id.Fetched) >= expireAfter || r.suspendedLocked(did) {
-		if refused, ok := r.cachedErrors.Peek(did); ok && now.Before(refused.until) {
-			return nil, refused.err
-		}
-		return nil, nil
+	if e == nil || now.Sub(e.fetched) >= expireAfter || r.suspendedLocked(did) {
+		return nil, r.cachedErrorLocked(did, now)
 	}
 	if !now.Before(e.refreshAt) && r.backgroundLookups < maxBackgroundLookups && r.lookups[did] == nil && r.ctx.Err() == nil {
 		e.refreshAt = now.Add(refreshRetry)
@@ -184,7 +173,7 @@ func (r *Resolver) entryLocked(did string) *entry {
 }
 
 func (r *Resolver) addLocked(id *Identity) *entry {
-	e := &entry{id: id, refreshAt: id.Fetched.Add(refreshAfter)}
+	e := &entry{id: id, fetched: id.Fetched, refreshAt: id.Fetched.Add(refreshAfter)}
 	r.recent.Add(id.DID, e)
 	return e
 }

@@ -119,7 +119,7 @@ func TestOnlyTheHostsWordMeansNotFound(t *testing.T) {
 				}
 				w.publish(alice, oldKey, "")
 				if tt.missing {
-					time.Sleep(rememberMissing) // deleted DIDs come back
+					time.Sleep(firstWait) // deleted DIDs come back
 				}
 				w.wantKey(alice, oldKey)
 			})

@@ -1,6 +1,9 @@
 package identity
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 const (
 	suspectEvery = 5 * time.Minute
@@ -40,9 +43,7 @@ func (r *Resolver) Invalidate(did string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.abandonLocked(did)
-	if refused, ok := r.cachedErrors.Peek(did); ok && refused.missing() {
-		r.cachedErrors.Remove(did)
-	}
+	r.resetPaceLocked(did, time.Now())
 	if old := r.removeLocked(did); old != nil {
 		s := r.suspicionLocked(old.DID)
 		*s = suspicion{suspected: s.suspected, announced: time.Now(), previous: old}
@@ -60,8 +61,7 @@ func (r *Resolver) Suspect(did string) bool {
 	now := time.Now()
 	cached := r.entryLocked(did)
 	if cached == nil {
-		refused, _ := r.cachedErrors.Peek(did)
-		return !refused.missing() || !now.Before(refused.until)
+		return !errors.Is(r.cachedErrorLocked(did, now), ErrNotFound)
 	}
 	s := r.suspicionLocked(cached.id.DID)
 	switch {

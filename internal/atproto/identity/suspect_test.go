@@ -31,12 +31,11 @@ func TestInvalidateDiscardsAnAnswerOnItsWay(t *testing.T) {
 
 func TestInvalidateRevivesAMissingDIDAndKeepsNothingOfStrangers(t *testing.T) {
 	inWorld(t, Options{}, func(w *world) {
-		const carol = "did:plc:carol"
 		if _, err := w.Resolve(w.t.Context(), carol, false); err == nil || w.Suspect(carol) {
 			t.Fatal("a missing DID was found, or waited for")
 		}
 		w.Invalidate(carol)
-		if w.suspicions.Len()+w.cachedErrors.Len()+len(w.disk) != 0 {
+		if w.suspicions.Len()+w.paces.Len()+len(w.disk) != 0 {
 			t.Error("something is still cached")
 		}
 		w.publish(carol, newKey, "")
