@@ -36,7 +36,7 @@ func (b block) check() error {
 	return nil
 }
 
-// cidText is for messages.
+// cidText formats a CID for an error message.
 func cidText(binary []byte) string {
 	c, err := cid.Cast(binary)
 	if err != nil {
@@ -127,7 +127,8 @@ func FindBlock(car, cid []byte) []byte {
 	_, car, ok := cutSection(car)
 	for seen := 0; ok && seen < maxCARBlocks; seen++ {
 		var b block
-		if b, car, ok = cutSection(car); len(b) >= dagcbor.CIDSize && bytes.Equal(b.cid(), cid) {
+		b, car, ok = cutSection(car)
+		if len(b) >= dagcbor.CIDSize && bytes.Equal(b.cid(), cid) {
 			return b.data()
 		}
 	}

@@ -28,7 +28,7 @@ type Commit struct {
 type Result struct {
 	// Data is the root of the signed tree.
 	Data []byte
-	// Ops are the operations that the tree bears out, one for each path, in order.
+	// Ops are the operations that the tree confirms, one for each path, in order.
 	Ops []Op
 	// Complete means that undoing Ops gives PrevData. PrevData is not signed either, so only a
 	// caller that compares it with the Data of the commit before knows that nothing was left out.
@@ -112,7 +112,7 @@ func parseCommit(block []byte) (c commitObject, err error) {
 	return c, nil
 }
 
-// check leaves the signature for last: it is the dearest step, and its failure costs the caller a look-up.
+// check verifies the signature last, because that is the slowest step and its failure costs the caller a look-up.
 func (c *commitObject) check(did []byte, key *Key, now time.Time) error {
 	switch {
 	case !bytes.Equal(c.did, did):

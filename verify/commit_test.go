@@ -16,16 +16,16 @@ import (
 // A draft is an honest commit that creates one record and deletes another, beside one that stays.
 type draft struct {
 	*Commit
-	blocks       bag
+	blocks       blockMap
 	data, record []byte
 }
 
 func newDraft() *draft {
-	d := &draft{blocks: bag{}}
+	d := &draft{blocks: blockMap{}}
 	d.record = d.blocks.add(object{"text": "honest"})
 	old := dagcbor.Sum(nil)
 	d.data = d.blocks.tree(map[string][]byte{"a.b.c/new": d.record, "a.b.c/stays": old})
-	d.Commit = d.blocks.commit(d.data, bag{}.tree(map[string][]byte{"a.b.c/gone": old, "a.b.c/stays": old}),
+	d.Commit = d.blocks.commit(d.data, blockMap{}.tree(map[string][]byte{"a.b.c/gone": old, "a.b.c/stays": old}),
 		Op{Action: "create", Path: []byte("a.b.c/new"), CID: d.record}, Op{Action: "delete", Path: []byte("a.b.c/gone"), Prev: old})
 	return d
 }
@@ -158,7 +158,7 @@ func TestSimulatedTrafficFormsAChain(t *testing.T) {
 		}
 		results = append(results, must(v.Commit(fromSimnet(commits[i]), key, time.Now())))
 	}
-	// Looking only now shows that a Result outlives the Verifier's scratch.
+	// The results are checked after all the calls, to show that they do not use the Verifier's scratch memory.
 	for i, got := range results {
 		if !got.Complete || len(got.Ops) != len(commits[i].Writes) || (i > 0 && !bytes.Equal(fromSimnet(commits[i]).PrevData, results[i-1].Data)) {
 			t.Fatalf("commit %d: got %+v", i, got)

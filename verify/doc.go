@@ -1,9 +1,9 @@
-// Package verify decides what an account or a labeler really signed. Bytes and a key go in and a
-// verdict comes out: it fetches nothing and remembers nothing.
+// Package verify decides what an account or a labeler really signed. It takes bytes and a key, and
+// neither fetches nor remembers anything.
 //
 // A commit's signature covers only the root of the account's Merkle search tree. The list of
-// operations beside it is the relay's word, so [Verifier.Commit] looks each one up in the signed
-// tree and returns those it finds true. It then undoes them, to see whether they are all that
+// operations beside it is unsigned, so [Verifier.Commit] looks each one up in the signed tree and
+// returns those that the tree confirms. It then undoes them, to see whether they are all that
 // changed. Honest servers send commits that cannot be undone, so that outcome is reported, and is
 // never an error.
 //
@@ -18,8 +18,8 @@ type Rejection string
 
 func (r Rejection) Error() string { return string(r) }
 
-// ErrSignature means that the key did not make the signature. It is the only rejection that
-// another key could cure.
+// ErrSignature means that the key did not make the signature. It is the only rejection for which
+// it is worth trying again with a newer key.
 const ErrSignature Rejection = "bad_signature"
 
 const (

@@ -99,10 +99,10 @@ func newNetwork(t testing.TB, o simnet.Options) *simnet.Network {
 	return n
 }
 
-// A bag is a set of blocks by binary CID.
-type bag map[string][]byte
+// A blockMap is a set of blocks by binary CID.
+type blockMap map[string][]byte
 
-func (b bag) add(v any) []byte {
+func (b blockMap) add(v any) []byte {
 	block := encode(v)
 	cid := dagcbor.Sum(block)
 	b[string(cid)] = block
@@ -110,7 +110,7 @@ func (b bag) add(v any) []byte {
 }
 
 // node adds a tree node. Its items are a link or nil, then for each entry a key, a value and a link or nil.
-func (b bag) node(items ...[]byte) []byte {
+func (b blockMap) node(items ...[]byte) []byte {
 	entries, previous := []object{}, ""
 	for item := range slices.Chunk(items[1:], 3) {
 		key, shared := string(item[0]), len(previous)
@@ -132,7 +132,7 @@ func slowHeight(key string) (height int) {
 }
 
 // tree adds the whole tree of records, built from the top by the definition, and returns its root.
-func (b bag) tree(records map[string][]byte) []byte {
+func (b blockMap) tree(records map[string][]byte) []byte {
 	var build func(keys []string, height int) []byte
 	build = func(keys []string, height int) []byte {
 		if len(keys) == 0 {
@@ -164,7 +164,7 @@ func appendSection(car []byte, parts ...[]byte) []byte {
 }
 
 // car lists the blocks by CID, which is no useful order.
-func (b bag) car(root []byte) []byte {
+func (b blockMap) car(root []byte) []byte {
 	car := appendSection(nil, encode(object{"version": 1, "roots": []any{link(root)}}))
 	for _, cid := range slices.Sorted(maps.Keys(b)) {
 		car = appendSection(car, []byte(cid), b[cid])
@@ -176,8 +176,8 @@ func unsignedCommit(data []byte) object {
 	return object{"did": testDID, "rev": testRev, "version": 3, "prev": nil, "data": link(data)}
 }
 
-// commit signs the tree under data, and sends every block in the bag with it.
-func (b bag) commit(data, prevData []byte, ops ...Op) *Commit {
+// commit signs the tree under data, and sends every block in the blockMap with it.
+func (b blockMap) commit(data, prevData []byte, ops ...Op) *Commit {
 	root := b.add(sign(unsignedCommit(data)))
 	return &Commit{DID: []byte(testDID), Rev: []byte(testRev), CID: root, PrevData: prevData, Blocks: b.car(root), Ops: ops}
 }

@@ -8,7 +8,7 @@ package verify
 #cgo nocallback verify_signature
 #include <secp256k1.h>
 
-// One call does every step, since each crossing from Go has a price.
+// One C function does every step, because each call from Go to C is slow.
 static int verify_signature(const unsigned char *point, const unsigned char *digest, const unsigned char *compact) {
 	const secp256k1_context *ctx = secp256k1_context_static;
 	secp256k1_pubkey key;

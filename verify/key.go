@@ -69,7 +69,7 @@ func ParseKey(methodType, multibase string) (*Key, error) {
 	if err != nil || len(point) < 2 {
 		return nil, errors.New("the key is not valid base58btc")
 	}
-	// No point starts as a multicodec does, so a legacy type with a Multikey's value is unambiguous.
+	// No point starts with the bytes of a multicodec, so a legacy type with a Multikey's value is unambiguous.
 	if named, ok := multicodecs[string(point[:2])]; ok && (!legacy || named == c) {
 		c, point = named, point[2:]
 	}
@@ -106,7 +106,7 @@ func newKey(c curve, point []byte) (*Key, error) {
 	return key, nil
 }
 
-// MarshalBinary encodes the key uncompressed, so that loading it takes no square root.
+// MarshalBinary encodes the key uncompressed, because decompressing a point is slow.
 func (k *Key) MarshalBinary() ([]byte, error) {
 	return append([]byte{byte(k.curve)}, k.point[:]...), nil
 }

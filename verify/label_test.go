@@ -85,7 +85,7 @@ func TestLabelEncodings(t *testing.T) {
 	rejection(encode(l), ErrSignature)
 }
 
-// highS returns the twin of a K-256 signature, which is as true but not allowed.
+// highS returns the other valid form of a K-256 signature, which the protocol forbids.
 func highS(sig []byte) []byte {
 	s := new(big.Int).Sub(k256Order, new(big.Int).SetBytes(sig[scalarSize:]))
 	return append(bytes.Clone(sig[:scalarSize]), s.FillBytes(make([]byte, scalarSize))...)

@@ -18,9 +18,9 @@ const (
 	unknownHeight = -1 // the root's, until it is decoded
 )
 
-// A node is part of a Merkle search tree. Until it is decoded it is only a CID and the place where
-// it was linked, which its contents must then fit. No key fits two places, so a hostile tree cannot
-// multiply the work by linking a subtree many times.
+// A node is part of a Merkle search tree. Until it is decoded it has only a CID and the height and
+// key range of the link to it, which its contents must then fit. No key fits two links, so a hostile
+// tree cannot multiply the work by linking a subtree many times.
 type node struct {
 	cid           []byte // nil once the node is changed
 	height        int
@@ -70,7 +70,7 @@ type arena struct {
 	bytes   []byte
 }
 
-// reset frees everything for reuse, and lets go of the blocks that it pointed into.
+// reset frees everything for reuse, and drops the pointers into the commit's blocks.
 func (a *arena) reset() {
 	clear(a.nodes)
 	clear(a.entries)
@@ -106,7 +106,7 @@ func (a *arena) decode(n *node, block []byte) error {
 		return fmt.Errorf("%w: %s is not a node", errTree, cidText(n.cid))
 	}
 	n.entries = slices.Clip(a.entries[first:])
-	if fault := n.place(); fault != "" {
+	if fault := n.checkPosition(); fault != "" {
 		return fmt.Errorf("%w: %s has %s", errTree, cidText(n.cid), fault)
 	}
 	n.decoded = true
@@ -156,14 +156,15 @@ func (a *arena) decodeEntries(s *dagcbor.Scanner) error {
 	return nil
 }
 
-// place checks that n fits where it was linked, and tells its children their places. It returns the fault, if any.
-func (n *node) place() string {
-	switch root, bare := n.height == unknownHeight, len(n.entries) == 0; {
-	case root && !bare:
+// checkPosition checks that n fits its height and key range, and sets those of its children.
+// It describes what is wrong, or returns "".
+func (n *node) checkPosition() string {
+	switch root, noEntries := n.height == unknownHeight, len(n.entries) == 0; {
+	case root && !noEntries:
 		n.height = keyHeight(n.entries[0].key)
 	case root && n.left == nil: // an empty repository
 		n.height = 0
-	case root, bare && n.left == nil:
+	case root, noEntries && n.left == nil:
 		return "no entries"
 	}
 	after := n.after

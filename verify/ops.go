@@ -19,7 +19,7 @@ type Op struct {
 	Action string // create, update or delete
 	Path   []byte // collection/rkey
 	CID    []byte // the new record; nil for a delete
-	Prev   []byte // the record before the commit, if known; only a Complete result vouches for it
+	Prev   []byte // the CID before the commit, or nil if not known; it is proved only in a Complete result
 	Record []byte // set in a Result: the block that CID names, or nil if it was not sent
 }
 
@@ -81,8 +81,9 @@ func (t *tree) prove(ops []Op) ([]Op, error) {
 // invert undoes proved operations and compares the root that it reaches with prevData.
 // If both results are false, it lacked a node or a previous value and can say nothing.
 func (t *tree) invert(ops []Op, prevData []byte) (complete, hidden bool) {
-	// Old values go back first, while every node that they need is known to be here.
-	var blindUpdate, blindDelete bool
+	// Old values are restored before creates are removed, because a removal can bring nodes that were
+	// not sent onto the path to another key.
+	var updateLacksPrev, deleteLacksPrev bool
 	for _, op := range ops {
 		switch {
 		case op.Prev != nil:
@@ -90,9 +91,9 @@ func (t *tree) invert(ops []Op, prevData []byte) (complete, hidden bool) {
 				return false, false
 			}
 		case op.Action == actionUpdate:
-			blindUpdate = true
+			updateLacksPrev = true
 		case op.Action == actionDelete:
-			blindDelete = true
+			deleteLacksPrev = true
 		}
 	}
 	for _, op := range ops {
@@ -103,11 +104,11 @@ func (t *tree) invert(ops []Op, prevData []byte) (complete, hidden bool) {
 			}
 		}
 	}
-	root, sure := t.rootCID()
+	root, certain := t.rootCID()
 	reached := bytes.Equal(root, prevData)
-	if blindUpdate || blindDelete {
+	if updateLacksPrev || deleteLacksPrev {
 		// If the other operations alone lead back to prevData, the deleted record was never there.
-		return false, reached && blindDelete
+		return false, reached && deleteLacksPrev
 	}
-	return reached, sure && !reached
+	return reached, certain && !reached
 }

@@ -30,7 +30,7 @@ type Repo struct {
 
 	car  io.ReaderAt
 	size int64
-	// The index is sharded so that growing it never copies much, and seeded so that nobody can mine collisions.
+	// The index is sharded so that growing it never copies much. Its hash is seeded so that nobody can prepare collisions.
 	seed  maphash.Seed
 	index [256][]location
 }
@@ -39,7 +39,7 @@ const lengthBits = 24
 
 type location struct {
 	hash uint64 // of the CID
-	span uint64 // the block's offset, above lengthBits of its length
+	span uint64 // the block's length in the low lengthBits, and its offset in the CAR above them
 }
 
 // OpenRepo reads a CAR once, in any block order, and checks every block's CID and that key signed
@@ -96,7 +96,7 @@ func (r *Repo) scan() ([]byte, error) {
 	}
 	for i, shard := range r.index {
 		slices.SortFunc(shard, func(a, b location) int { return cmp.Compare(a.hash, b.hash) })
-		r.index[i] = slices.Clone(shard) // sheds spare capacity
+		r.index[i] = slices.Clone(shard) // frees the spare capacity
 	}
 	return root, nil
 }

@@ -34,7 +34,7 @@ func list(r *Repo, after string) (paths []string, missing int, err error) {
 }
 
 func exampleRepo(size int) (car []byte, paths []string) {
-	b, records := bag{}, map[string][]byte{}
+	b, records := blockMap{}, map[string][]byte{}
 	for i := range size {
 		records[fmt.Sprint("a.b.c/", i)] = b.add(object{"n": i / 2}) // so that paths share records
 	}
@@ -123,7 +123,7 @@ func TestOpenRepoRejections(t *testing.T) {
 }
 
 func TestOneRecordCannotFillARepository(t *testing.T) {
-	b, records := bag{}, map[string][]byte{}
+	b, records := blockMap{}, map[string][]byte{}
 	large := b.add(object{"text": strings.Repeat("x", 1e6)})
 	for i := range 1000 {
 		records[fmt.Sprint("a.b.c/", i)] = large

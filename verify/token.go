@@ -25,7 +25,7 @@ const (
 	signingKeyID    = "#atproto"
 )
 
-// otherTokenTypes are signed by the same keys, for other purposes.
+// otherTokenTypes are refused: the same keys sign them, for other purposes.
 var otherTokenTypes = []string{"at+jwt", "refresh+jwt", "dpop+jwt"}
 
 var tokenParser = jwt.NewParser(jwt.WithStrictDecoding())

@@ -21,7 +21,7 @@ type tree struct {
 func (t *tree) open(root []byte) { t.root = t.arena.add(node{cid: root, height: unknownHeight}) }
 
 func (t *tree) reset() {
-	// Scratch that a rare large commit grew is not held for ever.
+	// Release the scratch memory after an unusually large commit.
 	const keepBytes, keepNodes = 256 << 10, 4096
 	if cap(t.arena.bytes) > keepBytes || cap(t.arena.nodes) > keepNodes {
 		*t = tree{}
@@ -102,7 +102,7 @@ func (t *tree) put(key, value []byte) error {
 	}
 }
 
-// split parts a subtree into the keys before key and those after.
+// split divides a subtree into the keys before key and those after.
 func (t *tree) split(n *node, key []byte) (left, right *node, err error) {
 	if n == nil {
 		return nil, nil, nil
@@ -146,8 +146,8 @@ func (t *tree) merge(left, right *node) (_ *node, err error) {
 	if err := errors.Join(t.edit(left), t.load(right)); err != nil {
 		return nil, err
 	}
-	seam := left.child(len(left.entries))
-	*seam, err = t.merge(*seam, right.left)
+	boundary := left.child(len(left.entries))
+	*boundary, err = t.merge(*boundary, right.left)
 	left.entries = append(left.entries, right.entries...)
 	return left, err
 }
@@ -159,9 +159,9 @@ func prune(n *node) *node {
 	return n
 }
 
-// rootCID returns the CID of the edited tree. Nodes without entries are cut from its top, so if
-// that reaches an absent node, sure is false: the root is either that node or one below it.
-func (t *tree) rootCID() (cid []byte, sure bool) {
+// rootCID returns the CID of the edited tree, after removing nodes without entries from its top. If that
+// reaches a node that was not sent, certain is false: the root is either that node or one below it.
+func (t *tree) rootCID() (cid []byte, certain bool) {
 	n := t.root
 	if n != nil && n.cid != nil {
 		return n.cid, true

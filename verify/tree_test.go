@@ -53,7 +53,7 @@ func TestCommitProofVectors(t *testing.T) {
 			delete(records, key)
 			ops = append(ops, Op{Action: "delete", Path: []byte(key), Prev: leaf})
 		}
-		all, proof := bag{}, bag{}
+		all, proof := blockMap{}, blockMap{}
 		all.tree(records)
 		for _, text := range v.BlocksInProof {
 			proof[string(binaryCID(text))] = all[string(binaryCID(text))]
@@ -69,7 +69,7 @@ func TestCommitProofVectors(t *testing.T) {
 type change struct {
 	before, after  map[string][]byte
 	prevData, data []byte
-	nodes          bag
+	nodes          blockMap
 	ops            []Op
 }
 
@@ -78,7 +78,7 @@ func randomChange(r *rand.Rand) change {
 	family := r.IntN(1000)
 	key := func() string { return fmt.Sprintf("c.%d/%d", family, r.IntN(2*size+8)) }
 	value := func() []byte { return dagcbor.Sum(fmt.Append(nil, r.Uint64())) }
-	c := change{before: map[string][]byte{}, nodes: bag{}}
+	c := change{before: map[string][]byte{}, nodes: blockMap{}}
 	for range size {
 		c.before[key()] = value()
 	}
@@ -96,7 +96,7 @@ func randomChange(r *rand.Rand) change {
 		}
 		c.ops = append(c.ops, op)
 	}
-	c.prevData, c.data = bag{}.tree(c.before), c.nodes.tree(c.after)
+	c.prevData, c.data = blockMap{}.tree(c.before), c.nodes.tree(c.after)
 	return c
 }
 
@@ -195,7 +195,7 @@ func keyOfHeight(prefix string, height int) []byte {
 
 func TestMalformedTrees(t *testing.T) {
 	a0, c0, z0, m1, m2 := keyOfHeight("a", 0), keyOfHeight("c", 0), keyOfHeight("z", 0), keyOfHeight("m", 1), keyOfHeight("m", 2)
-	b := bag{}
+	b := blockMap{}
 	v := b.add(object{})
 	leaf := func(key []byte) []byte { return b.node(nil, key, v, nil) }
 	wide := [][]byte{nil}
@@ -233,7 +233,7 @@ func TestMalformedTrees(t *testing.T) {
 // reach past the root and may even form cycles.
 func FuzzTree(f *testing.F) {
 	names := [3][]byte{dagcbor.Sum([]byte{0}), dagcbor.Sum([]byte{1}), dagcbor.Sum([]byte{2})}
-	b, v, m1 := bag{}, dagcbor.Sum(nil), keyOfHeight("m", 1)
+	b, v, m1 := blockMap{}, dagcbor.Sum(nil), keyOfHeight("m", 1)
 	seed := func(items ...[]byte) []byte { return b[string(b.node(items...))] }
 	f.Add(seed(names[1], m1, v, names[2]), seed(nil, keyOfHeight("a", 0), v, nil), seed(nil, keyOfHeight("z", 0), v, nil), m1, keyOfHeight("b", 2))
 	f.Fuzz(func(t *testing.T, root, left, right, created, deleted []byte) {

@@ -2,11 +2,11 @@ package verify
 
 import "fmt"
 
-// Paths may share a record, so a small CAR can describe a vast repository. A walk reads no more
-// than this many times the CAR's size, and this many bytes besides.
+// Paths may share a record, so a small CAR can describe a huge repository. A walk reads at most
+// maxExpansion times the CAR's size, plus expansionAllowance bytes.
 const (
-	maxExpansion   = 32
-	expansionGrace = 64 << 20
+	maxExpansion       = 32
+	expansionAllowance = 64 << 20
 )
 
 // Walk visits, in order, the records whose paths sort after the one given, and checks the structure
@@ -16,7 +16,7 @@ const (
 // in missing. Paths are as signed: their syntax is not checked. cid and record are valid only during
 // visit. An error from visit ends the walk and is returned as it is. Walks may run concurrently.
 func (r *Repo) Walk(after string, visit func(path string, cid, record []byte) error) (missing int, err error) {
-	w := walker{repo: r, after: after, visit: visit, budget: maxExpansion*r.size + expansionGrace}
+	w := walker{repo: r, after: after, visit: visit, budget: maxExpansion*r.size + expansionAllowance}
 	err = w.walk(&node{cid: r.Data, height: unknownHeight}, &layer{})
 	return w.missing, err
 }
@@ -85,7 +85,8 @@ func (w *walker) read(cid []byte, buf *[]byte) ([]byte, error) {
 	if block == nil {
 		w.missing++
 	}
-	if w.budget -= int64(len(block)); w.budget < 0 {
+	w.budget -= int64(len(block))
+	if w.budget < 0 {
 		return nil, fmt.Errorf("%w: shared blocks expand to more than %d times the CAR's size", errTooLarge, maxExpansion)
 	}
 	return block, nil
