@@ -35,6 +35,10 @@ type Result struct {
 	Complete bool
 	// Refused counts the operations that the tree contradicts or cannot show.
 	Refused int
+	// Unproved are those of the refused operations that the tree cannot show, because a node on the way
+	// to their path was not sent. They may be true or invented, and must not be delivered. A Record
+	// here has the hash that its CID claims, but nothing shows that the account signed it.
+	Unproved []Op
 	// Hidden means that Ops are shown not to be the change from PrevData: some were left out or
 	// invented. A commit that merely lacks a block or a previous value is not Hidden.
 	Hidden bool
@@ -70,7 +74,7 @@ func (v *Verifier) Commit(c *Commit, key *Key, now time.Time) (Result, error) {
 	t.open(signed.data)
 	folded, unknown := fold(c.Ops)
 	result := Result{Data: signed.data}
-	if result.Ops, err = t.prove(folded); err != nil {
+	if result.Ops, result.Unproved, err = t.prove(folded); err != nil {
 		return Result{}, err
 	}
 	result.Refused = unknown + len(folded) - len(result.Ops)

@@ -143,6 +143,32 @@ func TestCommitOutcomes(t *testing.T) {
 	}
 }
 
+func TestUnprovedHoldsOnlyWhatMissingNodesHide(t *testing.T) {
+	low, high, lowest := keyOfHeight("a.b.c/b", 0), keyOfHeight("a.b.c/m", 1), keyOfHeight("a.b.c/a", 0)
+	for _, withRecord := range []bool{true, false} {
+		blocks := blockMap{}
+		record := blocks.add(object{"text": "withheld"})
+		root := blocks.tree(map[string][]byte{string(low): record, string(high): record})
+		delete(blocks, string(blocks.node(nil, low, record, nil)))
+		if !withRecord {
+			delete(blocks, string(record))
+		}
+		got := must(check(blocks.commit(root, nil,
+			Op{Action: "create", Path: low, CID: root},
+			Op{Action: "update", Path: low, CID: record, Record: []byte("the caller's")},
+			Op{Action: "delete", Path: lowest},
+			Op{Action: "create", Path: high, CID: record},
+			Op{Action: "create", Path: []byte("a.b.c/z"), CID: record}, // the tree contradicts it
+			Op{Action: "create", Path: []byte("a.b.c/c")},              // it has no CID
+			Op{Action: "delete"},                                       // it has no path
+		)))
+		want := []Op{{Action: "create", Path: low, CID: record, Record: blocks[string(record)]}, {Action: "delete", Path: lowest}}
+		if !reflect.DeepEqual(got.Unproved, want) || len(got.Ops) != 1 || got.Refused != 5 {
+			t.Errorf("got %+v, want as Unproved %+v", got, want)
+		}
+	}
+}
+
 func TestSimulatedTrafficFormsAChain(t *testing.T) {
 	n := newNetwork(t, simnet.Options{SharedRepos: true})
 	a := n.NewAccount("")
@@ -230,7 +256,8 @@ func BenchmarkCommit(b *testing.B) {
 			root := must(t.blocks.read(c.Blocks))
 			t.open(must(parseCommit(t.blocks.get(root))).data)
 			ops, _ := fold(c.Ops)
-			if complete, _ := t.invert(must(t.prove(ops)), c.PrevData); !complete {
+			ops, _, err := t.prove(ops)
+			if complete, _ := t.invert(ops, c.PrevData); err != nil || !complete {
 				b.Fatal("not complete")
 			}
 			t.reset()

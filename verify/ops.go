@@ -57,15 +57,21 @@ func fold(ops []Op) (folded []Op, unknown int) {
 	return folded, unknown
 }
 
-// prove keeps the operations whose outcome the tree shows, and gives them their records.
-func (t *tree) prove(ops []Op) ([]Op, error) {
-	proved := ops[:0]
+// prove returns the operations that the tree confirms and those that it lacks the nodes to judge, with
+// their records. It leaves out those that the tree contradicts, and those that no tree could confirm.
+func (t *tree) prove(ops []Op) (proved, unproved []Op, err error) {
+	proved = ops[:0]
 	for _, op := range ops {
 		value, err := t.get(op.Path)
 		switch {
-		case errors.Is(err, errAbsent), len(op.Path) == 0, len(op.Path) > maxPathSize:
+		case len(op.Path) == 0, len(op.Path) > maxPathSize:
+		case errors.Is(err, errAbsent):
+			if op.Action == actionDelete || dagcbor.IsCID(op.CID) {
+				op.Record = t.blocks.get(op.CID)
+				unproved = append(unproved, op)
+			}
 		case err != nil:
-			return nil, err
+			return nil, nil, err
 		case op.Action == actionDelete:
 			if value == nil {
 				proved = append(proved, op)
@@ -75,7 +81,7 @@ func (t *tree) prove(ops []Op) ([]Op, error) {
 			proved = append(proved, op)
 		}
 	}
-	return proved, nil
+	return proved, unproved, nil
 }
 
 // invert undoes proved operations and compares the root that it reaches with prevData.

@@ -244,7 +244,7 @@ func FuzzTree(f *testing.F) {
 		slices.SortFunc(tr.blocks, func(a, b block) int { return bytes.Compare(a, b) })
 		tr.open(names[0])
 		ops, _ := fold([]Op{{Action: "delete", Path: deleted, Prev: v}, {Action: "create", Path: created, CID: v}})
-		ops, err := tr.prove(ops)
+		ops, _, err := tr.prove(ops)
 		if err != nil {
 			wantRejection(t, err, errTree)
 			return
