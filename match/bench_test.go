@@ -11,44 +11,46 @@ import (
 	"github.com/hookd/hookd/verify"
 )
 
-func (d dice) letters(n int) string {
+func (g generator) letters(n int) string {
 	b := make([]byte, n)
 	for i := range b {
-		b[i] = byte('a' + d.IntN(26))
+		b[i] = byte('a' + g.IntN(26))
 	}
 	return string(b)
 }
 
-func (d dice) did() string { return "did:plc:" + d.letters(24) }
+func (g generator) did() string { return "did:plc:" + g.letters(24) }
 
 // unmatched makes, for each indexed field, a filter that none of the benchmarks' events match.
 var unmatched = []struct {
 	field  string
-	filter func(dice) Filter
+	filter func(generator) Filter
 }{
-	{"dids", func(d dice) Filter { return Filter{DIDs: []string{d.did()}} }},
-	{"subjects", func(d dice) Filter { return Filter{Subjects: []string{d.did()}} }},
-	{"keywords", func(d dice) Filter { return Filter{Keywords: []string{d.one("", "", "#", "the ") + d.letters(12)}} }},
+	{"dids", func(g generator) Filter { return Filter{DIDs: []string{g.did()}} }},
+	{"subjects", func(g generator) Filter { return Filter{Subjects: []string{g.did()}} }},
+	{"keywords", func(g generator) Filter {
+		return Filter{Keywords: []string{g.one("", "", "#", "the ") + g.letters(12)}}
+	}},
 }
 
-func indexOf(count int, filter func(dice) Filter) *Index {
-	x, d := new(Index), dice{rand.New(rand.NewPCG(1, 1))}
+func indexOf(count int, filter func(generator) Filter) *Index {
+	x, g := new(Index), generator{rand.New(rand.NewPCG(1, 1))}
 	for id := range uint64(count) {
-		x.Put(id, compile(filter(d)))
+		x.Put(id, compile(filter(g)))
 	}
 	return x
 }
 
 // replies differ in their accounts and in half their words, so that look-ups do not all find the same few lines in the cache.
 func replies(count int) (events []*Event) {
-	d := dice{rand.New(rand.NewPCG(2, 2))}
+	g := generator{rand.New(rand.NewPCG(2, 2))}
 	for range count {
 		var words []string
 		for range 10 {
-			words = append(words, d.one("the", "a", "of", "and", "is", "I"), d.letters(3+d.IntN(6)))
+			words = append(words, g.one("the", "a", "of", "and", "is", "I"), g.letters(3+g.IntN(6)))
 		}
-		events = append(events, post(d.did(), fmt.Sprintf(`{"$type": "POSTS", "text": %q, "langs": ["en"], "createdAt": "2026-01-02T03:04:05.000Z",
-			"reply": {"root": {"uri": "at://%s/POSTS/3kabcdefghijk"}, "parent": {"uri": "at://%s/POSTS/3kabcdefghijk"}}}`, strings.Join(words, " "), d.did(), d.did())))
+		events = append(events, post(g.did(), fmt.Sprintf(`{"$type": "POSTS", "text": %q, "langs": ["en"], "createdAt": "2026-01-02T03:04:05.000Z",
+			"reply": {"root": {"uri": "at://%s/POSTS/3kabcdefghijk"}, "parent": {"uri": "at://%s/POSTS/3kabcdefghijk"}}}`, strings.Join(words, " "), g.did(), g.did())))
 	}
 	return events
 }
@@ -112,5 +114,5 @@ func BenchmarkUnmatchedFrame(b *testing.B) {
 	for _, u := range unmatched {
 		run(u.field, indexOf(1, u.filter))
 	}
-	run("where", indexOf(1, func(dice) Filter { return Filter{Where: `"tlh" in record.?langs.orValue([])`} }))
+	run("where", indexOf(1, func(generator) Filter { return Filter{Where: `"tlh" in record.?langs.orValue([])`} }))
 }

@@ -30,16 +30,16 @@ func Compile(filters []Filter) (*Set, error) {
 		if expressions++; expressions > maxWheres {
 			return nil, fmt.Errorf("filters[%d].where: a subscription takes at most %d expressions; join some with ||", i, maxWheres)
 		}
-		if s.failures == nil {
-			s.failures = &failures{}
+		if s.errors == nil {
+			s.errors = &errorCounter{}
 		}
-		r.where.failures = s.failures
+		r.where.errors = s.errors
 	}
 	return s, nil
 }
 
 func (r *rule) compile(given Filter) error {
-	f, err := given.tidy()
+	f, err := given.normalize()
 	if err != nil {
 		return err
 	}

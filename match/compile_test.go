@@ -10,7 +10,7 @@ import (
 	"unicode"
 )
 
-func TestTypedInputIsTidied(t *testing.T) {
+func TestTypedInputIsNormalized(t *testing.T) {
 	for typed, want := range map[string]string{
 		`{"dids": [" ALICE ", "@BOB", "DID:PLC:Alice", "at://BOT/"]}`:             `{"dids": ["ALICE", "BOB", "BOT"]}`,
 		`{"dids": ["https://bsky.app/profile/BOB/", "did:web:Bob.Example"]}`:      `{"dids": ["BOB", "did:web:bob.example"]}`,

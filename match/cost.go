@@ -21,37 +21,37 @@ const (
 	maxPatternSize = 1_000  // instructions of a regular expression
 )
 
-// A meter prices the calls of one expression. CEL's own prices go by static types, which a record's
-// fields lack, so by them joining two megabytes of text would cost as much as adding two numbers.
-type meter struct{ patternSizes map[string]int }
+// A costEstimator gives the cost of each call in one expression. CEL's own costs depend on static types,
+// which a record's fields lack, so it would charge no more for joining megabytes of text than for adding numbers.
+type costEstimator struct{ patternSizes map[string]int }
 
-func (m *meter) options() []cel.ProgramOption {
+func (c *costEstimator) options() []cel.ProgramOption {
 	return []cel.ProgramOption{
-		cel.CostTracking(m), cel.CostLimit(maxWhereCost), cel.CustomDecorator(weighLiteral),
-		cel.OptimizeRegex(&interpreter.RegexOptimization{Function: overloads.Matches, RegexIndex: 1, Factory: m.compileSearch}),
+		cel.CostTracking(c), cel.CostLimit(maxWhereCost), cel.CustomDecorator(wrapLiteral),
+		cel.OptimizeRegex(&interpreter.RegexOptimization{Function: overloads.Matches, RegexIndex: 1, Factory: c.compileSearch}),
 	}
 }
 
-// CallCost is asked after each call has returned.
-func (m *meter) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
-	return new(uint64(m.price(function, args)))
+// CallCost is called by CEL after each call has returned.
+func (c *costEstimator) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+	return new(uint64(c.cost(function, args)))
 }
 
-// price charges for all that goes into a new list or map. A few steps could otherwise build a vast
-// value out of shared parts, and one call on it would run for hours before being charged.
-func (m *meter) price(function string, args []ref.Val) int {
+// cost charges for everything that goes into a new list or map. Otherwise a few steps could build a
+// huge value out of shared parts, and one call on it would run for hours before being charged.
+func (c *costEstimator) cost(function string, args []ref.Val) int {
 	switch function {
 	case literal:
-		return addWeight(0, args[0])
+		return addCost(0, args[0])
 	case operators.Equals, operators.NotEquals:
-		return addWeight(addWeight(0, args[0]), args[1])
+		return addCost(addCost(0, args[0]), args[1])
 	case operators.Add, operators.In:
 		if list, ok := args[1].(traits.Lister); ok {
-			return addWeight(textSize(args[0])/bytesPerCost, list)
+			return addCost(textSize(args[0])/bytesPerCost, list)
 		}
 	case overloads.Matches:
 		pattern, _ := args[1].(types.String)
-		return 1 + textSize(args[0])*m.patternSizes[string(pattern)]/bytesPerCost
+		return 1 + textSize(args[0])*c.patternSizes[string(pattern)]/bytesPerCost
 	}
 	cost := 1
 	for _, arg := range args {
@@ -70,30 +70,31 @@ func textSize(v ref.Val) int {
 	return 0
 }
 
-// addWeight adds the cost of visiting all of v to sum, and gives up once that is past the limit.
-func addWeight(sum int, v ref.Val) int {
+// addCost adds the cost of visiting all of v to sum, and gives up once that is past the limit.
+func addCost(sum int, v ref.Val) int {
 	sum += 1 + textSize(v)/bytesPerCost
 	switch v := v.(type) {
 	case *types.Optional:
 		if v.HasValue() {
-			sum = addWeight(sum, v.GetValue())
+			sum = addCost(sum, v.GetValue())
 		}
 	case traits.Iterable:
 		object, isMap := v.(traits.Mapper)
 		for it := v.Iterator(); sum <= maxWhereCost && it.HasNext() == types.True; {
 			item := it.Next()
-			if sum = addWeight(sum, item); isMap {
-				sum = addWeight(sum, object.Get(item))
+			sum = addCost(sum, item)
+			if isMap {
+				sum = addCost(sum, object.Get(item))
 			}
 		}
 	}
 	return sum
 }
 
-// literal names a call that returns its argument, so that the meter sees each list or map that is written out.
+// literal names a call that returns its argument, so that the costEstimator sees each list or map that is written out.
 const literal = "@literal"
 
-func weighLiteral(step interpreter.Interpretable) (interpreter.Interpretable, error) {
+func wrapLiteral(step interpreter.Interpretable) (interpreter.Interpretable, error) {
 	built, ok := step.(interpreter.InterpretableConstructor)
 	if !ok {
 		return step, nil
@@ -102,12 +103,12 @@ func weighLiteral(step interpreter.Interpretable) (interpreter.Interpretable, er
 }
 
 // compileSearch compiles a pattern once, and refuses too large a search before it starts.
-func (m *meter) compileSearch(call interpreter.InterpretableCall, pattern string) (interpreter.InterpretableCall, error) {
+func (c *costEstimator) compileSearch(call interpreter.InterpretableCall, pattern string) (interpreter.InterpretableCall, error) {
 	re, err := regexp.Compile(pattern)
 	if err != nil {
 		return nil, err
 	}
-	if m.patternSizes[pattern], err = patternSize(pattern); err != nil {
+	if c.patternSizes[pattern], err = patternSize(pattern); err != nil {
 		return nil, err
 	}
 	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
@@ -115,7 +116,7 @@ func (m *meter) compileSearch(call interpreter.InterpretableCall, pattern string
 		switch {
 		case !ok:
 			return types.NoSuchOverloadErr()
-		case m.price(overloads.Matches, args) > maxWhereCost:
+		case c.cost(overloads.Matches, args) > maxWhereCost:
 			return types.NewErr("the text is too long for this pattern")
 		}
 		return types.Bool(re.MatchString(string(text)))

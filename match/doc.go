@@ -1,16 +1,23 @@
 // Package match decides which subscriptions want an event.
 //
-// Compile checks one subscription's filters and makes a Set. An Index holds many sets and files each
-// filter under its most selective field: its accounts, else its subjects, keywords or labels, else
-// its collections. An event is looked up under the same keys, and only the filters found there are
-// tried, so its cost follows the filters that concern it and not the number of subscriptions. The
-// index only proposes: the verdict always comes from the code that Set.Match runs too.
+// [Compile] checks one subscription's filters and makes a [Set], in which each filter is a rule. An
+// [Index] holds many sets, and stores each rule under its most selective field: its accounts, else its
+// subjects, keywords or labels, else its collections. An event is looked up under the same keys, and
+// only the rules found there are evaluated. Its cost thus depends on the filters that concern it, and
+// not on the number of subscriptions. The index only finds candidates: whether a rule matches is
+// decided by the same code as in [Set.Match].
 //
 // Verifying a commit costs far more than reading it, so there are three questions, cheapest first.
-// Wants needs only the envelope, WantsRecord looks at a record that nobody has verified, and Match
-// decides on verified bytes. The first two may say yes in vain, but never no to what Match would
-// deliver. A record is read once for each question, however many filters look at it.
+// [Index.Wants] needs only the envelope: the account, the collection and the operation.
+// [Index.WantsRecord] looks at a record that has not been verified, and [Index.Match] decides on
+// verified bytes. The first two may accept an event that Match then refuses, but never the reverse.
+// A record is read once for each question, however many filters look at it.
 //
-// The package keeps no history. A Hit says what its caller must remember in order to deliver a
-// record's later update or delete, and its author's account markers.
+// The package remembers no events. A [Hit] says what its caller must remember in order to deliver a
+// record's later update or delete, and its author's markers (identity, account and sync events).
+//
+// A new filter field goes in [Filter], is checked in Filter.lists, is compiled in compileDetails, and is
+// tested in rule.matches. It needs a table in tables only if it is to be indexed.
+//
+// Index.mu is the only lock, and no rule is evaluated while it is locked.
 package match

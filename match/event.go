@@ -43,18 +43,18 @@ type Hit struct {
 	// out, or if another filter will deliver it anyway and there is no Matched to carry.
 	Updates, Deletes bool
 
-	// Markers says that the subscription is owed this account's identity, account and sync events
+	// Markers says that the subscription should get this account's identity, account and sync events
 	// from now on, though its filters do not name the account.
 	Markers bool
 }
 
-// Want is what the envelope of a commit's operation can tell.
+// Want says whether an operation is wanted, judging only by its account, collection and action.
 type Want uint8
 
 // The answers of Index.Wants.
 const (
 	No    Want = iota
-	Maybe      // WantsRecord can tell more, for a delete too
+	Maybe      // ask WantsRecord, even for a delete
 	Yes
 )
 

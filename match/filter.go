@@ -12,8 +12,8 @@ import (
 )
 
 // Filter is one of a subscription's filters, as the API takes it. Every field that is present must
-// match, and within a field any value. A nil list is absent. An empty one is refused, and is kept in
-// JSON so that it can be.
+// match, and within a field any value. A nil list is absent. An empty list is refused, so JSON keeps
+// it distinct from nil.
 type Filter struct {
 	DIDs        []string `json:"dids,omitzero"`
 	Collections []string `json:"collections,omitzero"`
@@ -45,34 +45,34 @@ const (
 
 // list describes one of a filter's lists.
 type list struct {
-	name   string
-	values *[]string
-	limit  int
-	tidy   func(string) (string, error)
+	name      string
+	values    *[]string
+	limit     int
+	normalize func(string) (string, error)
 }
 
 func (f *Filter) lists() []list {
 	return []list{
-		{"dids", &f.DIDs, maxDIDs, tidyDID},
-		{"collections", &f.Collections, maxCollections, tidyCollection},
+		{"dids", &f.DIDs, maxDIDs, normalizeDID},
+		{"collections", &f.Collections, maxCollections, normalizeCollection},
 		{"operations", &f.Operations, maxChoices, oneOf(operationNames[:])},
 		{"kinds", &f.Kinds, maxChoices, oneOf(kindNames[:])},
-		{"subjects", &f.Subjects, maxSubjects, tidySubject},
-		{"keywords", &f.Keywords, maxKeywords, tidyKeyword},
-		{"labels", &f.Labels, maxLabels, tidyLabel},
-		{"labelers", &f.Labelers, maxLabelers, tidyLabeler},
+		{"subjects", &f.Subjects, maxSubjects, normalizeSubject},
+		{"keywords", &f.Keywords, maxKeywords, normalizeKeyword},
+		{"labels", &f.Labels, maxLabels, normalizeLabel},
+		{"labelers", &f.Labelers, maxLabelers, normalizeLabeler},
 	}
 }
 
-// tidy checks each value by itself and returns a copy in normal form. Errors continue "filters[n]".
-func (f Filter) tidy() (Filter, error) {
+// normalize checks each value by itself and returns a copy in normal form. Its errors are written to follow "filters[n]".
+func (f Filter) normalize() (Filter, error) {
 	empty := f.Where == ""
 	for _, l := range f.lists() {
 		if *l.values == nil {
 			continue
 		}
 		empty = false
-		if err := l.replaceWithTidy(); err != nil {
+		if err := l.normalizeAll(); err != nil {
 			return f, err
 		}
 	}
@@ -87,7 +87,7 @@ func (f Filter) tidy() (Filter, error) {
 	return f, nil
 }
 
-func (l list) replaceWithTidy() error {
+func (l list) normalizeAll() error {
 	given := *l.values
 	if len(given) == 0 {
 		return fmt.Errorf(".%s: an empty list matches nothing; add a value, or leave the field out to match any", l.name)
@@ -98,7 +98,7 @@ func (l list) replaceWithTidy() error {
 	kept := make([]string, 0, len(given))
 	seen := make(map[string]bool, len(given))
 	for i, typed := range given {
-		value, err := l.tidy(strings.TrimSpace(typed))
+		value, err := l.normalize(strings.TrimSpace(typed))
 		if err != nil {
 			return fmt.Errorf(".%s[%d]: %w", l.name, i, err)
 		}
@@ -120,7 +120,7 @@ func oneOf(names []string) func(string) (string, error) {
 	}
 }
 
-func tidyDID(s string) (string, error) {
+func normalizeDID(s string) (string, error) {
 	account, err := syntax.Account(s)
 	if err != nil {
 		return "", err
@@ -135,7 +135,7 @@ func needDID(account string) error {
 	return nil
 }
 
-func tidySubject(s string) (string, error) {
+func normalizeSubject(s string) (string, error) {
 	u, err := syntax.Subject(s)
 	if err != nil {
 		return "", err
@@ -146,7 +146,7 @@ func tidySubject(s string) (string, error) {
 	return u.String(), needDID(u.Authority)
 }
 
-func tidyCollection(s string) (string, error) {
+func normalizeCollection(s string) (string, error) {
 	if s == "*" {
 		return "", errors.New(`"*" is not needed; leave collections out to match any, or ask for every record with {"kinds": ["commit"]}`)
 	}
@@ -157,16 +157,16 @@ func tidyCollection(s string) (string, error) {
 	if !syntax.IsNSID(example) {
 		return "", fmt.Errorf("%s is not a collection such as app.bsky.feed.post, or a prefix such as app.bsky.feed.*", syntax.Quote(s))
 	}
-	tidied := string(lowerDomain([]byte(s)))
+	normalized := string(lowerDomain([]byte(s)))
 	// The last part's case counts, so one that was capitalised along with the rest would never match.
 	name := s[strings.LastIndexByte(s, '.')+1:]
-	if unicode.IsUpper(rune(name[0])) && (tidied != s || strings.HasPrefix(s, "app.bsky.")) {
+	if unicode.IsUpper(rune(name[0])) && (normalized != s || strings.HasPrefix(s, "app.bsky.")) {
 		return "", fmt.Errorf("letter case counts in the last part of %s; did you mean %s?", syntax.Quote(s), strings.ToLower(s))
 	}
-	return tidied, nil
+	return normalized, nil
 }
 
-func tidyKeyword(s string) (string, error) {
+func normalizeKeyword(s string) (string, error) {
 	if n := utf8.RuneCountInString(s); n > maxKeywordRunes {
 		return "", fmt.Errorf("%d characters, and a keyword has at most %d", n, maxKeywordRunes)
 	}
@@ -179,16 +179,16 @@ func tidyKeyword(s string) (string, error) {
 	return strings.Join(strings.Fields(s), " "), nil
 }
 
-func tidyLabel(s string) (string, error) {
+func normalizeLabel(s string) (string, error) {
 	if s == "" || len(s) > maxLabelBytes || !utf8.ValidString(s) {
 		return "", fmt.Errorf(`%s is not a label value, which is 1 to %d bytes of text, or "*" for any`, syntax.Quote(s), maxLabelBytes)
 	}
 	return s, nil
 }
 
-func tidyLabeler(s string) (string, error) {
+func normalizeLabeler(s string) (string, error) {
 	if strings.EqualFold(s, selfLabeler) {
 		return selfLabeler, nil
 	}
-	return tidyDID(s)
+	return normalizeDID(s)
 }

@@ -26,14 +26,14 @@ func (f *folder) append(dst, text []byte) []byte {
 			break
 		}
 	}
-	start, gap := len(dst), false
+	start, space := len(dst), false
 	for _, b := range text {
 		if b == ' ' || b >= '\t' && b <= '\r' {
-			gap = len(dst) > start
+			space = len(dst) > start
 			continue
 		}
-		if gap {
-			dst, gap = append(dst, ' '), false
+		if space {
+			dst, space = append(dst, ' '), false
 		}
 		if b >= 'A' && b <= 'Z' {
 			b += 'a' - 'A'
@@ -62,7 +62,8 @@ func (f *folder) unicode(text []byte) []byte {
 	for rest, more := f.a, true; more; {
 		var part []byte
 		part, rest, more = bytes.Cut(rest, []byte("i\u0307"))
-		if f.b = append(f.b, part...); more {
+		f.b = append(f.b, part...)
+		if more {
 			f.b = append(f.b, 'i')
 		}
 	}
@@ -73,7 +74,8 @@ func (f *folder) unicode(text []byte) []byte {
 // appendNFKC is norm.NFKC.Append without the allocation.
 func (f *folder) appendNFKC(dst, text []byte) []byte {
 	normal := norm.NFKC.QuickSpan(text)
-	if dst = append(dst, text[:normal]...); normal == len(text) {
+	dst = append(dst, text[:normal]...)
+	if normal == len(text) {
 		return dst
 	}
 	if f.iter == nil {

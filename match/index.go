@@ -10,9 +10,9 @@ import (
 // concurrent use.
 type Index struct {
 	mu           sync.RWMutex
-	entries      map[uint64]*entry
+	subs         map[uint64]*subscription
 	tables       tables
-	contentRules int
+	contentRules int // how many rules need more than the envelope to judge a commit
 }
 
 // Put adds a subscription or replaces its filters, in amortised time proportional to their size.
@@ -20,12 +20,12 @@ func (x *Index) Put(id uint64, s *Set) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.deleteLocked(id)
-	if x.entries == nil {
-		x.entries = map[uint64]*entry{}
+	if x.subs == nil {
+		x.subs = map[uint64]*subscription{}
 	}
-	e := &entry{id: id, set: s}
-	x.entries[id] = e
-	x.tables.add(e)
+	sub := &subscription{id: id, set: s}
+	x.subs[id] = sub
+	x.tables.add(sub)
 	x.contentRules += s.contentRules()
 }
 
@@ -37,10 +37,10 @@ func (x *Index) Delete(id uint64) {
 }
 
 func (x *Index) deleteLocked(id uint64) {
-	if e := x.entries[id]; e != nil {
-		delete(x.entries, id)
-		x.tables.remove(e)
-		x.contentRules -= e.set.contentRules()
+	if sub := x.subs[id]; sub != nil {
+		delete(x.subs, id)
+		x.tables.remove(sub)
+		x.contentRules -= sub.set.contentRules()
 	}
 }
 
@@ -73,7 +73,7 @@ func (x *Index) Naming(did []byte) []uint64 {
 	defer x.mu.RUnlock()
 	var ids []uint64
 	for p := x.tables.authors.find(did); p != nil; p = p.next {
-		ids = append(ids, p.entry.id)
+		ids = append(ids, p.sub.id)
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
@@ -91,7 +91,7 @@ func (x *Index) Wants(did, collection []byte, operation string) Want {
 	defer x.mu.RUnlock()
 	want := x.tables.wantsFromAnyone(collection, op)
 	for p := x.tables.authors.find(did); p != nil && want != Yes; p = p.next {
-		if r := p.get(); r.wants[op] > want && r.hasCollection(collection) {
+		if r := p.compiled(); r.wants[op] > want && r.hasCollection(collection) {
 			want = r.wants[op]
 		}
 	}
@@ -102,39 +102,39 @@ func (x *Index) Wants(did, collection []byte, operation string) Want {
 // false if Match would find a hit, whatever Proof and Handle turn out to be; the other fields must be
 // as Match will see them. It allocates only for a where expression.
 func (x *Index) WantsRecord(e *Event) bool {
-	t := x.startTrial(e)
-	defer t.release()
-	t.unverified = true
-	return slices.ContainsFunc(t.candidates, func(c candidate) bool { return c.get().matches(t) })
+	ev := x.findCandidates(e)
+	defer ev.release()
+	ev.unverified = true
+	return slices.ContainsFunc(ev.candidates, func(c candidate) bool { return c.compiled().matches(ev) })
 }
 
 // Match appends one Hit for each subscription that wants e, in order of ID.
 func (x *Index) Match(e *Event, hits []Hit) []Hit {
-	t := x.startTrial(e)
-	defer t.release()
-	for i, c := range t.candidates {
-		t.try(c.get())
-		if i+1 < len(t.candidates) && t.candidates[i+1].entry == c.entry {
+	ev := x.findCandidates(e)
+	defer ev.release()
+	for i, c := range ev.candidates {
+		ev.apply(c.compiled())
+		if i+1 < len(ev.candidates) && ev.candidates[i+1].sub == c.sub {
 			continue
 		}
-		if hit, ok := t.conclude(c.entry.set); ok {
-			hit.ID = c.entry.id
+		if hit, ok := ev.takeHit(c.sub.set); ok {
+			hit.ID = c.sub.id
 			hits = append(hits, hit)
 		}
 	}
 	return hits
 }
 
-// startTrial finds the candidates for e, each once and grouped by subscription. They are tried
-// without the lock, so a slow expression never holds up Put.
-func (x *Index) startTrial(e *Event) *trial {
-	t := newTrial(e)
+// findCandidates starts an evaluation with the rules that might match e, each once and grouped by
+// subscription. The caller evaluates them without the lock, so a slow expression never delays Put.
+func (x *Index) findCandidates(e *Event) *evaluation {
+	ev := newEvaluation(e)
 	x.mu.RLock()
-	x.tables.propose(t)
+	x.tables.findCandidates(ev)
 	x.mu.RUnlock()
-	slices.SortFunc(t.candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.entry.id, b.entry.id), cmp.Compare(a.rule, b.rule))
+	slices.SortFunc(ev.candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.sub.id, b.sub.id), cmp.Compare(a.rule, b.rule))
 	})
-	t.candidates = slices.Compact(t.candidates)
-	return t
+	ev.candidates = slices.Compact(ev.candidates)
+	return ev
 }

@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// The world is small, so that filters and events meet often.
+// There are few values, so that filters match events often.
 var (
 	someAccounts    = []string{alice, bob, bot}
 	someCollections = []string{posts, likes, follows, "app.bsky.feedback.post", "com.example.note"}
@@ -24,37 +24,37 @@ var (
 	someLabelers    = []string{labeler, bot}
 )
 
-type dice struct{ *rand.Rand }
+type generator struct{ *rand.Rand }
 
-func (d dice) one(values ...string) string { return values[d.IntN(len(values))] }
+func (g generator) one(values ...string) string { return values[g.IntN(len(values))] }
 
-func (d dice) some(values []string, most int) []string {
+func (g generator) some(values []string, most int) []string {
 	picked := []string{}
-	for range d.IntN(most + 1) {
-		picked = append(picked, d.one(values...))
+	for range g.IntN(most + 1) {
+		picked = append(picked, g.one(values...))
 	}
 	return picked
 }
 
-// field is absent but for one time in odds.
-func (d dice) field(odds int, values ...string) []string {
-	if d.IntN(odds) > 0 {
+// field returns some of the values once in odds calls, and otherwise nil.
+func (g generator) field(odds int, values ...string) []string {
+	if g.IntN(odds) > 0 {
 		return nil
 	}
-	return append(d.some(values, 2), d.one(values...))
+	return append(g.some(values, 2), g.one(values...))
 }
 
-// filters draws until Compile accepts.
-func (d dice) filters() (filters []Filter) {
-	for count := 1 + d.IntN(3); len(filters) < count; {
+// filters generates filters, discarding those that Compile refuses.
+func (g generator) filters() (filters []Filter) {
+	for count := 1 + g.IntN(3); len(filters) < count; {
 		f := Filter{
-			DIDs: d.field(3, someAccounts...), Collections: d.field(3, somePatterns...),
-			Operations: d.field(4, operationNames[:]...), Kinds: d.field(4, kindNames[:]...),
-			Subjects: d.field(4, someSubjects...), Keywords: d.field(4, someKeywords...),
-			Labels: d.field(4, "spam", "art", "*"), Labelers: d.field(3, labeler, bot, "self"),
+			DIDs: g.field(3, someAccounts...), Collections: g.field(3, somePatterns...),
+			Operations: g.field(4, operationNames[:]...), Kinds: g.field(4, kindNames[:]...),
+			Subjects: g.field(4, someSubjects...), Keywords: g.field(4, someKeywords...),
+			Labels: g.field(4, "spam", "art", "*"), Labelers: g.field(3, labeler, bot, "self"),
 		}
-		if d.IntN(6) == 0 {
-			f.Where = d.one(slices.Sorted(maps.Keys(plainWheres))...)
+		if g.IntN(6) == 0 {
+			f.Where = g.one(slices.Sorted(maps.Keys(plainWheres))...)
 		}
 		if _, err := Compile([]Filter{f}); err == nil {
 			filters = append(filters, f)
@@ -63,16 +63,16 @@ func (d dice) filters() (filters []Filter) {
 	return filters
 }
 
-func (d dice) fact() fact {
-	f := fact{kind: d.one("commit", d.one(kindNames[:]...), d.one("commit", "label")), did: d.one(someAccounts...), proof: d.one("complete", "signed")}
+func (g generator) fact() fact {
+	f := fact{kind: g.one("commit", g.one(kindNames[:]...), g.one("commit", "label")), did: g.one(someAccounts...), proof: g.one("complete", "signed")}
 	switch f.kind {
 	case "label":
-		f.collection, f.src, f.value = d.one("", posts, likes), d.one(someLabelers...), d.one(someLabels...)
+		f.collection, f.src, f.value = g.one("", posts, likes), g.one(someLabelers...), g.one(someLabels...)
 	case "commit":
-		f.collection, f.operation = d.one(someCollections...), d.one(operationNames[:]...)
-		if f.hasRecord = f.operation != "delete" && d.IntN(10) > 0; f.hasRecord {
-			f.words, f.tags, f.links = d.some(someWords, 5), d.some([]string{"cat", "Dog"}, 1), d.some(someSubjects, 3)
-			f.selfLabels, f.reply = d.some(someLabels, 2), d.IntN(2) == 0
+		f.collection, f.operation = g.one(someCollections...), g.one(operationNames[:]...)
+		if f.hasRecord = f.operation != "delete" && g.IntN(10) > 0; f.hasRecord {
+			f.words, f.tags, f.links = g.some(someWords, 5), g.some([]string{"cat", "Dog"}, 1), g.some(someSubjects, 3)
+			f.selfLabels, f.reply = g.some(someLabels, 2), g.IntN(2) == 0
 		}
 	}
 	return f
@@ -104,27 +104,27 @@ func (f fact) event() *Event {
 func TestIndexAgreesWithAPlainMatcher(t *testing.T) {
 	hitsByKind := map[string]int{}
 	for seed := range uint64(40) {
-		d := dice{rand.New(rand.NewPCG(seed, 0))}
+		g := generator{rand.New(rand.NewPCG(seed, 0))}
 		var x Index
-		held, room := map[uint64][]Filter{}, 1+seed%10*3 // with few, a missed one is not masked by others
+		stored, room := map[uint64][]Filter{}, 1+seed%10*3 // with few, a missed one is not masked by others
 		for range 60 {
-			if id := d.Uint64N(room); d.IntN(4) == 0 {
-				delete(held, id)
+			if id := g.Uint64N(room); g.IntN(4) == 0 {
+				delete(stored, id)
 				x.Delete(id)
 			} else {
-				held[id] = d.filters()
-				x.Put(id, compile(held[id]...))
+				stored[id] = g.filters()
+				x.Put(id, compile(stored[id]...))
 			}
 			for range 10 {
-				f := d.fact()
-				hits, err := compareWithPlain(&x, held, f)
+				f := g.fact()
+				hits, err := compareWithPlain(&x, stored, f)
 				if err != nil {
-					t.Fatalf("seed %d, %+v: %v\nfilters: %s", seed, f, err, must(json.Marshal(held)))
+					t.Fatalf("seed %d, %+v: %v\nfilters: %s", seed, f, err, must(json.Marshal(stored)))
 				}
 				hitsByKind[f.kind] += hits
 			}
 		}
-		for id := range held {
+		for id := range stored {
 			x.Delete(id)
 		}
 		if left := keysIn(reflect.ValueOf(&x.tables).Elem()); left > 0 || x.HasContent() {
@@ -138,18 +138,18 @@ func TestIndexAgreesWithAPlainMatcher(t *testing.T) {
 	}
 }
 
-func compareWithPlain(x *Index, held map[uint64][]Filter, f fact) (hits int, err error) {
+func compareWithPlain(x *Index, stored map[uint64][]Filter, f fact) (hits int, err error) {
 	e := f.event()
 	var got, want []string
 	var naming []uint64
 	for _, hit := range x.Match(e, nil) {
 		got = append(got, fmt.Sprint(hit.ID, strings.ToLower(fmt.Sprint(hit.Matched))))
 	}
-	for _, id := range slices.Sorted(maps.Keys(held)) {
-		if matched, ok := plainMatch(held[id], f); ok {
+	for _, id := range slices.Sorted(maps.Keys(stored)) {
+		if matched, ok := plainMatch(stored[id], f); ok {
 			want = append(want, fmt.Sprint(id, strings.ToLower(fmt.Sprint(matched))))
 		}
-		if slices.ContainsFunc(held[id], func(filter Filter) bool { return slices.Contains(filter.DIDs, f.did) && plainKind(filter, "commit") }) {
+		if slices.ContainsFunc(stored[id], func(filter Filter) bool { return slices.Contains(filter.DIDs, f.did) && plainKind(filter, "commit") }) {
 			naming = append(naming, id)
 		}
 	}
@@ -158,7 +158,7 @@ func compareWithPlain(x *Index, held map[uint64][]Filter, f fact) (hits int, err
 		return 0, fmt.Errorf("got hits %v, want %v", got, want)
 	case !wanted && len(want) > 0:
 		return 0, fmt.Errorf("not worth verifying, though it has hits %v", want)
-	case wanted && len(want) == 0 && !strings.Contains(fmt.Sprint(held), "event.proof"):
+	case wanted && len(want) == 0 && !strings.Contains(fmt.Sprint(stored), "event.proof"):
 		return 0, fmt.Errorf("an honest %s is verified in vain", f.kind)
 	case !slices.Equal(x.Naming(e.DID), naming) || x.Named(e.DID) != (naming != nil):
 		return 0, fmt.Errorf("named by %v, want %v", x.Naming(e.DID), naming)
@@ -167,7 +167,7 @@ func compareWithPlain(x *Index, held map[uint64][]Filter, f fact) (hits int, err
 }
 
 func keysIn(v reflect.Value) (n int) {
-	if v.Type() == reflect.TypeFor[sieve]() {
+	if v.Type() == reflect.TypeFor[bloomFilter]() {
 		return 0 // its bits are not keys
 	}
 	switch v.Kind() {

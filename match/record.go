@@ -18,7 +18,7 @@ type record struct {
 	content content
 
 	folded bool
-	prose  prose
+	text   searchText
 
 	converted, valid bool
 	json             []byte
@@ -45,7 +45,7 @@ func emptied(s [][]byte) [][]byte {
 	return s[:0]
 }
 
-// read scans the record. Of a malformed one it returns what came before the fault.
+// read scans the record. For a malformed one it returns what came before the fault.
 func (r *record) read() *content {
 	if !r.scanned && r.cbor != nil {
 		r.scanned = true
@@ -55,17 +55,17 @@ func (r *record) read() *content {
 	return &r.content
 }
 
-func (r *record) words() *prose {
+func (r *record) words() *searchText {
 	if !r.folded {
 		r.folded = true
 		c := r.read()
-		r.prose.set(c.text, c.tags)
+		r.text.set(c.text, c.tags)
 	}
-	return &r.prose
+	return &r.text
 }
 
-// deliverable reports whether a receiver would be given the record, which is then in r.json.
-// One that it would not see cannot have matched by its content.
+// deliverable reports whether the record converts to JSON, which is then in r.json. A record that
+// does not is never given to a receiver, so it must not match by its content.
 func (r *record) deliverable() bool {
 	if !r.converted {
 		r.converted, r.valid = true, false
@@ -78,7 +78,7 @@ func (r *record) deliverable() bool {
 	return r.valid
 }
 
-// place is where in a record the scan has got to. It follows the paths text, tags[],
+// place is the position of the scan in a record. It follows the paths text, tags[],
 // facets[].features[].tag and labels.values[].val.
 type place uint8
 

@@ -16,17 +16,18 @@ type rule struct {
 
 	kinds         kinds                // all that can match, whether named or implied
 	wants         [operationCount]Want // for a commit that passes dids and collections
-	bringsMarkers bool                 // it gets account markers without having named them
+	bringsMarkers bool                 // it gets markers although its kinds do not list them
 }
 
-// details holds what most filters lack, so that they can share noDetails. Its own lists are sorted.
+// details holds the fields that most filters lack, so that those filters can share noDetails.
+// The lists outside given are sorted.
 type details struct {
 	given     Filter
 	subjects  []string
 	keywords  []string // folded
 	spellings []string // keywords[i] as its author wrote it
 	labels    []string
-	labelers  []string // without "self"
+	labelers  []string // without "self", which sets self
 	self      bool
 	where     *where
 }
@@ -72,70 +73,70 @@ func search(values []string, key []byte) (int, bool) {
 	return i, i < len(values) && values[i] == string(key)
 }
 
-// matches gives the verdict on t's event, and adds the subjects and keywords met to t.matched.
-// They mean nothing if the verdict is false.
-func (r *rule) matches(t *trial) bool {
-	if r.kinds&t.kind == 0 || !r.hasAccount(t.event.DID) {
+// matches reports whether the rule matches the event. It appends the subjects and keywords that it
+// found to ev.matched, and the caller must discard them if the rule does not match.
+func (r *rule) matches(ev *evaluation) bool {
+	if r.kinds&ev.kind == 0 || !r.hasAccount(ev.event.DID) {
 		return false
 	}
-	switch t.kind {
+	switch ev.kind {
 	case kindCommit:
-		return r.wants[t.op] != No && r.hasCollection(t.collection) && r.matchesRecord(t) && r.where.judge(t) == holds
+		return r.wants[ev.op] != No && r.hasCollection(ev.collection) && r.matchesRecord(ev) && r.where.check(ev) == verdictTrue
 	case kindLabel:
-		return r.hasCollection(t.collection) && r.matchesLabel(t.event.Label) && r.where.judge(t) == holds
+		return r.hasCollection(ev.collection) && r.matchesLabel(ev.event.Label) && r.where.check(ev) == verdictTrue
 	}
 	// A receiver that keeps records needs markers, so an expression about records cannot withhold them.
-	return r.bringsMarkers || r.where.judge(t) != fails
+	return r.bringsMarkers || r.where.check(ev) != verdictFalse
 }
 
 func (r *rule) matchesLabel(l *Label) bool {
 	return slices.Contains(r.labelers, l.Src) && (r.labels == nil || slices.Contains(r.labels, l.Val))
 }
 
-func (r *rule) matchesRecord(t *trial) bool {
+func (r *rule) matchesRecord(ev *evaluation) bool {
 	if !r.searchesRecord() {
 		return true
 	}
-	return (r.subjects == nil || r.findSubjects(t)) &&
-		(r.keywords == nil || r.findKeywords(t)) &&
-		(!r.self || r.findSelfLabel(t)) &&
-		(t.unverified || t.record.deliverable())
+	return (r.subjects == nil || r.findSubjects(ev)) &&
+		(r.keywords == nil || r.findKeywords(ev)) &&
+		(!r.self || r.findSelfLabel(ev)) &&
+		(ev.unverified || ev.record.deliverable())
 }
 
-func (r *rule) findSubjects(t *trial) bool {
-	before := len(t.matched)
-	for _, ref := range t.record.read().references {
+func (r *rule) findSubjects(ev *evaluation) bool {
+	before := len(ev.matched)
+	for _, ref := range ev.record.read().references {
 		if i, found := search(r.subjects, ref); found {
-			t.matched = append(t.matched, r.subjects[i])
+			ev.matched = append(ev.matched, r.subjects[i])
 		}
 	}
-	return len(t.matched) > before
+	return len(ev.matched) > before
 }
 
-func (r *rule) findKeywords(t *trial) bool {
-	before := len(t.matched)
-	t.record.words().phrases(func(phrase []byte, whole bool) bool {
+func (r *rule) findKeywords(ev *evaluation) bool {
+	before := len(ev.matched)
+	ev.record.words().phrases(func(phrase []byte, whole bool) bool {
 		i, found := search(r.keywords, phrase)
 		if found {
 			if whole {
-				t.matched = append(t.matched, r.spellings[i])
+				ev.matched = append(ev.matched, r.spellings[i])
 			}
 			i++
 		}
 		return i < len(r.keywords) && len(r.keywords[i]) > len(phrase) && r.keywords[i][:len(phrase)] == string(phrase)
 	})
-	return len(t.matched) > before
+	return len(ev.matched) > before
 }
 
-func (r *rule) findSelfLabel(t *trial) bool {
-	return slices.ContainsFunc(t.record.read().selfLabels, func(value []byte) bool {
+func (r *rule) findSelfLabel(ev *evaluation) bool {
+	return slices.ContainsFunc(ev.record.read().selfLabels, func(value []byte) bool {
 		_, found := search(r.labels, value)
 		return found || r.labels == nil
 	})
 }
 
-// collectionKeys visits each key under which a filter for this collection may be filed: "" for any,
-// each prefix with its dot, and the whole name.
+// collectionKeys visits each key under which a rule for this collection may be stored: "" for any
+// collection, each prefix with its dot, and the whole name.
 func collectionKeys(collection []byte, visit func(key []byte)) {
 	for end := 0; end < len(collection); {
 		visit(collection[:end])

@@ -5,57 +5,57 @@ import (
 	"strings"
 )
 
-// posting files one rule under one key. The postings of a key form a doubly linked list, so that
-// removing one takes the same time however many share its key, and a key with one costs little.
-type posting struct {
-	candidate
-	prev, next *posting
-}
-
-// candidate is a rule that might match, and whose it is.
-type candidate struct {
-	entry *entry
-	rule  int
-}
-
-func (c candidate) get() *rule { return &c.entry.set.rules[c.rule] }
-
-// entry is a subscription in an Index.
+// An entry stores one rule under one key. The entries of a key form a doubly linked list, so that
+// removing one takes constant time, and a key with a single entry needs no slice.
 type entry struct {
-	id       uint64
-	set      *Set
-	postings []posting // in the order of eachKey
+	candidate
+	prev, next *entry
 }
 
-// table holds the first posting of each key.
+// A candidate is a rule that might match, and its subscription.
+type candidate struct {
+	sub  *subscription
+	rule int
+}
+
+func (c candidate) compiled() *rule { return &c.sub.set.rules[c.rule] }
+
+// subscription is a subscription in an Index.
+type subscription struct {
+	id      uint64
+	set     *Set
+	entries []entry // in the order of eachKey
+}
+
+// table holds the first entry of each key.
 type table struct {
-	first map[string]*posting
-	sieve sieve
+	first map[string]*entry
+	bloom bloomFilter
 }
 
-func (t *table) find(key []byte) *posting {
-	if !t.sieve.mayHold(key) {
+func (t *table) find(key []byte) *entry {
+	if !t.bloom.mayContain(key) {
 		return nil
 	}
 	return t.first[string(key)]
 }
 
-func (t *table) add(key string, p *posting) {
+func (t *table) add(key string, p *entry) {
 	if t.first == nil {
-		t.first = map[string]*posting{}
+		t.first = map[string]*entry{}
 	}
 	p.next, t.first[key] = t.first[key], p
 	switch {
 	case p.next != nil:
 		p.next.prev = p
-	case t.sieve.room > 0:
-		t.sieve.add(key)
+	case t.bloom.room > 0:
+		t.bloom.add(key)
 	default:
-		t.sieve = sieveOf(maps.Keys(t.first), len(t.first))
+		t.bloom = newBloomFilter(maps.Keys(t.first), len(t.first))
 	}
 }
 
-func (t *table) remove(key string, p *posting) {
+func (t *table) remove(key string, p *entry) {
 	if p.next != nil {
 		p.next.prev = p.prev
 	}
@@ -69,13 +69,13 @@ func (t *table) remove(key string, p *posting) {
 	}
 }
 
-// tables files every rule so that any event that it matches will look under one of its keys.
+// tables stores every rule under keys of which any event that it matches will look up at least one.
 type tables struct {
-	// A rule with dids is in one of these.
-	authors  table // it can match commits
-	accounts table // it cannot
+	// A rule with dids is stored under each of them, in one of these two.
+	authors  table // rules that can match commits
+	accounts table // rules that cannot
 
-	// Any other is filed once for each kind that it can match.
+	// Any other rule is stored once for each kind of event that it can match.
 	markers     table // by kind
 	labels      table // by labelKey
 	subjects    table
@@ -87,11 +87,11 @@ type tables struct {
 	keywordSteps map[string]int
 
 	// envelopes sums up, by collectionKey, the rules without dids, so that Wants need not visit them.
-	envelopes map[string]tally
+	envelopes map[string]wantCounts
 }
 
-// tally counts rules by what they want of each operation.
-type tally [operationCount][Yes + 1]int32
+// wantCounts counts rules by what they want of each operation.
+type wantCounts [operationCount][Yes + 1]int32
 
 func labelKey(labeler, value string) string { return labeler + " " + value }
 
@@ -109,74 +109,74 @@ func orAny(values []string) []string {
 func (ts *tables) eachKey(s *Set, visit func(rule int, t *table, key string)) {
 	for i := range s.rules {
 		r := &s.rules[i]
-		file := func(t *table, keys ...string) {
+		put := func(t *table, keys ...string) {
 			for _, key := range keys {
 				visit(i, t, key)
 			}
 		}
 		switch {
 		case r.dids == nil:
-			ts.fileByKind(r, file)
+			ts.eachKeyByKind(r, put)
 		case r.kinds&kindCommit != 0:
-			file(&ts.authors, r.dids...)
+			put(&ts.authors, r.dids...)
 		default:
-			file(&ts.accounts, r.dids...)
+			put(&ts.accounts, r.dids...)
 		}
 	}
 }
 
-func (ts *tables) fileByKind(r *rule, file func(t *table, keys ...string)) {
+func (ts *tables) eachKeyByKind(r *rule, put func(t *table, keys ...string)) {
 	for _, name := range r.given.Kinds {
 		if kindOf(name)&kindMarkers != 0 {
-			file(&ts.markers, name)
+			put(&ts.markers, name)
 		}
 	}
 	for _, labeler := range r.labelers {
 		for _, value := range orAny(r.labels) {
-			file(&ts.labels, labelKey(labeler, value))
+			put(&ts.labels, labelKey(labeler, value))
 		}
 	}
 	switch {
 	case r.subjects != nil:
-		file(&ts.subjects, r.subjects...)
+		put(&ts.subjects, r.subjects...)
 	case r.keywords != nil:
-		file(&ts.keywords, r.keywords...)
+		put(&ts.keywords, r.keywords...)
 	case r.self:
-		file(&ts.selfLabels, orAny(r.labels)...)
+		put(&ts.selfLabels, orAny(r.labels)...)
 	default:
 		for op, want := range r.wants {
 			for _, pattern := range orAny(r.collections) {
 				if want != No {
-					file(&ts.collections[op], collectionKey(pattern))
+					put(&ts.collections[op], collectionKey(pattern))
 				}
 			}
 		}
 	}
 }
 
-func (ts *tables) add(e *entry) {
+func (ts *tables) add(sub *subscription) {
 	n := 0
-	ts.eachKey(e.set, func(int, *table, string) { n++ })
-	e.postings = make([]posting, 0, n) // never grown, because the lists point into it
-	ts.eachKey(e.set, func(rule int, t *table, key string) {
-		e.postings = append(e.postings, posting{candidate: candidate{e, rule}})
-		t.add(key, &e.postings[len(e.postings)-1])
+	ts.eachKey(sub.set, func(int, *table, string) { n++ })
+	sub.entries = make([]entry, 0, n) // never grown, because the lists point into it
+	ts.eachKey(sub.set, func(rule int, t *table, key string) {
+		sub.entries = append(sub.entries, entry{candidate: candidate{sub, rule}})
+		t.add(key, &sub.entries[len(sub.entries)-1])
 	})
-	ts.count(e.set, +1)
+	ts.count(sub.set, +1)
 }
 
-func (ts *tables) remove(e *entry) {
+func (ts *tables) remove(sub *subscription) {
 	n := 0
-	ts.eachKey(e.set, func(_ int, t *table, key string) {
-		t.remove(key, &e.postings[n])
+	ts.eachKey(sub.set, func(_ int, t *table, key string) {
+		t.remove(key, &sub.entries[n])
 		n++
 	})
-	ts.count(e.set, -1)
+	ts.count(sub.set, -1)
 }
 
 func (ts *tables) count(s *Set, change int32) {
 	if ts.envelopes == nil {
-		ts.envelopes, ts.keywordSteps = map[string]tally{}, map[string]int{}
+		ts.envelopes, ts.keywordSteps = map[string]wantCounts{}, map[string]int{}
 	}
 	for i := range s.rules {
 		r := &s.rules[i]
@@ -227,58 +227,58 @@ func (ts *tables) wantsFromAnyone(collection []byte, op operation) Want {
 	return want
 }
 
-// propose gathers in t.candidates every rule that might match its event, some more than once.
-func (ts *tables) propose(t *trial) {
-	e := &t.event
-	t.gather(ts.authors.find(e.DID))
+// findCandidates adds to ev.candidates every rule that might match its event, some more than once.
+func (ts *tables) findCandidates(ev *evaluation) {
+	e := &ev.event
+	ev.addCandidates(ts.authors.find(e.DID))
 	switch {
-	case t.kind == kindCommit:
-		if ts.wantsFromAnyone(t.collection, t.op) != No {
-			collectionKeys(t.collection, func(key []byte) { t.gather(ts.collections[t.op].find(key)) })
-			ts.proposeByContent(t)
+	case ev.kind == kindCommit:
+		if ts.wantsFromAnyone(ev.collection, ev.op) != No {
+			collectionKeys(ev.collection, func(key []byte) { ev.addCandidates(ts.collections[ev.op].find(key)) })
+			ts.addCandidatesByContent(ev)
 		}
-	case t.kind == kindLabel:
-		t.gather(ts.accounts.find(e.DID))
-		t.gather(ts.labels.first[labelKey(e.Label.Src, e.Label.Val)])
-		t.gather(ts.labels.first[labelKey(e.Label.Src, anyLabel)])
-	case t.kind&kindMarkers != 0:
-		t.gather(ts.accounts.find(e.DID))
-		t.gather(ts.markers.first[e.Kind])
+	case ev.kind == kindLabel:
+		ev.addCandidates(ts.accounts.find(e.DID))
+		ev.addCandidates(ts.labels.first[labelKey(e.Label.Src, e.Label.Val)])
+		ev.addCandidates(ts.labels.first[labelKey(e.Label.Src, anyLabel)])
+	case ev.kind&kindMarkers != 0:
+		ev.addCandidates(ts.accounts.find(e.DID))
+		ev.addCandidates(ts.markers.first[e.Kind])
 	}
 }
 
-func (ts *tables) proposeByContent(t *trial) {
+func (ts *tables) addCandidatesByContent(ev *evaluation) {
 	if len(ts.subjects.first) > 0 {
-		for _, ref := range t.record.read().references {
-			t.gather(ts.subjects.find(ref))
+		for _, ref := range ev.record.read().references {
+			ev.addCandidates(ts.subjects.find(ref))
 		}
 	}
 	if len(ts.keywords.first) > 0 {
-		t.record.words().phrases(func(phrase []byte, whole bool) bool {
+		ev.record.words().phrases(func(phrase []byte, whole bool) bool {
 			if whole {
-				t.gather(ts.keywords.find(phrase))
+				ev.addCandidates(ts.keywords.find(phrase))
 			}
 			return ts.keywordSteps[string(phrase)] > 0
 		})
 	}
 	if len(ts.selfLabels.first) > 0 {
-		for _, value := range t.record.read().selfLabels {
-			t.gather(ts.selfLabels.find(value))
-			t.gather(ts.selfLabels.first[anyLabel])
+		for _, value := range ev.record.read().selfLabels {
+			ev.addCandidates(ts.selfLabels.find(value))
+			ev.addCandidates(ts.selfLabels.first[anyLabel])
 		}
 	}
 }
 
-// gather adds a key's rules to the candidates, once however often a record repeats the key.
-func (t *trial) gather(first *posting) {
+// addCandidates adds a key's rules to the candidates, once however often a record repeats the key.
+func (ev *evaluation) addCandidates(first *entry) {
 	if first == nil {
 		return
 	}
-	if _, again := t.visited[first]; again {
+	if _, again := ev.visited[first]; again {
 		return
 	}
-	t.visited[first] = struct{}{}
+	ev.visited[first] = struct{}{}
 	for p := first; p != nil; p = p.next {
-		t.candidates = append(t.candidates, p.candidate)
+		ev.candidates = append(ev.candidates, p.candidate)
 	}
 }

@@ -64,8 +64,8 @@ func (p eventTypes) FindStructFieldNames(name string) ([]string, bool) {
 }
 
 func (p eventTypes) FindStructFieldType(name, field string) (*types.FieldType, bool) {
-	if t := eventFields(name)[field]; t != nil {
-		return &types.FieldType{Type: t}, true
+	if ev := eventFields(name)[field]; ev != nil {
+		return &types.FieldType{Type: ev}, true
 	}
 	return p.Registry.FindStructFieldType(name, field)
 }
@@ -73,7 +73,7 @@ func (p eventTypes) FindStructFieldType(name, field string) (*types.FieldType, b
 // object is a JSON object, as CEL takes one.
 type object = map[string]any
 
-// variables holds event and record for the expressions of one trial, each built at most once.
+// variables holds event and record for the expressions of one evaluation, each built at most once.
 type variables struct {
 	event   object
 	record  object // nil if the event has none that can be read
@@ -81,16 +81,16 @@ type variables struct {
 	tooBig  bool
 }
 
-func (v *variables) bind(t *trial, w *where, proof string) cel.Activation {
+func (v *variables) bind(ev *evaluation, w *where, proof string) cel.Activation {
 	if w.readsRecord && !v.decoded {
-		v.decoded, v.tooBig = true, t.record.read().values > maxWhereValues
+		v.decoded, v.tooBig = true, ev.record.read().values > maxWhereValues
 		if !v.tooBig {
-			v.record = decodeRecord(&t.record)
+			v.record = decodeRecord(&ev.record)
 		}
 	}
 	if w.readsEvent {
 		if v.event == nil {
-			v.event = eventObject(&t.event)
+			v.event = eventObject(&ev.event)
 		}
 		v.event["proof"] = proof
 		if v.record != nil || v.tooBig {
@@ -100,8 +100,8 @@ func (v *variables) bind(t *trial, w *where, proof string) cel.Activation {
 	return v
 }
 
-// ResolveName makes a missing record unknown. Were it empty, !has(record.reply) would be true of
-// every delete on the network; were it an error, each of them would be counted.
+// ResolveName gives a missing record the value unknown. An empty map would make !has(record.reply) true
+// of every delete on the network, and an error would be counted for each of them.
 func (v *variables) ResolveName(name string) (any, bool) {
 	switch {
 	case name == "event":
@@ -118,13 +118,13 @@ func (v *variables) ResolveName(name string) (any, bool) {
 
 func (v *variables) Parent() cel.Activation { return nil }
 
-// decodeRecord goes by way of the JSON, so that an expression sees exactly what a receiver would.
+// decodeRecord converts to JSON first, so that an expression sees exactly what a receiver would.
 func decodeRecord(r *record) object {
 	if !r.deliverable() {
 		return nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(r.json))
-	decoder.UseNumber() // CEL makes an int of each that is one
+	decoder.UseNumber() // CEL turns a whole json.Number into an int
 	var record object
 	if decoder.Decode(&record) != nil {
 		return nil

@@ -40,12 +40,12 @@ var whereEnv = sync.OnceValues(func() (*cel.Env, error) {
 // where is a compiled expression.
 type where struct {
 	program                 cel.Program
-	failures                *failures // shared by the expressions of one set
+	errors                  *errorCounter // shared by the expressions of one set
 	readsEvent, readsRecord bool
-	readsProof, readsHandle bool // which are not known until the event has been verified
+	readsProof, readsHandle bool // these are not known until the event has been verified
 }
 
-// needsRecord reports whether the expression has nothing to go on without a record.
+// needsRecord reports whether the expression reads nothing but the record.
 func (w *where) needsRecord() bool { return w.readsRecord && !w.readsEvent }
 
 func compileWhere(source string) (*where, error) {
@@ -69,8 +69,8 @@ func compileWhere(source string) (*where, error) {
 	if err := w.inspect(checked.NativeRep()); err != nil {
 		return nil, err
 	}
-	m := &meter{patternSizes: map[string]int{}}
-	w.program, err = env.Program(checked, m.options()...)
+	c := &costEstimator{patternSizes: map[string]int{}}
+	w.program, err = env.Program(checked, c.options()...)
 	if err != nil {
 		return nil, errors.New(syntax.Clean(err.Error(), maxErrorBytes))
 	}
@@ -82,8 +82,8 @@ func compileWhere(source string) (*where, error) {
 	return w, nil
 }
 
-// inspect finds what the expression reads. It goes by types, which a loop variable that happens to
-// be named event does not share.
+// inspect finds what the expression reads. It looks at types and not names, because a loop variable
+// may be named event too.
 func (w *where) inspect(checked *ast.AST) error {
 	for _, node := range ast.MatchDescendants(ast.NavigateAST(checked), ast.AllMatcher()) {
 		field := "" // stays empty if the value is used whole
@@ -112,54 +112,54 @@ func (w *where) inspect(checked *ast.AST) error {
 type verdict uint8
 
 const (
-	fails verdict = iota
-	holds
-	undecided // it depends on a record, and the event has none
-	broken    // it could not be evaluated
+	verdictFalse verdict = iota
+	verdictTrue
+	verdictNoRecord // it depends on a record, and the event has none
+	verdictError    // it could not be evaluated
 )
 
-// judge evaluates the expression, if there is one, and counts an error.
-func (w *where) judge(t *trial) verdict {
+// check evaluates the expression and counts an error, which it turns into verdictFalse. A nil where is true.
+func (w *where) check(ev *evaluation) verdict {
 	if w == nil {
-		return holds
+		return verdictTrue
 	}
-	v := w.decide(t)
-	if v == broken {
-		w.failures.add(&t.event)
-		return fails
+	v := w.decide(ev)
+	if v == verdictError {
+		w.errors.add(&ev.event)
+		return verdictFalse
 	}
 	return v
 }
 
-func (w *where) decide(t *trial) verdict {
+func (w *where) decide(ev *evaluation) verdict {
 	switch {
-	case w.needsRecord() && t.record.cbor == nil:
-		return undecided
-	case t.unverified && w.readsHandle && t.kind == kindIdentity:
-		return holds
-	case t.unverified && w.readsProof:
-		likeliest := w.eval(t, "complete")
+	case w.needsRecord() && ev.record.cbor == nil:
+		return verdictNoRecord
+	case ev.unverified && w.readsHandle && ev.kind == kindIdentity:
+		return verdictTrue
+	case ev.unverified && w.readsProof:
+		likeliest := w.eval(ev, "complete")
 		for _, proof := range []string{"signed", "none"} {
-			if v := w.eval(t, proof); likeliest == holds || v == holds || v == undecided && t.kind != kindCommit {
-				return holds
+			if v := w.eval(ev, proof); likeliest == verdictTrue || v == verdictTrue || v == verdictNoRecord && ev.kind != kindCommit {
+				return verdictTrue
 			}
 		}
 		return likeliest
 	}
-	return w.eval(t, t.event.Proof)
+	return w.eval(ev, ev.event.Proof)
 }
 
-func (w *where) eval(t *trial, proof string) verdict {
-	result, _, err := w.program.Eval(t.variables.bind(t, w, proof))
+func (w *where) eval(ev *evaluation, proof string) verdict {
+	result, _, err := w.program.Eval(ev.variables.bind(ev, w, proof))
 	switch {
 	case err != nil:
-		return broken
+		return verdictError
 	case result == types.True:
-		return holds
+		return verdictTrue
 	case result == types.False:
-		return fails
+		return verdictFalse
 	case types.IsUnknown(result):
-		return undecided
+		return verdictNoRecord
 	}
-	return broken
+	return verdictError
 }

@@ -125,13 +125,13 @@ func TestCostlyExpressionsAreStopped(t *testing.T) {
 
 func TestLargeRecords(t *testing.T) {
 	long := post(alice, `{"text": "`+strings.Repeat("a", 900_000)+`"}`)
-	crowded := post(alice, `{"text": "a", "list": [`+strings.Repeat("{},", maxWhereValues)+`1]}`)
+	manyValues := post(alice, `{"text": "a", "list": [`+strings.Repeat("{},", maxWhereValues)+`1]}`)
 	for _, where := range []string{`record.text.contains("a")`, `event.commit.record.text.startsWith("a")`} {
 		s := compile(Filter{Where: where})
 		if _, ok := ask(t, s, long); !ok {
 			t.Errorf("%s does not match a long text", where)
 		}
-		if _, ok := ask(t, s, crowded); ok || s.WhereErrors() != 1 {
+		if _, ok := ask(t, s, manyValues); ok || s.WhereErrors() != 1 {
 			t.Errorf("%s on too many values: got %v and %d errors", where, ok, s.WhereErrors())
 		}
 	}

@@ -9,10 +9,10 @@ import (
 // maxTextBytes bounds the work that one record can cause. A post's text has at most 3,000.
 const maxTextBytes = 100_000
 
-// prose is a record's text and tags, folded and cut into tokens. A keyword matches where it equals
+// searchText is a record's text and tags, folded and cut into tokens. A keyword matches where it equals
 // a run of whole tokens, so the one mechanism gives whole words in English, where a token is a word,
 // and substrings in Japanese, where it is a character.
-type prose struct {
+type searchText struct {
 	folded  []byte  // the text, then each tag with its #
 	tokens  []token // of the text, and one more to mark its end
 	tagEnds []int
@@ -35,19 +35,19 @@ const (
 	classMark                      // joins whatever it follows
 )
 
-func (p *prose) set(text []byte, tags [][]byte) {
-	p.folded = p.folder.append(p.folded[:0], text[:min(len(text), maxTextBytes)])
-	p.tokens = appendTokens(p.tokens[:0], p.folded)
-	if len(text) > maxTextBytes && len(p.tokens) > 1 {
-		p.tokens = p.tokens[:len(p.tokens)-1] // the last may be only the start of a word
-		end := &p.tokens[len(p.tokens)-1]
-		p.folded, end.class = p.folded[:end.start], classSpace
+func (s *searchText) set(text []byte, tags [][]byte) {
+	s.folded = s.folder.append(s.folded[:0], text[:min(len(text), maxTextBytes)])
+	s.tokens = appendTokens(s.tokens[:0], s.folded)
+	if len(text) > maxTextBytes && len(s.tokens) > 1 {
+		s.tokens = s.tokens[:len(s.tokens)-1] // the last may be only the start of a word
+		end := &s.tokens[len(s.tokens)-1]
+		s.folded, end.class = s.folded[:end.start], classSpace
 	}
-	p.tagEnds = p.tagEnds[:0]
+	s.tagEnds = s.tagEnds[:0]
 	for _, tag := range tags {
 		if len(tag) <= maxKeywordRunes*utf8.UTFMax {
-			p.folded = p.folder.append(append(p.folded, '#'), bytes.TrimPrefix(tag, []byte("#")))
-			p.tagEnds = append(p.tagEnds, len(p.folded))
+			s.folded = s.folder.append(append(s.folded, '#'), bytes.TrimPrefix(tag, []byte("#")))
+			s.tagEnds = append(s.tagEnds, len(s.folded))
 		}
 	}
 }
@@ -55,29 +55,29 @@ func (p *prose) set(text []byte, tags [][]byte) {
 // phrases visits everything that a keyword could equal. From each token it offers longer and longer
 // runs, for as long as visit says that some keyword continues this way. A run that is not whole
 // is only a step towards longer ones.
-func (p *prose) phrases(visit func(phrase []byte, whole bool) (longer bool)) {
-	last := len(p.tokens) - 1
-	for i, first := range p.tokens[:last] {
-		hashtag := p.folded[first.start] == '#'
-		if first.class == classSpace || hashtag && i > 0 && p.tokens[i-1].class == classWord {
+func (s *searchText) phrases(visit func(phrase []byte, whole bool) (longer bool)) {
+	last := len(s.tokens) - 1
+	for i, first := range s.tokens[:last] {
+		hashtag := s.folded[first.start] == '#'
+		if first.class == classSpace || hashtag && i > 0 && s.tokens[i-1].class == classWord {
 			continue
 		}
 		for j := i + 1; j <= last; j++ {
-			if p.tokens[j-1].class == classSpace {
+			if s.tokens[j-1].class == classSpace {
 				hashtag = false
 				continue
 			}
 			// A hashtag shows where it ends, in any script.
-			next := p.tokens[j]
+			next := s.tokens[j]
 			partOfTag := hashtag && (next.class == classWord || next.class == classUnspaced)
-			if !visit(p.folded[first.start:next.start], !partOfTag) {
+			if !visit(s.folded[first.start:next.start], !partOfTag) {
 				break
 			}
 		}
 	}
-	start := int(p.tokens[last].start)
-	for _, end := range p.tagEnds {
-		visit(p.folded[start:end], true)
+	start := int(s.tokens[last].start)
+	for _, end := range s.tagEnds {
+		visit(s.folded[start:end], true)
 		start = end
 	}
 }
