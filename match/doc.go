@@ -16,6 +16,9 @@
 // The package remembers no events. A [Hit] says what its caller must remember in order to deliver a
 // record's later update or delete, and its author's markers (identity, account and sync events).
 //
+// Only a where expression can be slow. [Set.WithBudget] lets the caller put off those of an owner who
+// has used too much time.
+//
 // A new filter field goes in [Filter], is checked in Filter.lists, is compiled in compileDetails, and is
 // tested in rule.matches. It needs a table in tables only if it is to be indexed.
 //

@@ -49,14 +49,14 @@ func (ev *evaluation) release() {
 	clear(ev.visited)
 	ev.event, ev.collection, ev.variables = Event{}, nil, variables{}
 	ev.candidates, ev.matched = ev.candidates[:0], ev.matched[:0]
-	ev.unverified = false
+	ev.hit, ev.unverified = Hit{}, false
 	evaluations.Put(ev)
 }
 
 // apply evaluates one rule, and adds the outcome to the result for its set.
-func (ev *evaluation) apply(r *rule) {
+func (ev *evaluation) apply(r *rule, budget Budget) {
 	before := len(ev.matched)
-	if !r.matches(ev) {
+	if !r.matches(ev, budget) {
 		ev.matched = ev.matched[:before]
 		return
 	}

@@ -46,6 +46,10 @@ type Hit struct {
 	// Markers says that the subscription should get this account's identity, account and sync events
 	// from now on, though its filters do not name the account.
 	Markers bool
+
+	// Undecided says that a where expression was not run, because the set's Budget was used up. The other
+	// fields are as if it had been true. The caller must decide later, with a Set that has no budget.
+	Undecided bool
 }
 
 // Want says whether an operation is wanted, judging only by its account, collection and action.

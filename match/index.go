@@ -105,7 +105,7 @@ func (x *Index) WantsRecord(e *Event) bool {
 	ev := x.findCandidates(e)
 	defer ev.release()
 	ev.unverified = true
-	return slices.ContainsFunc(ev.candidates, func(c candidate) bool { return c.compiled().matches(ev) })
+	return slices.ContainsFunc(ev.candidates, func(c candidate) bool { return c.compiled().matches(ev, c.sub.set.budget) })
 }
 
 // Match appends one Hit for each subscription that wants e, in order of ID.
@@ -113,7 +113,7 @@ func (x *Index) Match(e *Event, hits []Hit) []Hit {
 	ev := x.findCandidates(e)
 	defer ev.release()
 	for i, c := range ev.candidates {
-		ev.apply(c.compiled())
+		ev.apply(c.compiled(), c.sub.set.budget)
 		if i+1 < len(ev.candidates) && ev.candidates[i+1].sub == c.sub {
 			continue
 		}

@@ -75,18 +75,18 @@ func search(values []string, key []byte) (int, bool) {
 
 // matches reports whether the rule matches the event. It appends the subjects and keywords that it
 // found to ev.matched, and the caller must discard them if the rule does not match.
-func (r *rule) matches(ev *evaluation) bool {
+func (r *rule) matches(ev *evaluation, budget Budget) bool {
 	if r.kinds&ev.kind == 0 || !r.hasAccount(ev.event.DID) {
 		return false
 	}
 	switch ev.kind {
 	case kindCommit:
-		return r.wants[ev.op] != No && r.hasCollection(ev.collection) && r.matchesRecord(ev) && r.where.check(ev) == verdictTrue
+		return r.wants[ev.op] != No && r.hasCollection(ev.collection) && r.matchesRecord(ev) && r.where.check(ev, budget) == verdictTrue
 	case kindLabel:
-		return r.hasCollection(ev.collection) && r.matchesLabel(ev.event.Label) && r.where.check(ev) == verdictTrue
+		return r.hasCollection(ev.collection) && r.matchesLabel(ev.event.Label) && r.where.check(ev, budget) == verdictTrue
 	}
 	// A receiver that keeps records needs markers, so an expression about records cannot withhold them.
-	return r.bringsMarkers || r.where.check(ev) != verdictFalse
+	return r.bringsMarkers || r.where.check(ev, budget) != verdictFalse
 }
 
 func (r *rule) matchesLabel(l *Label) bool {

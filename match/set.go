@@ -6,6 +6,7 @@ import "slices"
 type Set struct {
 	rules  []rule
 	errors *errorCounter // nil if no filter has a where
+	budget Budget        // nil is no limit
 }
 
 // Filters returns the filters in normal form: trimmed, in lower case where case cannot matter,
@@ -36,7 +37,7 @@ func (s *Set) Match(e *Event) (Hit, bool) {
 	ev := newEvaluation(e)
 	defer ev.release()
 	for i := range s.rules {
-		ev.apply(&s.rules[i])
+		ev.apply(&s.rules[i], s.budget)
 	}
 	return ev.takeHit(s)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -118,12 +119,35 @@ const (
 	verdictError    // it could not be evaluated
 )
 
-// check evaluates the expression and counts an error, which it turns into verdictFalse. A nil where is true.
-func (w *where) check(ev *evaluation) verdict {
-	if w == nil {
+// check evaluates the expression and counts an error, which it turns into verdictFalse. A nil where is
+// true. So is one that the budget does not allow, which marks the hit as undecided.
+func (w *where) check(ev *evaluation, budget Budget) verdict {
+	switch {
+	case w == nil:
+		return verdictTrue
+	case w.needsRecord() && ev.record.cbor == nil:
+		return verdictNoRecord
+	case ev.unverified && w.readsHandle && ev.kind == kindIdentity:
+		return verdictTrue
+	case budget == nil:
+		return w.run(ev)
+	case !budget.Available():
+		ev.hit.Undecided = true
 		return verdictTrue
 	}
-	v := w.decide(ev)
+	began := time.Now()
+	v := w.run(ev)
+	budget.Spend(time.Since(began))
+	return v
+}
+
+func (w *where) run(ev *evaluation) verdict {
+	var v verdict
+	if ev.unverified && w.readsProof {
+		v = w.evalForAnyProof(ev)
+	} else {
+		v = w.eval(ev, ev.event.Proof)
+	}
 	if v == verdictError {
 		w.errors.add(&ev.event)
 		return verdictFalse
@@ -131,22 +155,15 @@ func (w *where) check(ev *evaluation) verdict {
 	return v
 }
 
-func (w *where) decide(ev *evaluation) verdict {
-	switch {
-	case w.needsRecord() && ev.record.cbor == nil:
-		return verdictNoRecord
-	case ev.unverified && w.readsHandle && ev.kind == kindIdentity:
-		return verdictTrue
-	case ev.unverified && w.readsProof:
-		likeliest := w.eval(ev, "complete")
-		for _, proof := range []string{"signed", "none"} {
-			if v := w.eval(ev, proof); likeliest == verdictTrue || v == verdictTrue || v == verdictNoRecord && ev.kind != kindCommit {
-				return verdictTrue
-			}
+// evalForAnyProof is true if the event would match with some value of proof, which is not yet known.
+func (w *where) evalForAnyProof(ev *evaluation) verdict {
+	likeliest := w.eval(ev, "complete")
+	for _, proof := range []string{"signed", "none"} {
+		if v := w.eval(ev, proof); likeliest == verdictTrue || v == verdictTrue || v == verdictNoRecord && ev.kind != kindCommit {
+			return verdictTrue
 		}
-		return likeliest
 	}
-	return w.eval(ev, ev.event.Proof)
+	return likeliest
 }
 
 func (w *where) eval(ev *evaluation, proof string) verdict {
