@@ -44,16 +44,16 @@ func TestOutcomeOfEachAnswer(t *testing.T) {
 		}, 250 * time.Millisecond, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, c.answer, func(w *world) {
-				s := w.add(deliver.Target{})
+			withHarness(t, c.answer, func(h *harness) {
+				s := h.add(deliver.Target{})
 				s.push("a1")
-				w.wait(c.took)
+				h.wait(c.took)
 				a := s.attempt(0)
 				if a.OK != (c.problem == "") || !strings.Contains(a.Error, c.problem) || a.Duration != c.took || strings.Contains(a.Error, "\x1b") {
 					t.Errorf("attempt = %+v", a)
 				}
-				equal(w, "requests", len(w.take()), 1)
-				equal(w, "acknowledged", s.Stats().Queued == 0, a.OK)
+				equal(h, "requests", len(h.take()), 1)
+				equal(h, "acknowledged", s.Stats().Queued == 0, a.OK)
 			})
 		})
 	}
@@ -67,8 +67,8 @@ func TestEndlessAnswerIsCutOff(t *testing.T) {
 		}
 		return 0
 	}
-	inWorld(t, endless, func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, endless, func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push("a1")
 		if a := s.attempt(0); !a.OK || len(a.Response) != 4096 || strings.Contains(a.Response, "\xff") || written.Load() > 32<<10 {
 			t.Errorf("kept %d bytes of %d, and OK is %v", len(a.Response), written.Load(), a.OK)
@@ -84,16 +84,16 @@ func TestSecretsReachNeitherAttemptsNorTheLog(t *testing.T) {
 		fmt.Fprint(r.w, r.URL.RawQuery, " ", r.Header.Get("X-Auth"), " ", token, " ", password)
 		return 0
 	}
-	inWorld(t, echo, func(w *world) {
-		s := w.add(deliver.Target{
+	withHarness(t, echo, func(h *harness) {
+		s := h.add(deliver.Target{
 			URL:     "http://me:hush-password@receiver.test/hush-path?key=hush-query",
 			Headers: map[string]string{"X-Auth": "Bearer hush-header"},
 		})
 		s.push("a1")
-		equal(w, "response", s.attempt(0).Response, "*** *** *** ***")
-		w.answerWith(raw("nonsense\r\n"))
-		w.wait(time.Minute)
-		if told := w.log.String() + s.sending().LastError; strings.Contains(told, "hush") || strings.Count(told, "endpoint is failing") != 1 {
+		equal(h, "response", s.attempt(0).Response, "*** *** *** ***")
+		h.answerWith(raw("nonsense\r\n"))
+		h.wait(time.Minute)
+		if told := h.log.String() + s.sending().LastError; strings.Contains(told, "hush") || strings.Count(told, "endpoint is failing") != 1 {
 			t.Errorf("told %s", told)
 		}
 	})

@@ -16,16 +16,17 @@ type batch struct {
 	body   []byte
 	events int
 
-	generation      uint64
-	end             uint64 // the position after its last message
-	passedOver      int    // messages before end that had been delivered by trial
-	account, record uint64 // of its last message
-	trial           mark
+	generation      uint64     // savedState.Generation when it was built
+	end             uint64     // the position after its last message
+	skipped         int        // messages before end that are left out, because they were delivered as samples
+	account, record uint64     // of its last message
+	sample          messageRef // set only if the batch is a sample
 }
 
-// filling counts a batch that is waiting out MaxWait, so that each message is read only once.
+// filling counts the messages of a batch that is not full yet, so that each is read only once
+// during MaxWait.
 type filling struct {
-	next         uint64
+	next         uint64 // the first position that is not counted
 	events, size int
 	due          time.Time
 }
@@ -35,55 +36,57 @@ var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // nextBatch returns what is to be sent, or the pause until something is: the zero pause if the
 // queue is empty.
 func (s *sender) nextBatch(t *Target) (*batch, pause) {
-	if time.Now().Before(s.paceAt) {
-		return nil, pause{until: s.paceAt, deaf: true}
+	if time.Now().Before(s.rateAllowsAt) {
+		return nil, pause{until: s.rateAllowsAt, ignoreNotify: true}
 	}
-	if s.End != 0 || s.hunt != nil {
+	if s.End != 0 || s.search != nil {
 		if b := s.resume(t); b != nil {
 			return b, pause{}
 		}
-		s.forgetBatch() // finished, or expired
+		s.forgetBatch() // Its messages have been delivered or have expired.
 	}
 	if due, ready := s.fill(t); !ready {
 		return nil, pause{until: due}
 	}
 	s.filling = nil
-	b := s.oldest(t, math.MaxUint64, t.batchEvents())
+	b := s.oldestBatch(t, math.MaxUint64, t.batchEvents())
 	if b == nil {
 		return nil, pause{}
 	}
 	if delay := s.d.reserve(t, b.events); delay > 0 {
-		s.End, s.paceAt = b.end, time.Now().Add(delay)
-		return nil, pause{until: s.paceAt, deaf: true}
+		s.End, s.rateAllowsAt = b.end, time.Now().Add(delay)
+		return nil, pause{until: s.rateAllowsAt, ignoreNotify: true}
 	}
 	return b, pause{}
 }
 
-// resume carries on with a batch that was begun: the same again, a part of it, or a trial.
+// resume returns the next request for a batch that is unfinished: the same batch, a part of it, a
+// sample or a ping. It returns nil if none of its messages is left.
 func (s *sender) resume(t *Target) *batch {
-	h := s.hunt
-	if h == nil {
-		return s.oldest(t, s.End, t.batchEvents())
+	sr := s.search
+	if sr == nil {
+		return s.oldestBatch(t, s.End, t.batchEvents())
 	}
-	switch h.next {
+	switch sr.next {
 	case sendPing:
 		b := emptyBatch(t, typePing, "")
 		b.generation = s.Generation
 		return b
-	case sendTrial:
-		if b := s.alone(t, h.trial); b != nil {
+	case sendSample:
+		if b := s.sampleBatch(t, sr.sample); b != nil {
 			return b
 		}
-		h.next = sendOldest
+		sr.next = sendOldest
 	}
 	events := t.batchEvents()
-	if h.span > 0 {
-		events = max(1, h.span/2)
+	if sr.span > 0 {
+		events = max(1, sr.span/2)
 	}
-	return s.oldest(t, cmp.Or(s.End, h.end), events)
+	return s.oldestBatch(t, cmp.Or(s.End, sr.end), events)
 }
 
-// fill reports whether the next batch may leave, and if not when it will: never, if it is empty.
+// fill reports whether the next batch may be sent, and otherwise when. The time is zero if the queue
+// is empty.
 func (s *sender) fill(t *Target) (due time.Time, ready bool) {
 	if t.MaxWait <= 0 {
 		return time.Time{}, true
@@ -113,7 +116,7 @@ func (s *sender) batchBytes(t *Target) int {
 
 // oldest builds a batch from the head of the queue, stopping before the position end. It returns
 // nil if there is nothing to send there.
-func (s *sender) oldest(t *Target, end uint64, maxEvents int) *batch {
+func (s *sender) oldestBatch(t *Target, end uint64, maxEvents int) *batch {
 	events := scratch.Get().(*bytes.Buffer)
 	defer scratch.Put(events)
 	events.Reset()
@@ -125,9 +128,9 @@ func (s *sender) oldest(t *Target, end uint64, maxEvents int) *batch {
 		switch {
 		case m.Position >= end:
 			return false
-		case s.wentAhead(m):
+		case s.deliveredAsSample(m):
 			if passed++; b.events == 0 {
-				b.end, b.passedOver = m.Position+1, passed
+				b.end, b.skipped = m.Position+1, passed
 			}
 			return true
 		case b.events == 0:
@@ -138,33 +141,33 @@ func (s *sender) oldest(t *Target, end uint64, maxEvents int) *batch {
 			events.WriteByte(',')
 		}
 		events.Write(m.Body)
-		last, b.events, b.end, b.passedOver = m, b.events+1, m.Position+1, passed
+		last, b.events, b.end, b.skipped = m, b.events+1, m.Position+1, passed
 		return b.events < maxEvents
 	})
 	if b.events > 0 {
-		return b.seal(last, events.Bytes())
+		return b.withBody(last, events.Bytes())
 	}
-	if b.passedOver > 0 {
+	if b.skipped > 0 {
 		s.ack(&b, 0)
 		s.save()
 	}
 	return nil
 }
 
-// alone builds a batch of the message at a position, or nil if it has expired.
-func (s *sender) alone(t *Target, position uint64) (b *batch) {
+// sampleBatch builds a batch of the one message at a position. It returns nil if that has expired.
+func (s *sender) sampleBatch(t *Target, position uint64) (b *batch) {
 	s.queue.Peek(position, func(m Message) bool {
 		if m.Position == position {
-			b = batch{target: t, generation: s.Generation, events: 1, trial: markOf(m)}.seal(m, m.Body)
+			b = batch{target: t, generation: s.Generation, events: 1, sample: refOf(m)}.withBody(m, m.Body)
 		}
 		return false
 	})
 	return b
 }
 
-// seal completes a batch from its events, joined by commas. The body is its own copy, since the
-// transport may go on reading it after the answer has come.
-func (b batch) seal(last Message, events []byte) *batch {
+// withBody completes a batch from its events, which are joined by commas. The body is a copy, because
+// the transport may go on reading it after the answer has come.
+func (b batch) withBody(last Message, events []byte) *batch {
 	b.kind, b.account, b.record = typeEvents, last.Account, last.Record
 	b.body = envelope(b.target, typeEvents, last.At, "", events)
 	b.id = webhookID(b.generation, b.body)

@@ -10,93 +10,93 @@ import (
 )
 
 func TestRequestHasItsShape(t *testing.T) {
-	inWorld(t, always(204), func(w *world) {
-		s := w.add(deliver.Target{Headers: map[string]string{"x-api-key": "open sesame"}})
-		w.wait(1678 * time.Millisecond)
+	withHarness(t, always(204), func(h *harness) {
+		s := h.add(deliver.Target{Headers: map[string]string{"x-api-key": "open sesame"}})
+		h.wait(1678 * time.Millisecond)
 		s.push("a1", "b1")
-		r := w.expect("a1+b1:204")[0]
-		equal(w, "body", string(r.body), `{"type":"events","timestamp":"2000-01-01T00:00:01.678Z","subscription":"sub_1",`+
+		r := h.expect("a1+b1:204")[0]
+		equal(h, "body", string(r.body), `{"type":"events","timestamp":"2000-01-01T00:00:01.678Z","subscription":"sub_1",`+
 			`"events":[{"id":"a1","text":""},{"id":"b1","text":""}]}`)
-		equal(w, "Content-Type", r.Header.Get("Content-Type"), "application/json")
-		equal(w, "User-Agent", r.UserAgent(), "hookd")
-		equal(w, "X-Api-Key", r.Header.Get("X-Api-Key"), "open sesame")
-		equal(w, "attempt", s.attempt(0), deliver.Attempt{WebhookID: r.id, Type: "events", Time: time.Now(), Events: 2, OK: true, Status: 204})
-		equal(w, "stats", s.sending(), deliver.Stats{LastSuccess: time.Now(), Breaker: "closed"})
-		equal(w, "totals", w.Totals(), deliver.Totals{Successes: 1, Delivered: 2})
-		equal(w, "delivered", s.Stats().Delivered, 2)
+		equal(h, "Content-Type", r.Header.Get("Content-Type"), "application/json")
+		equal(h, "User-Agent", r.UserAgent(), "hookd")
+		equal(h, "X-Api-Key", r.Header.Get("X-Api-Key"), "open sesame")
+		equal(h, "attempt", s.attempt(0), deliver.Attempt{WebhookID: r.id, Type: "events", Time: time.Now(), Events: 2, OK: true, Status: 204})
+		equal(h, "stats", s.sending(), deliver.Stats{LastSuccess: time.Now(), Breaker: "closed"})
+		equal(h, "totals", h.Totals(), deliver.Totals{Successes: 1, Delivered: 2})
+		equal(h, "delivered", s.Stats().Delivered, 2)
 
-		w.restart()
-		w.wait(time.Hour)
-		w.expect("")
+		h.restart()
+		h.wait(time.Hour)
+		h.expect("")
 	})
 }
 
 func TestOneRequestAtATime(t *testing.T) {
-	inWorld(t, slowly(time.Second, always(200)), func(w *world) {
-		s := w.add(deliver.Target{MaxEvents: 2})
+	withHarness(t, slowly(time.Second, always(200)), func(h *harness) {
+		s := h.add(deliver.Target{MaxEvents: 2})
 		for _, name := range series("a", 4) {
 			s.push(name)
 		}
-		w.wait(time.Minute)
-		for i, r := range w.expect("a1:200 a2+a3:200 a4:200") {
-			equal(w, "time", r.at, time.Duration(i)*time.Second)
+		h.wait(time.Minute)
+		for i, r := range h.expect("a1:200 a2+a3:200 a4:200") {
+			equal(h, "time", r.at, time.Duration(i)*time.Second)
 		}
 	})
 }
 
 func TestDefaultBatchLimits(t *testing.T) {
-	inWorld(t, always(200), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, always(200), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push(series("a", 101)...)
-		equal(w, "events", len(w.take()[0].names), 100)
+		equal(h, "events", len(h.take()[0].names), 100)
 		s.pushPadded(10_000, series("b", 10)...)
-		equal(w, "large events", len(w.take()[0].names), 9)
+		equal(h, "large events", len(h.take()[0].names), 9)
 	})
 }
 
 func TestMaxBytesCountsTheWholeBody(t *testing.T) {
-	inWorld(t, always(200), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, always(200), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push("a1", "a2")
-		size := len(w.take()[0].body)
+		size := len(h.take()[0].body)
 		s.change(func(t *deliver.Target) { t.MaxBytes = size })
 		s.push("b1", "b2", "b3")
-		w.expect("b1+b2:200 b3:200")
+		h.expect("b1+b2:200 b3:200")
 		s.change(func(t *deliver.Target) { t.MaxBytes = size - 1 })
 		s.push("c1", "c2")
-		w.expect("c1:200 c2:200")
+		h.expect("c1:200 c2:200")
 	})
 }
 
 func TestOversizeEventGoesAlone(t *testing.T) {
-	inWorld(t, always(200), func(w *world) {
-		s := w.add(deliver.Target{MaxBytes: 1000, Held: true})
+	withHarness(t, always(200), func(h *harness) {
+		s := h.add(deliver.Target{MaxBytes: 1000, Held: true})
 		s.push("a1", "a2")
 		s.pushPadded(1<<20, "a3")
 		s.push("a4", "a5")
 		s.hold(false)
-		w.expect("a1+a2:200 a3:200 a4+a5:200")
+		h.expect("a1+a2:200 a3:200 a4+a5:200")
 	})
 }
 
 func TestBatchWaitsFromItsFirstEvent(t *testing.T) {
-	inWorld(t, always(200), func(w *world) {
-		s := w.add(deliver.Target{MaxEvents: 3, MaxBytes: 1000, MaxWait: 10 * time.Second})
+	withHarness(t, always(200), func(h *harness) {
+		s := h.add(deliver.Target{MaxEvents: 3, MaxBytes: 1000, MaxWait: 10 * time.Second})
 		s.push("a1")
-		w.wait(6 * time.Second)
+		h.wait(6 * time.Second)
 		s.push("a2")
-		w.restart()
-		w.wait(4*time.Second - 1)
-		w.expect("")
-		w.wait(1)
-		w.expect("a1+a2:200")
+		h.restart()
+		h.wait(4*time.Second - 1)
+		h.expect("")
+		h.wait(1)
+		h.expect("a1+a2:200")
 
 		s.push("b1", "b2")
-		w.wait(time.Second)
+		h.wait(time.Second)
 		s.push("b3", "b4")
-		w.expect("b1+b2+b3:200")
+		h.expect("b1+b2+b3:200")
 		s.pushPadded(2000, "c1")
-		w.expect("b4:200 c1:200")
+		h.expect("b4:200 c1:200")
 	})
 }
 
@@ -107,70 +107,70 @@ func TestTooLargeHalvesAndKeepsTheSize(t *testing.T) {
 		}
 		return 200
 	}
-	inWorld(t, small, func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, small, func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.pushPadded(900, series("a", 10)...)
 		var sizes []int
-		for _, r := range w.take() {
+		for _, r := range h.take() {
 			sizes = append(sizes, len(r.names))
 		}
 		if !slices.Equal(sizes[:2], []int{10, 5}) || s.Stats().Delivered != 10 || s.dead() != "" {
 			t.Errorf("batches of %v delivered %d", sizes, s.Stats().Delivered)
 		}
-		w.restart()
+		h.restart()
 		s.pushPadded(900, "b1", "b2", "b3")
-		w.expect("b1+b2:200 b3:200")
+		h.expect("b1+b2:200 b3:200")
 
 		s.change(func(t *deliver.Target) { t.MaxBytes = 50_000 })
 		s.pushPadded(900, "c1", "c2", "c3")
-		w.expect("c1+c2+c3:200")
+		h.expect("c1+c2+c3:200")
 	})
 }
 
 func TestTooLargeKeepsAnEvenHalf(t *testing.T) {
-	inWorld(t, after(always(200), 413), func(w *world) {
-		w.add(deliver.Target{}).pushPadded(900, "a1", "a2", "a3", "a4")
-		w.expect("a1+a2+a3+a4:413 a1+a2:200 a3+a4:200")
+	withHarness(t, after(always(200), 413), func(h *harness) {
+		h.add(deliver.Target{}).pushPadded(900, "a1", "a2", "a3", "a4")
+		h.expect("a1+a2+a3+a4:413 a1+a2:200 a3+a4:200")
 	})
 }
 
 func TestLoneEventTooLargeIsDead(t *testing.T) {
-	inWorld(t, refusing(413, "a1"), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, refusing(413, "a1"), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push("a1", "a2")
-		w.expect("a1+a2:413 a1:413 a2:200")
-		equal(w, "dead", s.dead(), "a1:413")
+		h.expect("a1+a2:413 a1:413 a2:200")
+		equal(h, "dead", s.dead(), "a1:413")
 	})
 }
 
-func TestOwnerSharesOnePace(t *testing.T) {
-	inWorld(t, always(200), func(w *world) {
+func TestOwnerSharesOneRateLimit(t *testing.T) {
+	withHarness(t, always(200), func(h *harness) {
 		guest := deliver.Target{Owner: "guest", EventsPerSecond: 10, MaxEvents: 1000}
-		first, second := w.add(guest), w.add(guest)
+		first, second := h.add(guest), h.add(guest)
 		first.push(series("a", 300)...)
 		second.push(series("b", 300)...)
-		w.add(deliver.Target{Owner: "other", EventsPerSecond: 10}).push("c1")
-		if got := accepted(w.take()); len(got) != 101 || got[100] != "c1" {
+		h.add(deliver.Target{Owner: "other", EventsPerSecond: 10}).push("c1")
+		if got := accepted(h.take()); len(got) != 101 || got[100] != "c1" {
 			t.Errorf("at once came %s", strings.Join(got, " "))
 		}
-		w.wait(20 * time.Second)
-		equal(w, "the first's events", first.Stats().Delivered, 200)
-		equal(w, "the second's events", second.Stats().Delivered, 100)
-		w.wait(30 * time.Second)
-		equal(w, "later events", len(accepted(w.take())), 500)
+		h.wait(20 * time.Second)
+		equal(h, "the first's events", first.Stats().Delivered, 200)
+		equal(h, "the second's events", second.Stats().Delivered, 100)
+		h.wait(30 * time.Second)
+		equal(h, "later events", len(accepted(h.take())), 500)
 	})
 }
 
 func TestChangingATargetGivesNoNewBurst(t *testing.T) {
-	inWorld(t, always(200), func(w *world) {
-		s := w.add(deliver.Target{Owner: "guest", EventsPerSecond: 1})
+	withHarness(t, always(200), func(h *harness) {
+		s := h.add(deliver.Target{Owner: "guest", EventsPerSecond: 1})
 		s.push(series("a", 30)...)
 		s.change(func(t *deliver.Target) { t.MaxEvents = 50 })
-		w.Retry(s.target.ID)
-		w.wait(9 * time.Second)
-		equal(w, "events", len(accepted(w.take())), 10)
+		h.Retry(s.target.ID)
+		h.wait(9 * time.Second)
+		equal(h, "events", len(accepted(h.take())), 10)
 		s.change(func(t *deliver.Target) { t.EventsPerSecond = 0 })
-		w.wait(time.Second)
-		equal(w, "events with no limit", len(accepted(w.take())), 20)
+		h.wait(time.Second)
+		equal(h, "events with no limit", len(accepted(h.take())), 20)
 	})
 }

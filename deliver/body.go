@@ -21,7 +21,7 @@ var idEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadd
 
 // envelope writes a request's body around events, which are joined by commas.
 func envelope(t *Target, kind string, at time.Time, challenge string, events []byte) []byte {
-	id, _ := json.Marshal(t.ID) // a string
+	id, _ := json.Marshal(t.ID) // Encoding a string cannot fail.
 	body := make([]byte, 0, 96+len(id)+len(events))
 	body = append(append(body, `{"type":"`...), kind...)
 	body = at.UTC().AppendFormat(append(body, `","timestamp":"`...), timestampLayout)
@@ -38,8 +38,8 @@ func envelopeSize(t *Target) int {
 	return len(envelope(t, typeEvents, time.Time{}, "", nil))
 }
 
-// webhookID names a body, which itself names its subscription. The generation sets a replay apart
-// from the first delivery, so that a receiver does not drop it as a repeat.
+// webhookID derives the id from the body, which includes the subscription's id. The generation gives
+// a replay other ids than the first delivery, so that a receiver does not drop it as a repeat.
 func webhookID(generation uint64, body []byte) string {
 	h := sha256.New()
 	h.Write(binary.BigEndian.AppendUint64(nil, generation))

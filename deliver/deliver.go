@@ -2,15 +2,23 @@
 // Standard Webhooks specifies, and again until they are accepted.
 //
 // The backlog stays in the [Queue]. A subscription has a goroutine only while it has a request to
-// make, and a timer while it waits, so thousands of idle or dead endpoints cost little and no pool
-// of workers exists for them to clog. No body outlives its request either. A retry is rebuilt from
-// the queue, and since the body depends only on the messages in it, and the webhook-id only on the
-// body, both come out the same, after a restart too.
+// make, and a timer while it pauses. Thousands of idle or dead endpoints therefore cost little, and
+// there is no pool of workers that they could occupy.
 //
-// A failure is one of two things that look alike: an outage, which must not empty the queue, or an
-// event that the receiver cannot take, which must not block it. Waits and a circuit breaker per
-// endpoint deal with the first. For the second, a refused batch is halved down to one suspect, and
-// the suspect is given up only if the receiver accepts a later event and then refuses it again.
+// No body is kept after its request. A retry is rebuilt from the queue. The body depends only on the
+// messages in it, and the webhook-id only on the body, so both are the same again, even after a
+// restart.
+//
+// A failed request has one of two causes, which look alike. The receiver may be down, and then no
+// event may be given up: retries with growing waits and a circuit breaker for each endpoint handle
+// that. Or the receiver may be unable to take one event, which must not block the queue: a refused
+// batch is halved until one event is refused alone, and that event becomes a dead letter only if the
+// receiver accepts a later event and then refuses this one again.
+//
+// # Locks
+//
+// A sender's progressMu is taken before the Dispatcher's mu. Neither is held during a request. A
+// Queue may be called with progressMu held, but never with mu held.
 package deliver
 
 import (
@@ -33,14 +41,15 @@ type Message struct {
 
 // A Queue holds one subscription's messages. Only Disable may wait for the disk.
 //
-// Its methods may call the [Dispatcher], Rewind and Close excepted, and may be called a last time
-// just after [Dispatcher.Remove].
+// Its methods may call any method of the [Dispatcher] except Rewind and Close. They may still be
+// called briefly after [Dispatcher.Remove] has returned.
 type Queue interface {
 	// Peek visits the undelivered messages from a position on, until visit returns false. Body is
-	// valid only during visit. The oldest messages may vanish at any time, and the body of the
-	// last to do so is then replaced by a notice of the gap.
+	// valid only during visit. The oldest messages may expire at any time. The last one that expired
+	// then keeps its position, with a notice of the gap as its body.
 	Peek(from uint64, visit func(Message) bool)
-	// Ack finishes with every message up to a position, of which delivered reached the receiver.
+	// Ack marks every message up to a position as finished. The receiver accepted delivered of them,
+	// and the others are dead letters.
 	Ack(through uint64, delivered int)
 	// Bury copies the oldest message to the dead letters. Ack follows.
 	Bury(position uint64, last Attempt)
@@ -72,31 +81,31 @@ type Target struct {
 	URL   string
 
 	Secret         string
-	OldSecret      string // also signs, before OldSecretUntil
+	OldSecret      string // signs too until OldSecretUntil; empty if there is none
 	OldSecretUntil time.Time
 	Headers        map[string]string
 
 	MaxEvents int           // in a batch; 0 is 100
 	MaxBytes  int           // of a whole body; 0 is 96 KiB
-	MaxWait   time.Duration // for a batch to fill
+	MaxWait   time.Duration // how long a batch may take to fill; 0 sends at once
 
-	Held            bool    // send no events
+	Held            bool    // delivery is paused; pings and challenges are still sent
 	EventsPerSecond float64 // shared by the owner's targets; 0 is unlimited
 }
 
 // Options configure a [Dispatcher].
 type Options struct {
-	Client      *http.Client  // never made to follow a redirect; nil dials only public HTTPS addresses
-	GiveUpAfter time.Duration // of failing with no success, before Disable; 0 is never
-	UserAgent   string
-	Log         *slog.Logger // nil discards
+	Client      *http.Client  // its redirects are turned off; nil dials only public HTTPS addresses
+	GiveUpAfter time.Duration // how long a target may fail with no success before Disable; 0 is for ever
+	UserAgent   string        // empty is "hookd"
+	Log         *slog.Logger  // nil discards
 }
 
 // Stats describe one target since it was added.
 type Stats struct {
 	LastSuccess time.Time
 	LastErrorAt time.Time
-	NextAttempt time.Time // zero unless it is waiting
+	NextAttempt time.Time // zero unless a failure has put off the next request
 	LastError   string
 	Breaker     string // closed, open or half-open
 }

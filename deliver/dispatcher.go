@@ -19,7 +19,7 @@ const (
 )
 
 // A Dispatcher delivers to any number of targets. It is safe for concurrent use, and its methods
-// pass over an id that it does not know.
+// ignore an id that it does not know.
 type Dispatcher struct {
 	client      http.Client
 	giveUpAfter time.Duration
@@ -32,14 +32,15 @@ type Dispatcher struct {
 
 	successes, failures, delivered, dead atomic.Uint64
 
-	mu           sync.Mutex // never held while a Queue is called
-	closed       bool
-	senders      map[string]*sender
-	endpoints    map[endpointKey]*endpoint // only those in trouble
-	paces        map[string]*pace          // by owner
-	openBreakers int
-
-	healthy, failing ramp
+	// mu guards the fields below, every endpoint, and the scheduling fields of every sender.
+	mu            sync.Mutex
+	closed        bool
+	senders       map[string]*sender
+	endpoints     map[endpointKey]*endpoint // only those with a sender that is failing
+	rates         map[string]*ownerRate     // by owner
+	openBreakers  int
+	healthyStarts startQueue
+	failingStarts startQueue
 }
 
 // New returns a Dispatcher with no targets.
@@ -54,16 +55,16 @@ func New(o Options) *Dispatcher {
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		senders:     map[string]*sender{},
 		endpoints:   map[endpointKey]*endpoint{},
-		paces:       map[string]*pace{},
+		rates:       map[string]*ownerRate{},
 	}
 	d.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	d.ctx, d.abandon = context.WithCancel(context.Background())
 	return d
 }
 
-// Set adds a target and starts on its backlog, or changes one. The queue, and what it last saved,
-// count only when adding. A new URL clears the waits; a new URL or batch setting clears the size
-// learnt from a 413.
+// Set adds a target and starts to deliver its backlog, or changes a target. The queue and its saved
+// state are used only when the target is new. A new URL ends the waits between retries. A new URL or
+// batch setting discards the batch size that was learnt from a 413.
 func (d *Dispatcher) Set(t Target, q Queue, saved []byte) {
 	t.MaxEvents = cmp.Or(t.MaxEvents, defaultMaxEvents)
 	t.MaxBytes = cmp.Or(t.MaxBytes, defaultMaxBytes)
@@ -72,7 +73,8 @@ func (d *Dispatcher) Set(t Target, q Queue, saved []byte) {
 	if d.put(&t, q, saved) {
 		return
 	}
-	// Looking here, after a Notify can find it, spares an idle target even a passing goroutine.
+	// Checking for a backlog here saves starting a goroutine for each idle target. The target is
+	// already registered, so a message that is queued after this check is not missed.
 	backlog := false
 	q.Peek(0, func(Message) bool { backlog = true; return false })
 	if backlog {
@@ -84,15 +86,16 @@ func (d *Dispatcher) Set(t Target, q Queue, saved []byte) {
 func (d *Dispatcher) put(t *Target, q Queue, saved []byte) (woken bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.joinPaceLocked(t)
+	d.joinRateLocked(t)
 	s := d.senders[t.ID]
 	if s != nil {
-		d.leavePaceLocked(s.target)
+		d.leaveRateLocked(s.target)
 		s.retargetLocked(t)
 	} else {
 		s = &sender{d: d, queue: q, target: t}
 		d.senders[t.ID] = s
-		if s.restore(saved); s.trouble == nil {
+		s.restore(saved)
+		if s.retry == nil {
 			return false
 		}
 	}
@@ -104,9 +107,9 @@ func (d *Dispatcher) put(t *Target, q Queue, saved []byte) (woken bool) {
 func (d *Dispatcher) Remove(id string) {
 	d.withSender(id, func(s *sender) {
 		delete(d.senders, id)
-		d.leavePaceLocked(s.target)
+		d.leaveRateLocked(s.target)
 		s.removed = true
-		s.forgetTroubleLocked()
+		s.clearRetryLocked()
 		s.sleepLocked(time.Time{})
 		if s.cancel != nil {
 			s.cancel()
@@ -117,30 +120,30 @@ func (d *Dispatcher) Remove(id string) {
 // Notify says that something was queued. It is cheap and never waits.
 func (d *Dispatcher) Notify(id string) {
 	d.withSender(id, func(s *sender) {
-		if s.running || !s.deaf {
+		if s.running || !s.ignoreNotify {
 			s.wakeLocked()
 		}
 	})
 }
 
-// Retry sends now, past every wait and the breaker, and restarts the clock of GiveUpAfter.
+// Retry sends now, ignoring every wait and the breaker, and counts GiveUpAfter from zero again.
 func (d *Dispatcher) Retry(id string) {
 	d.withSender(id, func(s *sender) {
-		s.disabled, s.urgent = false, true
-		if tr := s.trouble; tr != nil {
-			tr.failures, tr.clock = 0, stopwatch{}
+		s.disabled, s.skipWait = false, true
+		if retry := s.retry; retry != nil {
+			retry.failures, retry.clock = 0, stopwatch{}
 		}
 		if e := s.endpointLocked(); e != nil {
-			e.holdUntil = time.Time{}
+			e.retryAfter = time.Time{}
 			e.scheduleLocked()
 		}
 		s.wakeLocked()
 	})
 }
 
-// Rewind runs move, which moves the queue back, so that no request in flight acknowledges over it.
-// Later batches get new webhook-ids. It waits for any call to the queue but Log and Disable, so the
-// caller must hold no lock that those need.
+// Rewind calls move, which must move the queue back. A request that is in flight meanwhile
+// acknowledges nothing, and later batches get new webhook-ids. Rewind waits for any running call to
+// the queue other than Log and Disable, so the caller must hold no lock that those calls need.
 func (d *Dispatcher) Rewind(id string, move func()) {
 	var s *sender
 	d.withSender(id, func(found *sender) { s = found })
@@ -148,12 +151,13 @@ func (d *Dispatcher) Rewind(id string, move func()) {
 		move()
 		return
 	}
-	s.work.Lock()
-	defer s.work.Unlock()
+	s.progressMu.Lock()
+	defer s.progressMu.Unlock()
 	s.Generation++
-	s.Ahead = nil
+	s.Samples = nil
 	s.forgetBatch()
-	s.save() // first, so that a crash cannot leave the queue moved and the ids old
+	// Saving comes first, so that a crash cannot leave a rewound queue with the old webhook-ids.
+	s.save()
 	move()
 	d.withSender(id, (*sender).wakeLocked)
 }
@@ -169,8 +173,8 @@ func (d *Dispatcher) Stats(id string) Stats {
 		if e := s.endpointLocked(); e != nil {
 			stats.Breaker = e.state()
 		}
-		if tr := s.trouble; tr != nil && !s.stoppedLocked() {
-			stats.NextAttempt = tr.nextAttempt()
+		if retry := s.retry; retry != nil && !s.stoppedLocked() {
+			stats.NextAttempt = retry.nextAttempt()
 		}
 	})
 	return stats
@@ -187,8 +191,8 @@ func (d *Dispatcher) Totals() Totals {
 	}
 }
 
-// Close starts nothing new, and lets the requests in flight finish until ctx ends. The messages of
-// those it abandons stay queued.
+// Close starts no more requests, and lets those in flight finish until ctx ends. It then cancels
+// them, and their messages stay queued.
 func (d *Dispatcher) Close(ctx context.Context) {
 	d.mu.Lock()
 	d.closed = true

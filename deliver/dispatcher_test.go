@@ -12,89 +12,89 @@ import (
 )
 
 func TestHeldTargetQueues(t *testing.T) {
-	inWorld(t, always(200), func(w *world) {
-		s := w.add(deliver.Target{Held: true})
+	withHarness(t, always(200), func(h *harness) {
+		s := h.add(deliver.Target{Held: true})
 		s.push("a1")
 		s.push("a2")
-		w.Retry(s.target.ID)
-		w.wait(time.Hour)
-		w.expect("")
+		h.Retry(s.target.ID)
+		h.wait(time.Hour)
+		h.expect("")
 		s.hold(false)
-		w.expect("a1+a2:200")
+		h.expect("a1+a2:200")
 	})
 }
 
 func TestRemoveAbandonsTheRequest(t *testing.T) {
-	inWorld(t, slowly(time.Second, always(200)), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, slowly(time.Second, always(200)), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push("a1")
-		w.Remove(s.target.ID)
+		h.Remove(s.target.ID)
 		s.push("a2")
-		w.wait(time.Hour)
-		w.expect("a1:0")
-		equal(w, "totals", w.Totals(), deliver.Totals{})
+		h.wait(time.Hour)
+		h.expect("a1:0")
+		equal(h, "totals", h.Totals(), deliver.Totals{})
 	})
 }
 
 func TestCloseWaitsOnlyAsLongAsItMay(t *testing.T) {
-	inWorld(t, slowly(5*time.Second, always(200)), func(w *world) {
-		s := w.add(deliver.Target{MaxEvents: 1})
+	withHarness(t, slowly(5*time.Second, always(200)), func(h *harness) {
+		s := h.add(deliver.Target{MaxEvents: 1})
 		s.push("a1", "a2")
-		w.close(time.Minute)
-		equal(w, "time taken", time.Since(w.start), 5*time.Second)
-		w.expect("a1:200")
+		h.close(time.Minute)
+		equal(h, "time taken", time.Since(h.start), 5*time.Second)
+		h.expect("a1:200")
 
-		w.open()
-		w.wait(0)
-		w.close(time.Second)
-		equal(w, "time taken", time.Since(w.start), 6*time.Second)
-		abandoned := w.expect("a2:0")[0]
+		h.open()
+		h.wait(0)
+		h.close(time.Second)
+		equal(h, "time taken", time.Since(h.start), 6*time.Second)
+		abandoned := h.expect("a2:0")[0]
 
-		w.open()
-		w.wait(time.Minute)
-		equal(w, "id", w.expect("a2:200")[0].id, abandoned.id)
+		h.open()
+		h.wait(time.Minute)
+		equal(h, "id", h.expect("a2:200")[0].id, abandoned.id)
 	})
 }
 
 func TestReplayHasNewWebhookIDs(t *testing.T) {
-	inWorld(t, always(200), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, always(200), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push("a1")
-		w.wait(time.Minute)
+		h.wait(time.Minute)
 		since := time.Now()
 		s.push("a2")
-		ids := map[string]bool{w.expect("a1:200 a2:200")[1].id: true}
+		ids := map[string]bool{h.expect("a1:200 a2:200")[1].id: true}
 		for range 2 {
 			s.replay(since)
-			ids[w.expect("a2:200")[0].id] = true
-			w.restart()
+			ids[h.expect("a2:200")[0].id] = true
+			h.restart()
 		}
-		equal(w, "ids", len(ids), 3)
+		equal(h, "ids", len(ids), 3)
 	})
 }
 
 func TestRequestInFlightDoesNotUndoAReplay(t *testing.T) {
-	inWorld(t, slowly(time.Second, always(200)), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, slowly(time.Second, always(200)), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push("a1")
-		w.wait(time.Minute)
+		h.wait(time.Minute)
 		s.push("a2")
-		s.replay(w.start)
-		w.wait(time.Minute)
-		w.expect("a1:200 a2:200 a1+a2:200")
+		s.replay(h.start)
+		h.wait(time.Minute)
+		h.expect("a1:200 a2:200 a1+a2:200")
 	})
 }
 
 func TestPingLeavesDeliveryAlone(t *testing.T) {
-	inWorld(t, after(always(200), 410), func(w *world) {
-		s := w.add(deliver.Target{Held: true})
+	withHarness(t, after(always(200), 410), func(h *harness) {
+		s := h.add(deliver.Target{Held: true})
 		s.push("a1")
-		first, second := w.Ping(w.t.Context(), s.target.ID), w.Ping(w.t.Context(), s.target.ID)
-		w.expect("ping:410 ping:200")
+		first, second := h.Ping(h.t.Context(), s.target.ID), h.Ping(h.t.Context(), s.target.ID)
+		h.expect("ping:410 ping:200")
 		if first.OK || !second.OK || first.WebhookID == second.WebhookID || s.attempt(1) != second || s.reasons() != "" {
 			t.Errorf("pings gave %+v and %+v", first, second)
 		}
-		if a := w.Ping(w.t.Context(), "sub_unknown"); a.OK || a.Error == "" {
+		if a := h.Ping(h.t.Context(), "sub_unknown"); a.OK || a.Error == "" {
 			t.Errorf("an unknown target gave %+v", a)
 		}
 	})
@@ -119,13 +119,13 @@ func TestChallengeNeedsItsValueBack(t *testing.T) {
 			fmt.Fprint(r.w, strings.ReplaceAll(c.answer, "VALUE", r.Challenge))
 			return 0
 		}
-		inWorld(t, answer, func(w *world) {
-			id := w.add(deliver.Target{Held: true}).target.ID
-			w.Challenge(w.t.Context(), id)
-			if a := w.Challenge(w.t.Context(), id); a.OK != c.ok || a.OK != (a.Error == "") {
+		withHarness(t, answer, func(h *harness) {
+			id := h.add(deliver.Target{Held: true}).target.ID
+			h.Challenge(h.t.Context(), id)
+			if a := h.Challenge(h.t.Context(), id); a.OK != c.ok || a.OK != (a.Error == "") {
 				t.Errorf("%+v gave %+v", c, a)
 			}
-			if requests := w.expect("challenge:0 challenge:0"); requests[0].Challenge == requests[1].Challenge {
+			if requests := h.expect("challenge:0 challenge:0"); requests[0].Challenge == requests[1].Challenge {
 				t.Error("a value was used twice")
 			}
 		})
@@ -133,21 +133,21 @@ func TestChallengeNeedsItsValueBack(t *testing.T) {
 }
 
 func TestUnreadableStateIsPassedOver(t *testing.T) {
-	inWorld(t, always(200), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, always(200), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.SetNote([]byte(`{"end":`))
-		w.restart()
+		h.restart()
 		s.push("a1")
-		w.expect("a1:200")
+		h.expect("a1:200")
 	})
 }
 
 func TestIdleAndWaitingTargetsHaveNoGoroutine(t *testing.T) {
 	const targets = 500
-	inWorld(t, always(503), func(w *world) {
+	withHarness(t, always(503), func(h *harness) {
 		var subs []*sub
 		var queues []uint64
-		w.must(w.store.Update(func(tx *store.Tx) {
+		h.must(h.store.Update(func(tx *store.Tx) {
 			for range targets {
 				subs = append(subs, &sub{Queue: tx.NewQueue()})
 			}
@@ -155,16 +155,16 @@ func TestIdleAndWaitingTargetsHaveNoGoroutine(t *testing.T) {
 		before := runtime.NumGoroutine()
 		for _, s := range subs {
 			id := fmt.Sprint("sub_", s.ID())
-			w.Set(deliver.Target{ID: id, URL: "http://receiver.test/" + id, Secret: secret}, s, nil)
+			h.Set(deliver.Target{ID: id, URL: "http://receiver.test/" + id, Secret: secret}, s, nil)
 			queues = append(queues, s.ID())
 			if n := runtime.NumGoroutine(); n > before {
 				t.Fatalf("adding an idle target started %d goroutines", n-before)
 			}
 		}
-		w.must(w.store.Update(func(tx *store.Tx) { tx.Append(store.Message{Body: []byte("{}")}, queues...) }))
-		equal(w, "requests", len(w.take()), targets)
-		w.client.CloseIdleConnections()
-		w.wait(0)
+		h.must(h.store.Update(func(tx *store.Tx) { tx.Append(store.Message{Body: []byte("{}")}, queues...) }))
+		equal(h, "requests", len(h.take()), targets)
+		h.client.CloseIdleConnections()
+		h.wait(0)
 		if n := runtime.NumGoroutine(); n > before+targets/10 {
 			t.Errorf("waiting targets keep %d goroutines", n-before)
 		}
@@ -172,18 +172,18 @@ func TestIdleAndWaitingTargetsHaveNoGoroutine(t *testing.T) {
 }
 
 func TestABurstStartsAFewSendersAtATimeAndWaitsForNone(t *testing.T) {
-	inWorld(t, slowly(time.Hour, always(200)), func(w *world) {
+	withHarness(t, slowly(time.Hour, always(200)), func(h *harness) {
 		const targets = 200
 		for i := range targets {
-			w.add(deliver.Target{URL: fmt.Sprint("http://receiver.test/", i)}).push("a1")
+			h.add(deliver.Target{URL: fmt.Sprint("http://receiver.test/", i)}).push("a1")
 		}
 		started := func() int {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			return len(w.requests)
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			return len(h.requests)
 		}
-		equal(w, "requests at once", started(), 64)
-		w.wait(50 * time.Millisecond)
-		equal(w, "requests a moment later", started(), targets)
+		equal(h, "requests at once", started(), 64)
+		h.wait(50 * time.Millisecond)
+		equal(h, "requests a moment later", started(), targets)
 	})
 }

@@ -27,38 +27,39 @@ var (
 // The owner is part of the key so that nobody can open another's breaker.
 type endpointKey struct{ owner, url string }
 
-// An endpoint is the trouble that the senders to one URL share. It exists only while one of them
-// is in trouble, and is guarded by d.mu.
+// An endpoint holds the circuit breaker and the Retry-After that the senders to one URL share. It
+// exists only while one of them has a retryState, and is guarded by d.mu.
 //
-// A probe lasts until its sender succeeds or backs off, so the requests of a split or a trial leave
-// one at a time and count as one failure.
+// While the breaker is open, one sender at a time may send, which is called a probe. A probe lasts
+// until its sender succeeds or backs off. All requests of one round of a search for a bad event
+// therefore count as one failure.
 type endpoint struct {
 	d       *Dispatcher
 	key     endpointKey
-	members int
+	members int // senders whose retryState points here
 
-	breaker   *gobreaker.TwoStepCircuitBreaker[struct{}] // nil from a success to the next failure
-	holdUntil time.Time                                  // from Retry-After
+	breaker    *gobreaker.TwoStepCircuitBreaker[struct{}] // nil from a success to the next failure
+	retryAfter time.Time                                  // from Retry-After
 
-	prober       *sender
-	report       func(error) // the prober's outcome, to the breaker
+	prober       *sender     // nil unless a probe is under way
+	report       func(error) // tells the breaker how the probe ended
 	failedProbes int
-	lastFailed   string // a subscription's id
+	lastFailed   string // the id of the target that failed last
 	nextProbe    time.Time
 
-	line  list.List   // of the senders turned away, in order
-	timer *time.Timer // calls the line
+	blocked list.List   // the senders that may not send yet, oldest first
+	timer   *time.Timer // calls wakeBlocked
 }
 
 func newBreaker() *gobreaker.TwoStepCircuitBreaker[struct{}] {
 	return gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
-		Timeout:     time.Nanosecond, // its period is fixed, so nextProbe does the waiting
+		Timeout:     time.Nanosecond, // gobreaker's wait cannot grow, so nextProbe is used instead
 		ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= failuresToOpen },
 		IsExcluded:  func(err error) bool { return errors.Is(err, errNoProbe) },
 	})
 }
 
-// endpointLocked returns nil if no sender to the same URL is in trouble.
+// endpointLocked returns nil if no sender to the same URL is failing.
 func (s *sender) endpointLocked() *endpoint {
 	return s.d.endpoints[endpointKey{s.target.Owner, s.target.URL}]
 }
@@ -68,7 +69,7 @@ func (d *Dispatcher) joinEndpointLocked(t *Target) *endpoint {
 	e := d.endpoints[key]
 	if e == nil {
 		e = &endpoint{d: d, key: key}
-		e.timer = time.AfterFunc(longestWait, e.callLine)
+		e.timer = time.AfterFunc(longestWait, e.wakeBlocked)
 		e.timer.Stop()
 		d.endpoints[key] = e
 	}
@@ -77,7 +78,7 @@ func (d *Dispatcher) joinEndpointLocked(t *Target) *endpoint {
 }
 
 func (e *endpoint) leaveLocked(s *sender) {
-	e.passTurnLocked(s)
+	e.releaseLocked(s)
 	if e.members--; e.members > 0 {
 		return
 	}
@@ -103,21 +104,21 @@ func (e *endpoint) state() string {
 	}
 }
 
-// admitLocked lets a request through, perhaps as the probe, or puts its sender in line.
-func (e *endpoint) admitLocked(s *sender, urgent bool) bool {
+// admitLocked reports whether s may send now, perhaps as the probe. If not, it adds s to e.blocked.
+func (e *endpoint) admitLocked(s *sender, skipWait bool) bool {
 	now := time.Now()
-	if !now.Before(e.holdUntil) && (urgent || !e.open()) {
+	if !now.Before(e.retryAfter) && (skipWait || !e.open()) {
 		return true
 	}
-	tr := s.troubleLocked()
-	tr.clock.run()
-	if !now.Before(e.nextTurn()) {
+	retry := s.ensureRetryLocked()
+	retry.clock.run()
+	if !now.Before(e.blockedUntil()) {
 		if report, err := e.breaker.Allow(); err == nil {
 			e.prober, e.report = s, report
 			return true
 		}
 	}
-	tr.place = e.line.PushBack(s)
+	retry.blockedEntry = e.blocked.PushBack(s)
 	return false
 }
 
@@ -128,13 +129,13 @@ func (e *endpoint) failedLocked(s *sender, cause string) {
 	switch {
 	case e.prober == s:
 		e.endProbe(errFailed)
-		// One subscription failing alone is slowed by its own waits. Its bad event must not make
-		// the others wait minutes for a probe.
+		// The wait grows only when different subscriptions fail. One that fails alone is slowed by its
+		// own retries, and its bad event must not make the others wait minutes for a probe.
 		if e.lastFailed != s.target.ID {
 			e.failedProbes++
 		}
 	case e.open():
-		return // it left before the breaker opened, or went past it
+		return // The request began before the breaker opened, or was allowed to ignore it.
 	default:
 		if report, err := e.breaker.Allow(); err == nil {
 			report(errFailed)
@@ -150,7 +151,7 @@ func (e *endpoint) failedLocked(s *sender, cause string) {
 	e.nextProbe = time.Now().Add(backoff.Wait(e.failedProbes, firstWait, longestWait))
 }
 
-// succeededLocked closes the breaker, whichever request it was that got through.
+// succeededLocked closes the breaker after any successful request, whether or not it was the probe.
 func (e *endpoint) succeededLocked() {
 	if e.open() {
 		e.d.openBreakers--
@@ -160,43 +161,44 @@ func (e *endpoint) succeededLocked() {
 	e.scheduleLocked()
 }
 
-// passTurnLocked keeps the line moving when a sender, which may have been called from it, stops.
-func (e *endpoint) passTurnLocked(s *sender) {
+// releaseLocked is called when s stops sending. It ends the probe if s was making it, and sees to it
+// that the next blocked sender is woken.
+func (e *endpoint) releaseLocked(s *sender) {
 	if e.prober == s {
 		e.endProbe(errNoProbe)
 	}
 	e.scheduleLocked()
 }
 
-func (e *endpoint) endProbe(outcome error) {
-	e.report(outcome)
+func (e *endpoint) endProbe(err error) {
+	e.report(err)
 	e.prober, e.report = nil, nil
 }
 
-func (e *endpoint) nextTurn() time.Time {
-	if e.holdUntil.After(e.nextProbe) {
-		return e.holdUntil
+func (e *endpoint) blockedUntil() time.Time {
+	if e.retryAfter.After(e.nextProbe) {
+		return e.retryAfter
 	}
 	return e.nextProbe
 }
 
 func (e *endpoint) scheduleLocked() {
-	if e.line.Len() > 0 && e.prober == nil && !e.d.closed {
-		e.timer.Reset(time.Until(e.nextTurn()))
+	if e.blocked.Len() > 0 && e.prober == nil && !e.d.closed {
+		e.timer.Reset(time.Until(e.blockedUntil()))
 	}
 }
 
-// callLine wakes the first in line to probe, or everyone if the breaker is closed.
-func (e *endpoint) callLine() {
+// wakeBlocked wakes the first blocked sender to probe, or all of them if the breaker is closed.
+func (e *endpoint) wakeBlocked() {
 	e.d.mu.Lock()
 	defer e.d.mu.Unlock()
-	if e.prober != nil || time.Now().Before(e.nextTurn()) {
+	if e.prober != nil || time.Now().Before(e.blockedUntil()) {
 		e.scheduleLocked()
 		return
 	}
-	for e.line.Len() > 0 {
-		s := e.line.Front().Value.(*sender)
-		s.trouble.leaveLine()
+	for e.blocked.Len() > 0 {
+		s := e.blocked.Front().Value.(*sender)
+		s.retry.unblock()
 		s.wakeLocked()
 		if e.open() {
 			return
@@ -204,7 +206,7 @@ func (e *endpoint) callLine() {
 	}
 }
 
-// host is all of the URL that may be logged: a path can be a secret too.
+// host returns the only part of the URL that may be logged, since a path can be a secret.
 func (e *endpoint) host() string {
 	u, err := url.Parse(e.key.url)
 	if err != nil {

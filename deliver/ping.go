@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Ping sends a request with no events, now. It works while the target is held, and neither heeds
-// nor changes its waits and its breaker.
+// Ping sends a request with no events, now. It works while delivery is paused. It ignores the
+// target's retry wait and breaker, and does not change them.
 func (d *Dispatcher) Ping(ctx context.Context, id string) Attempt {
 	return d.call(ctx, id, typePing, "")
 }
@@ -39,7 +39,7 @@ func (d *Dispatcher) call(ctx context.Context, id, kind, challenge string) Attem
 
 	grace := answerGrace
 	if challenge != "" {
-		grace = requestTimeout // here the body decides
+		grace = requestTimeout // The answer's body decides whether a challenge succeeds.
 	}
 	a := d.post(ctx, emptyBatch(t, kind, challenge), grace)
 	if a.OK && challenge != "" && !echoes(a.body, challenge) {

@@ -21,7 +21,7 @@ const (
 	maxAnswerBytes = 4 << 10
 	maxErrorLength = 300
 
-	// answerGrace is how long a body may take once the status, which decides, has come.
+	// answerGrace is how long an answer's body may take after its status. The body is only logged.
 	answerGrace = 250 * time.Millisecond
 )
 
@@ -52,11 +52,12 @@ func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) an
 	defer resp.Body.Close()
 	if resp.ContentLength != 0 {
 		defer time.AfterFunc(grace, cancel).Stop()
-		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes)) // a broken body changes nothing
+		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes)) // The status stands even if the body breaks off.
 		a.Response = redact(strings.ToValidUTF8(string(a.body), "?"), b.target)
 	}
 	a.Duration, a.Status = time.Since(a.Time), resp.StatusCode
-	if a.OK = a.Status/100 == 2; a.OK {
+	a.OK = a.Status/100 == 2
+	if a.OK {
 		return a
 	}
 
@@ -74,7 +75,7 @@ func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) an
 func (d *Dispatcher) send(ctx context.Context, b *batch, now time.Time) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, b.target.URL, bytes.NewReader(b.body))
 	if err != nil {
-		return nil, errors.New("the URL is not valid") // the parser's own message quotes it
+		return nil, errors.New("the URL is not valid") // The parser's message would quote the URL, which may be secret.
 	}
 	req.Header.Set("User-Agent", d.userAgent)
 	for name, value := range b.target.Headers {
@@ -95,7 +96,7 @@ func (d *Dispatcher) count(a Attempt) {
 	}
 }
 
-// describe words an error for the subscription's owner and the log.
+// describe turns an error into text that is safe to show to the subscription's owner and to log.
 func describe(err error, t *Target) string {
 	if quoting, ok := errors.AsType[*url.Error](err); ok {
 		err = quoting.Err

@@ -12,16 +12,16 @@ import (
 )
 
 func TestRetryKeepsItsIDAndWaitsLonger(t *testing.T) {
-	inWorld(t, always(503), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, always(503), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push("a1")
 		s.push("a2")
-		w.wait(time.Hour)
-		requests := w.take()
+		h.wait(time.Hour)
+		requests := h.take()
 		exact := 0
 		for i, r := range requests[1:] {
-			equal(w, "id", r.id, requests[0].id)
-			equal(w, "signing time", r.Header.Get("webhook-timestamp"), strconv.FormatInt(w.start.Add(r.at).Unix(), 10))
+			equal(h, "id", r.id, requests[0].id)
+			equal(h, "signing time", r.Header.Get("webhook-timestamp"), strconv.FormatInt(h.start.Add(r.at).Unix(), 10))
 			wait, want := r.at-requests[i].at, min(time.Second<<i, 5*time.Minute)
 			if wait < want*4/5 || wait > min(want*6/5, 5*time.Minute) {
 				t.Errorf("wait %d is %v, want about %v", i+1, wait, want)
@@ -35,23 +35,23 @@ func TestRetryKeepsItsIDAndWaitsLonger(t *testing.T) {
 		}
 
 		stats := s.sending()
-		equal(w, "last error", stats.LastError, "HTTP 503 Service Unavailable")
-		w.wait(time.Until(stats.NextAttempt))
-		equal(w, "next attempt", w.start.Add(w.expect("a1:503")[0].at), stats.NextAttempt)
+		equal(h, "last error", stats.LastError, "HTTP 503 Service Unavailable")
+		h.wait(time.Until(stats.NextAttempt))
+		equal(h, "next attempt", h.start.Add(h.expect("a1:503")[0].at), stats.NextAttempt)
 
-		w.answerWith(after(always(200), 200, 503))
-		w.restart()
-		w.wait(1200 * time.Millisecond)
-		equal(w, "id after a restart", w.expect("a1:200 a2:503 a2:200")[0].id, requests[0].id)
+		h.answerWith(after(always(200), 200, 503))
+		h.restart()
+		h.wait(1200 * time.Millisecond)
+		equal(h, "id after a restart", h.expect("a1:200 a2:503 a2:200")[0].id, requests[0].id)
 	})
 }
 
 func TestOnlySomeStatusesSplitABatch(t *testing.T) {
 	for _, status := range []int{301, 304, 401, 403, 404, 408, 429, 502, 503, 504} {
-		inWorld(t, always(status), func(w *world) {
-			w.add(deliver.Target{}).push("a1", "b1")
-			w.wait(20 * time.Second)
-			w.expect(strings.TrimSpace(strings.Repeat(fmt.Sprintf("a1+b1:%d ", status), 5)))
+		withHarness(t, always(status), func(h *harness) {
+			h.add(deliver.Target{}).push("a1", "b1")
+			h.wait(20 * time.Second)
+			h.expect(strings.TrimSpace(strings.Repeat(fmt.Sprintf("a1+b1:%d ", status), 5)))
 		})
 	}
 }
@@ -77,13 +77,13 @@ func TestRetryAfter(t *testing.T) {
 		{"RateLimit-Reset", "30", 429, 30 * time.Second, 30 * time.Second},
 		{"RateLimit-Reset", "30", 503, 800 * time.Millisecond, 1200 * time.Millisecond},
 	} {
-		inWorld(t, withHeader(c.header, c.value, c.status), func(w *world) {
-			s := w.add(deliver.Target{})
+		withHarness(t, withHeader(c.header, c.value, c.status), func(h *harness) {
+			s := h.add(deliver.Target{})
 			s.push("a1")
-			w.answerWith(always(200))
+			h.answerWith(always(200))
 			s.push("a2")
-			w.wait(2 * time.Hour)
-			if at := w.expect(fmt.Sprintf("a1:%d a1:200 a2:200", c.status))[1].at; at < c.least || at > c.most {
+			h.wait(2 * time.Hour)
+			if at := h.expect(fmt.Sprintf("a1:%d a1:200 a2:200", c.status))[1].at; at < c.least || at > c.most {
 				t.Errorf("%+v: the retry came after %v", c, at)
 			}
 		})
@@ -91,103 +91,103 @@ func TestRetryAfter(t *testing.T) {
 }
 
 func TestRetryAfterHoldsTheEndpointAndASplit(t *testing.T) {
-	inWorld(t, withHeader("Retry-After", "60", 500), func(w *world) {
-		first, second := w.add(deliver.Target{}), w.add(deliver.Target{})
+	withHarness(t, withHeader("Retry-After", "60", 500), func(h *harness) {
+		first, second := h.add(deliver.Target{}), h.add(deliver.Target{})
 		first.push("a1", "b1")
-		w.wait(150 * time.Second)
-		w.answerWith(always(200))
+		h.wait(150 * time.Second)
+		h.answerWith(always(200))
 		second.push("c1")
-		w.expect("a1+b1:500 a1+b1:500 a1+b1:500")
-		w.wait(30 * time.Second)
-		equal(w, "events", len(accepted(w.take())), 3)
+		h.expect("a1+b1:500 a1+b1:500 a1+b1:500")
+		h.wait(30 * time.Second)
+		equal(h, "events", len(accepted(h.take())), 3)
 	})
 }
 
 func TestRetryGoesPastEveryWait(t *testing.T) {
-	inWorld(t, withHeader("Retry-After", "3600", 503), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, withHeader("Retry-After", "3600", 503), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push("a1")
-		w.wait(5*time.Hour + time.Minute)
-		equal(w, "breaker", s.sending().Breaker, "open")
-		w.take()
-		w.answerWith(always(200))
-		w.Retry(s.target.ID)
-		w.expect("a1:200")
-		equal(w, "breaker", s.sending().Breaker, "closed")
+		h.wait(5*time.Hour + time.Minute)
+		equal(h, "breaker", s.sending().Breaker, "open")
+		h.take()
+		h.answerWith(always(200))
+		h.Retry(s.target.ID)
+		h.expect("a1:200")
+		equal(h, "breaker", s.sending().Breaker, "closed")
 	})
 }
 
 func TestNewURLIsTriedAtOnce(t *testing.T) {
-	inWorld(t, always(404), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, always(404), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push("a1")
-		w.wait(time.Hour)
-		w.take()
-		w.answerWith(always(200))
+		h.wait(time.Hour)
+		h.take()
+		h.answerWith(always(200))
 		s.change(func(t *deliver.Target) { t.URL = "http://receiver.test/right" })
-		equal(w, "path", w.expect("a1:200")[0].URL.Path, "/right")
-		equal(w, "open breakers", w.Totals().OpenBreakers, 0)
+		equal(h, "path", h.expect("a1:200")[0].URL.Path, "/right")
+		equal(h, "open breakers", h.Totals().OpenBreakers, 0)
 	})
 }
 
 func TestGoneDisablesAndKeepsTheQueue(t *testing.T) {
-	inWorld(t, after(always(200), http.StatusGone), func(w *world) {
-		s := w.add(deliver.Target{})
+	withHarness(t, after(always(200), http.StatusGone), func(h *harness) {
+		s := h.add(deliver.Target{})
 		s.push("a1")
 		s.push("a2")
-		w.wait(time.Hour)
-		w.expect("a1:410")
-		equal(w, "reason", s.reasons(), "the endpoint answered 410 Gone")
-		equal(w, "next attempt", s.sending().NextAttempt, time.Time{})
-		w.Retry(s.target.ID)
-		w.expect("a1:200 a2:200")
+		h.wait(time.Hour)
+		h.expect("a1:410")
+		equal(h, "reason", s.reasons(), "the endpoint answered 410 Gone")
+		equal(h, "next attempt", s.sending().NextAttempt, time.Time{})
+		h.Retry(s.target.ID)
+		h.expect("a1:200 a2:200")
 	})
 }
 
 func TestAWholeRetentionOfFailureDisables(t *testing.T) {
-	inWorldWith(t, 2*time.Hour, always(503), func(w *world) {
-		s := w.add(deliver.Target{})
-		w.wait(10 * time.Hour) // neither idle time counts
+	withRetention(t, 2*time.Hour, always(503), func(h *harness) {
+		s := h.add(deliver.Target{})
+		h.wait(10 * time.Hour) // neither idle time counts
 		s.push("a1")
-		w.wait(time.Hour)
+		h.wait(time.Hour)
 		s.hold(true) // nor a pause
-		w.wait(10 * time.Hour)
+		h.wait(10 * time.Hour)
 		s.hold(false)
-		w.wait(30 * time.Minute)
-		w.restart() // but what came before a restart does
-		w.wait(29 * time.Minute)
-		equal(w, "reason", s.reasons(), "")
-		w.wait(12 * time.Minute)
-		equal(w, "reason", s.reasons(), "no request succeeded in 2h0m0s; the last error: HTTP 503 Service Unavailable")
-		w.take()
-		w.wait(time.Hour)
-		w.expect("")
+		h.wait(30 * time.Minute)
+		h.restart() // but what came before a restart does
+		h.wait(29 * time.Minute)
+		equal(h, "reason", s.reasons(), "")
+		h.wait(12 * time.Minute)
+		equal(h, "reason", s.reasons(), "no request succeeded in 2h0m0s; the last error: HTTP 503 Service Unavailable")
+		h.take()
+		h.wait(time.Hour)
+		h.expect("")
 	})
 }
 
 func TestOneSuccessRestartsTheClock(t *testing.T) {
-	inWorldWith(t, time.Hour, always(503), func(w *world) {
-		s := w.add(deliver.Target{MaxEvents: 1})
+	withRetention(t, time.Hour, always(503), func(h *harness) {
+		s := h.add(deliver.Target{MaxEvents: 1})
 		s.push("a1", "a2")
-		w.wait(45 * time.Minute)
-		w.answerWith(after(always(503), 200))
-		w.wait(55 * time.Minute)
-		equal(w, "delivered", s.Stats().Delivered, 1)
-		equal(w, "reason", s.reasons(), "")
+		h.wait(45 * time.Minute)
+		h.answerWith(after(always(503), 200))
+		h.wait(55 * time.Minute)
+		equal(h, "delivered", s.Stats().Delivered, 1)
+		equal(h, "reason", s.reasons(), "")
 	})
 }
 
 func TestExpiredBatchBecomesAGap(t *testing.T) {
-	inWorldWith(t, 10*time.Minute, always(503), func(w *world) {
-		w.maintain()
-		s := w.add(deliver.Target{})
+	withRetention(t, 10*time.Minute, always(503), func(h *harness) {
+		h.maintain()
+		s := h.add(deliver.Target{})
 		s.push("a1", "a2")
-		w.wait(8 * time.Minute)
+		h.wait(8 * time.Minute)
 		s.push("a3")
-		w.wait(4 * time.Minute)
-		w.take()
-		w.answerWith(always(200))
-		w.Retry(s.target.ID)
-		w.expect("gap2:200 a3:200")
+		h.wait(4 * time.Minute)
+		h.take()
+		h.answerWith(always(200))
+		h.Retry(s.target.ID)
+		h.expect("gap2:200 a3:200")
 	})
 }

@@ -11,47 +11,47 @@ type sender struct {
 	d     *Dispatcher
 	queue Queue
 
-	// When to send. Guarded by d.mu.
-	target      *Target // replaced, never changed
-	running     bool    // it has a goroutine, or is on a ramp to one
-	woken       bool    // something happened since that goroutine last looked
-	deaf        bool    // a new message would not end its pause
-	urgent      bool    // the next request goes past the waits and the breaker
-	reshaped    bool    // the URL or a batch setting changed, and progress has yet to hear of it
-	disabled    bool
-	removed     bool
-	timer       *time.Timer        // ends a pause
-	cancel      context.CancelFunc // of the request in flight
-	trouble     *trouble           // nil while all is well
-	lastSuccess time.Time
-	lastFailure *failure
+	// These fields decide when to send, and are guarded by d.mu.
+	target          *Target // replaced as a whole, never modified
+	running         bool    // it has a goroutine, or is in a startQueue
+	woken           bool    // something changed since the goroutine last planned
+	ignoreNotify    bool    // a new message does not end the current pause
+	skipWait        bool    // the next request ignores the retry wait and the breaker
+	settingsChanged bool    // the URL or a batch setting changed, and progress has not been reset yet
+	disabled        bool
+	removed         bool
+	timer           *time.Timer        // ends the current pause; nil if there is none
+	cancel          context.CancelFunc // cancels the request in flight; nil if there is none
+	retry           *retryState        // nil unless it is failing or its endpoint blocks it
+	lastSuccess     time.Time
+	lastFailure     *failure // nil if no request has failed
 
-	// What to send. The lock keeps Rewind apart from the sender's own use of the queue. It is taken
-	// before d.mu, and never held across a request.
-	work sync.Mutex
+	// progressMu guards progress, which decides what to send. It also keeps Rewind from moving the
+	// queue while the sender reads or acknowledges it.
+	progressMu sync.Mutex
 	progress
 }
 
-// A pause is why a sender has nothing to send now.
+// A pause says how long a sender has nothing to send. The zero pause means that its queue is empty.
 type pause struct {
-	until time.Time // zero: until it is woken
-	deaf  bool
+	until        time.Time // zero means until it is woken
+	ignoreNotify bool      // a new message does not end it
 }
 
 func (s *sender) retargetLocked(t *Target) {
 	old := s.target
 	s.target = t
 	if t.URL != old.URL {
-		s.forgetTroubleLocked()
+		s.clearRetryLocked()
 	}
 	if t.URL != old.URL || t.MaxEvents != old.MaxEvents || t.MaxBytes != old.MaxBytes || t.MaxWait != old.MaxWait {
-		s.reshaped = true
+		s.settingsChanged = true
 	}
 	if t.Held || old.Held {
-		s.disabled = false // Held has taken over
+		s.disabled = false // From now on Held alone says whether it is stopped.
 	}
-	if t.Held && s.trouble != nil {
-		s.trouble.clock.stop()
+	if t.Held && s.retry != nil {
+		s.retry.clock.stop()
 	}
 }
 
@@ -59,7 +59,7 @@ func (s *sender) stoppedLocked() bool {
 	return s.d.closed || s.removed || s.disabled || s.target.Held
 }
 
-// wakeLocked has the sender look again at what it should be doing.
+// wakeLocked makes the sender plan again, and starts its goroutine if it has none.
 func (s *sender) wakeLocked() {
 	s.woken = true
 	if !s.running && !s.removed && !s.d.closed {
@@ -88,7 +88,7 @@ func (s *sender) run() {
 	for {
 		if b, p := s.plan(); b != nil {
 			s.attempt(b)
-		} else if s.park(p) {
+		} else if s.beginPause(p) {
 			return
 		}
 	}
@@ -96,32 +96,33 @@ func (s *sender) run() {
 
 // plan returns the request that is due, or else how long to pause.
 func (s *sender) plan() (*batch, pause) {
-	s.work.Lock()
-	defer s.work.Unlock()
+	s.progressMu.Lock()
+	defer s.progressMu.Unlock()
 
 	s.d.mu.Lock()
-	t, stopped, reshaped := s.target, s.stoppedLocked(), s.reshaped && !s.removed
-	retryAt, waiting := s.waitingLocked()
-	s.woken, s.reshaped = false, false
+	t, stopped, settingsChanged := s.target, s.stoppedLocked(), s.settingsChanged && !s.removed
+	retryAt, backingOff := s.backingOffLocked()
+	s.woken, s.settingsChanged = false, false
 	s.d.mu.Unlock()
 
-	if reshaped {
+	if settingsChanged {
 		s.SizeLimit = 0
 		s.forgetBatch()
 		s.save()
 	}
 	if stopped {
-		if s.hunt != nil {
-			s.hunt.vouched = false // an outage may begin before the suspect is sent
+		if s.search != nil {
+			s.search.sampleAccepted = false // An outage may begin during the pause.
 		}
-		return nil, pause{deaf: true}
+		return nil, pause{ignoreNotify: true}
 	}
-	if waiting {
-		if lonely := s.hunt != nil && s.hunt.lonely; !lonely || !s.suspectHasCompany() {
-			return nil, pause{until: retryAt, deaf: !lonely}
+	if backingOff {
+		noSample := s.search != nil && s.search.noSample
+		if !noSample || !s.sampleAvailable() {
+			return nil, pause{until: retryAt, ignoreNotify: !noSample}
 		}
 		s.d.mu.Lock()
-		s.urgent = true
+		s.skipWait = true
 		s.d.mu.Unlock()
 	}
 	return s.nextBatch(t)
@@ -136,50 +137,50 @@ func (s *sender) attempt(b *batch) {
 	}
 	a := s.d.post(ctx, b, answerGrace)
 	if ctx.Err() != nil && !a.OK {
-		return // abandoned here, which says nothing about the receiver
+		return // Remove or Close cancelled it, which says nothing about the receiver.
 	}
 	s.d.count(a.Attempt)
 	s.queue.Log(a.Attempt)
-	if reason := s.settle(b, a); reason != "" {
+	if reason := s.handleAnswer(b, a); reason != "" {
 		s.d.log.Warn("subscription disabled", "subscription", b.target.ID, "reason", reason)
 		s.queue.Disable(reason)
 	}
 }
 
-// admit reports whether a request planned for t may leave. If not, plan will find out why.
+// admit reports whether a request that was planned for t may be sent. If not, the next plan pauses.
 func (s *sender) admit(t *Target, cancel context.CancelFunc) bool {
 	s.d.mu.Lock()
 	defer s.d.mu.Unlock()
 	if s.target != t || s.stoppedLocked() {
 		return false
 	}
-	urgent := s.urgent
-	s.urgent = false
-	if tr := s.trouble; tr != nil {
-		tr.retryAt = time.Time{}
-		tr.leaveLine()
+	skipWait := s.skipWait
+	s.skipWait = false
+	if retry := s.retry; retry != nil {
+		retry.retryAt = time.Time{}
+		retry.unblock()
 	}
-	if e := s.endpointLocked(); e != nil && !e.admitLocked(s, urgent) {
+	if e := s.endpointLocked(); e != nil && !e.admitLocked(s, skipWait) {
 		return false
 	}
 	s.cancel = cancel
 	return true
 }
 
-// park ends the goroutine's turn, unless it was woken meanwhile.
-func (s *sender) park(p pause) bool {
+// beginPause reports whether the goroutine may end. It may not if the sender was woken after it planned.
+func (s *sender) beginPause(p pause) bool {
 	s.d.mu.Lock()
 	defer s.d.mu.Unlock()
 	if s.woken {
 		return false
 	}
-	s.running, s.deaf, s.cancel = false, p.deaf, nil
+	s.running, s.ignoreNotify, s.cancel = false, p.ignoreNotify, nil
 	s.sleepLocked(p.until)
-	if p == (pause{}) && !s.inLineLocked() {
-		s.forgetTroubleLocked() // with nothing to send, it is not failing
+	if p == (pause{}) && !s.blockedLocked() {
+		s.clearRetryLocked() // A sender with an empty queue is not failing.
 	}
-	if tr := s.trouble; tr != nil && tr.endpoint != nil {
-		tr.endpoint.passTurnLocked(s)
+	if retry := s.retry; retry != nil && retry.endpoint != nil {
+		retry.endpoint.releaseLocked(s)
 	}
 	return true
 }

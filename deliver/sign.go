@@ -43,7 +43,7 @@ func secretKey(secret string) ([]byte, error) {
 		return nil, errors.New("a secret must start with " + secretPrefix)
 	}
 	key, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil || strings.ContainsAny(encoded, "\r\n") { // which Go skips and other decoders do not
+	if err != nil || strings.ContainsAny(encoded, "\r\n") { // Go skips line breaks, but other decoders do not.
 		return nil, errors.New("a secret must be standard base64 after " + secretPrefix + ", with its padding and no spaces")
 	}
 	if len(key) < minKeyBytes || len(key) > maxKeyBytes {
@@ -52,8 +52,8 @@ func secretKey(secret string) ([]byte, error) {
 	return key, nil
 }
 
-// sign adds the Standard Webhooks headers. That project's library copies the body several times
-// for each signature, so here it only checks the result, in tests.
+// sign adds the Standard Webhooks headers. That project's library copies the body several times for
+// each signature, so only the tests use it, to check the result.
 func sign(h http.Header, b *batch, now time.Time) error {
 	secrets := []string{b.target.Secret, b.target.OldSecret}
 	if b.target.OldSecret == "" || !now.Before(b.target.OldSecretUntil) {

@@ -12,11 +12,11 @@ import (
 )
 
 func TestBothSecretsSignUntilTheGraceEnds(t *testing.T) {
-	inWorld(t, always(503), func(w *world) {
-		s, fresh := w.add(deliver.Target{URL: "http://receiver.test/rotated"}), deliver.NewSecret()
+	withHarness(t, always(503), func(h *harness) {
+		s, fresh := h.add(deliver.Target{URL: "http://receiver.test/rotated"}), deliver.NewSecret()
 		signedBy := func(old, current bool) {
 			t.Helper()
-			r := w.expect("a1:503")[0]
+			r := h.expect("a1:503")[0]
 			if (verify(secret, r) == nil) != old || (verify(fresh, r) == nil) != current {
 				t.Errorf("at %v: the old secret gives %v, and the new %v", r.at, verify(secret, r), verify(fresh, r))
 			}
@@ -29,9 +29,9 @@ func TestBothSecretsSignUntilTheGraceEnds(t *testing.T) {
 		s.change(func(t *deliver.Target) {
 			t.Secret, t.OldSecret, t.OldSecretUntil = fresh, secret, time.Now().Add(2*time.Second)
 		})
-		w.wait(1200 * time.Millisecond)
+		h.wait(1200 * time.Millisecond)
 		signedBy(true, true)
-		w.wait(2400 * time.Millisecond)
+		h.wait(2400 * time.Millisecond)
 		signedBy(false, true)
 	})
 }

@@ -8,15 +8,16 @@ import (
 
 const burstSeconds = 10
 
-// A pace is the rate that an owner's targets share.
-type pace struct {
+// An ownerRate limits the events a second that all targets of one owner are sent.
+type ownerRate struct {
 	limiter *rate.Limiter
-	members int
+	members int // targets that share it
 }
 
 func (t *Target) burst() int { return max(1, int(min(t.EventsPerSecond*burstSeconds, 1e9))) }
 
-// batchEvents is the most events in a batch: never more than the pace could allow at once.
+// batchEvents returns the most events that a batch may hold, which is never more than the rate limit
+// allows at once.
 func (t *Target) batchEvents() int {
 	if t.EventsPerSecond > 0 {
 		return min(t.MaxEvents, t.burst())
@@ -24,27 +25,27 @@ func (t *Target) batchEvents() int {
 	return t.MaxEvents
 }
 
-func (d *Dispatcher) joinPaceLocked(t *Target) {
+func (d *Dispatcher) joinRateLocked(t *Target) {
 	if t.EventsPerSecond <= 0 {
 		return
 	}
-	p := d.paces[t.Owner]
+	p := d.rates[t.Owner]
 	if p == nil {
-		p = &pace{limiter: rate.NewLimiter(rate.Limit(t.EventsPerSecond), t.burst())}
-		d.paces[t.Owner] = p
+		p = &ownerRate{limiter: rate.NewLimiter(rate.Limit(t.EventsPerSecond), t.burst())}
+		d.rates[t.Owner] = p
 	}
 	p.limiter.SetLimit(rate.Limit(t.EventsPerSecond))
 	p.limiter.SetBurst(t.burst())
 	p.members++
 }
 
-func (d *Dispatcher) leavePaceLocked(t *Target) {
+func (d *Dispatcher) leaveRateLocked(t *Target) {
 	if t.EventsPerSecond <= 0 {
 		return
 	}
-	p := d.paces[t.Owner]
+	p := d.rates[t.Owner]
 	if p.members--; p.members == 0 {
-		delete(d.paces, t.Owner)
+		delete(d.rates, t.Owner)
 	}
 }
 
@@ -56,7 +57,7 @@ func (d *Dispatcher) reserve(t *Target, events int) time.Duration {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	p := d.paces[t.Owner]
+	p := d.rates[t.Owner]
 	if p == nil {
 		return 0 // the target changed meanwhile
 	}

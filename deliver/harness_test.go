@@ -25,8 +25,8 @@ import (
 
 var secret = deliver.NewSecret()
 
-// A world is a dispatcher between a real store and a real HTTP server, on fake time.
-type world struct {
+// A harness is a dispatcher between a real store and a real HTTP server, on fake time.
+type harness struct {
 	*deliver.Dispatcher
 	t         *testing.T
 	start     time.Time
@@ -51,11 +51,11 @@ type handler func(*request) int
 type request struct {
 	*http.Request
 	w      http.ResponseWriter
-	at     time.Duration // since the world began
+	at     time.Duration // since the harness began
 	id     string
 	body   []byte
 	names  []string // of its events
-	status int      // guarded by world.mu
+	status int      // guarded by harness.mu
 
 	Type, Subscription, Challenge string
 	Timestamp                     time.Time
@@ -74,7 +74,7 @@ func refusing(status int, names ...string) handler {
 	}
 }
 
-// after gives the statuses in turn, and then leaves it to rest.
+// after answers with the statuses in turn, and leaves later requests to rest.
 func after(rest handler, statuses ...int) handler {
 	script := make(chan int, len(statuses))
 	for _, status := range statuses {
@@ -102,25 +102,25 @@ func slowly(delay time.Duration, then handler) handler {
 	}
 }
 
-func inWorld(t *testing.T, answer handler, test func(*world)) {
-	inWorldWith(t, 72*time.Hour, answer, test)
+func withHarness(t *testing.T, answer handler, test func(*harness)) {
+	withRetention(t, 72*time.Hour, answer, test)
 }
 
-func inWorldWith(t *testing.T, retention time.Duration, answer handler, test func(*world)) {
+func withRetention(t *testing.T, retention time.Duration, answer handler, test func(*harness)) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, start: time.Now(), dir: dir, retention: retention, answer: answer, bodies: map[string]string{}}
+		h := &harness{t: t, start: time.Now(), dir: dir, retention: retention, answer: answer, bodies: map[string]string{}}
 		listener := make(pipes)
-		server := &http.Server{Handler: w}
+		server := &http.Server{Handler: h}
 		go func() { _ = server.Serve(listener) }()
 		defer server.Close()
-		w.client = &http.Client{Transport: &http.Transport{DialContext: listener.dial}}
-		w.open()
+		h.client = &http.Client{Transport: &http.Transport{DialContext: listener.dial}}
+		h.open()
 		defer func() {
-			w.close(0)
+			h.close(0)
 			synctest.Wait()
 		}()
-		test(w)
+		test(h)
 	})
 }
 
@@ -144,60 +144,60 @@ func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
 	return near, nil
 }
 
-func (w *world) must(err error) {
-	w.t.Helper()
+func (h *harness) must(err error) {
+	h.t.Helper()
 	if err != nil {
-		w.t.Fatal(err)
+		h.t.Fatal(err)
 	}
 }
 
-func (w *world) open() {
+func (h *harness) open() {
 	var err error
-	w.store, err = store.Open(w.dir, store.Options{Retention: w.retention, Gap: func(dropped uint64, _, _ time.Time) []byte {
+	h.store, err = store.Open(h.dir, store.Options{Retention: h.retention, Gap: func(dropped uint64, _, _ time.Time) []byte {
 		return fmt.Appendf(nil, `{"id":"gap%d"}`, dropped)
 	}})
-	w.must(err)
-	d := deliver.New(deliver.Options{Client: w.client, GiveUpAfter: w.retention, Log: slog.New(slog.NewTextHandler(&w.log, nil))})
-	w.Dispatcher, w.stop = d, func() {}
-	w.store.Watch(func(queue uint64) { d.Notify(fmt.Sprint("sub_", queue)) })
-	for _, s := range w.subs {
-		s.Queue = w.store.Queue(s.ID())
-		w.Set(s.target, s, s.Note())
+	h.must(err)
+	d := deliver.New(deliver.Options{Client: h.client, GiveUpAfter: h.retention, Log: slog.New(slog.NewTextHandler(&h.log, nil))})
+	h.Dispatcher, h.stop = d, func() {}
+	h.store.Watch(func(queue uint64) { d.Notify(fmt.Sprint("sub_", queue)) })
+	for _, s := range h.subs {
+		s.Queue = h.store.Queue(s.ID())
+		h.Set(s.target, s, s.Note())
 	}
 }
 
 // maintain lets events expire. It costs a commit for each fake minute, so only some tests ask.
-func (w *world) maintain() {
+func (h *harness) maintain() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { _ = w.store.Maintain(ctx, nil) })
-	w.stop = func() { cancel(); running.Wait() }
+	running.Go(func() { _ = h.store.Maintain(ctx, nil) })
+	h.stop = func() { cancel(); running.Wait() }
 }
 
-func (w *world) close(patience time.Duration) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+func (h *harness) close(timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	w.Close(ctx)
-	w.stop()
-	w.must(w.store.Close())
+	h.Close(ctx)
+	h.stop()
+	h.must(h.store.Close())
 }
 
-func (w *world) restart() {
-	w.close(0)
-	w.open()
+func (h *harness) restart() {
+	h.close(0)
+	h.open()
 	synctest.Wait()
 }
 
 // wait lets time pass, and everything that is due happen.
-func (w *world) wait(d time.Duration) {
+func (h *harness) wait(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
 
-func (w *world) answerWith(h handler) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.answer = h
+func (h *harness) answerWith(answer handler) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.answer = answer
 }
 
 func verify(secret string, r *request) error {
@@ -208,53 +208,53 @@ func verify(secret string, r *request) error {
 	return verifier.Verify(r.body, r.Header)
 }
 
-// ServeHTTP holds every request of every test to the rules that have no exception.
-func (w *world) ServeHTTP(rw http.ResponseWriter, req *http.Request) {
-	r := &request{Request: req, w: rw, at: time.Since(w.start), id: req.Header.Get("webhook-id")}
+// ServeHTTP is the receiver. It checks the shape, signature and id of every request in every test.
+func (h *harness) ServeHTTP(rw http.ResponseWriter, req *http.Request) {
+	r := &request{Request: req, w: rw, at: time.Since(h.start), id: req.Header.Get("webhook-id")}
 	var err error
 	if r.body, err = io.ReadAll(req.Body); err != nil {
 		return
 	}
 	if err := json.Unmarshal(r.body, r); err != nil || r.Events == nil || req.Method != http.MethodPost {
-		w.t.Errorf("%s with the body %q: %v", req.Method, r.body, err)
+		h.t.Errorf("%s with the body %q: %v", req.Method, r.body, err)
 	}
 	if err := verify(secret, r); err != nil && req.URL.Path != "/rotated" {
-		w.t.Errorf("at %v: %v", r.at, err)
+		h.t.Errorf("at %v: %v", r.at, err)
 	}
 	for _, e := range r.Events {
 		r.names = append(r.names, e.ID)
 	}
-	w.mu.Lock()
-	if earlier, ok := w.bodies[r.id]; ok && earlier != string(r.body) {
-		w.t.Errorf("%s names both %s and %s", r.id, earlier, r.body)
+	h.mu.Lock()
+	if earlier, ok := h.bodies[r.id]; ok && earlier != string(r.body) {
+		h.t.Errorf("%s names both %s and %s", r.id, earlier, r.body)
 	}
-	w.bodies[r.id], w.requests = string(r.body), append(w.requests, r)
-	answer := w.answer
-	w.mu.Unlock()
+	h.bodies[r.id], h.requests = string(r.body), append(h.requests, r)
+	answer := h.answer
+	h.mu.Unlock()
 
 	if status := answer(r); status != 0 {
-		w.mu.Lock()
+		h.mu.Lock()
 		r.status = status
-		w.mu.Unlock()
+		h.mu.Unlock()
 		rw.WriteHeader(status)
 	}
 }
 
 // take returns the requests since it was last called.
-func (w *world) take() (requests []*request) {
+func (h *harness) take() (requests []*request) {
 	synctest.Wait()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	requests, w.requests = w.requests, nil
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	requests, h.requests = h.requests, nil
 	return requests
 }
 
 // expect takes the requests, and compares them with a list such as "a1+b1:500 a1:200 ping:200".
-func (w *world) expect(want string) []*request {
-	w.t.Helper()
-	requests := w.take()
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (h *harness) expect(want string) []*request {
+	h.t.Helper()
+	requests := h.take()
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	var got []string
 	for _, r := range requests {
 		what := strings.Join(r.names, "+")
@@ -264,7 +264,7 @@ func (w *world) expect(want string) []*request {
 		got = append(got, fmt.Sprint(what, ":", r.status))
 	}
 	if strings.Join(got, " ") != want {
-		w.t.Fatalf("after %v the receiver saw\n  %s\nwant\n  %s", time.Since(w.start), strings.Join(got, " "), want)
+		h.t.Fatalf("after %v the receiver saw\n  %s\nwant\n  %s", time.Since(h.start), strings.Join(got, " "), want)
 	}
 	return requests
 }
@@ -278,17 +278,17 @@ func accepted(requests []*request) (names []string) {
 	return names
 }
 
-func equal[T comparable](w *world, what string, got, want T) {
-	w.t.Helper()
+func equal[T comparable](h *harness, what string, got, want T) {
+	h.t.Helper()
 	if got != want {
-		w.t.Errorf("%s = %v, want %v", what, got, want)
+		h.t.Errorf("%s = %v, want %v", what, got, want)
 	}
 }
 
 // A sub is a target and its stored queue.
 type sub struct {
 	*store.Queue
-	w      *world
+	h      *harness
 	target deliver.Target
 
 	mu       sync.Mutex
@@ -296,21 +296,21 @@ type sub struct {
 	disabled []string
 }
 
-func (w *world) add(t deliver.Target) *sub {
-	s := &sub{w: w, target: t}
-	w.must(w.store.Update(func(tx *store.Tx) { s.Queue = tx.NewQueue() }))
+func (h *harness) add(t deliver.Target) *sub {
+	s := &sub{h: h, target: t}
+	h.must(h.store.Update(func(tx *store.Tx) { s.Queue = tx.NewQueue() }))
 	s.target.ID, s.target.Secret = fmt.Sprint("sub_", s.ID()), secret
 	if t.URL == "" {
 		s.target.URL = "http://receiver.test/hook"
 	}
-	w.subs = append(w.subs, s)
-	w.Set(s.target, s, nil)
+	h.subs = append(h.subs, s)
+	h.Set(s.target, s, nil)
 	return s
 }
 
 func (s *sub) change(edit func(*deliver.Target)) {
 	edit(&s.target)
-	s.w.Set(s.target, s, nil)
+	s.h.Set(s.target, s, nil)
 	synctest.Wait()
 }
 
@@ -320,7 +320,7 @@ func (s *sub) hold(held bool) { s.change(func(t *deliver.Target) { t.Held = held
 func (s *sub) push(names ...string) { s.pushPadded(0, names...) }
 
 func (s *sub) pushPadded(padding int, names ...string) {
-	s.w.must(s.w.store.Update(func(tx *store.Tx) {
+	s.h.must(s.h.store.Update(func(tx *store.Tx) {
 		for _, name := range names {
 			number, _, _ := strings.Cut(name[1:], ".")
 			record, _ := strconv.ParseUint(number, 10, 64)
@@ -340,7 +340,7 @@ func series(account string, n int) (names []string) {
 }
 
 func (s *sub) replay(since time.Time) {
-	s.w.Rewind(s.target.ID, func() { s.w.must(s.w.store.Update(func(tx *store.Tx) { tx.Rewind(s.Queue, since) })) })
+	s.h.Rewind(s.target.ID, func() { s.h.must(s.h.store.Update(func(tx *store.Tx) { tx.Rewind(s.Queue, since) })) })
 }
 
 // dead lists the dead letters, as in "a1:500 b2:413".
@@ -348,14 +348,14 @@ func (s *sub) dead() string {
 	var letters []string
 	s.DeadLetters(0, func(m store.Message, status []byte) bool {
 		var event struct{ ID string }
-		s.w.must(json.Unmarshal(m.Body, &event))
+		s.h.must(json.Unmarshal(m.Body, &event))
 		letters = append(letters, event.ID+":"+string(status))
 		return true
 	})
 	return strings.Join(letters, " ")
 }
 
-func (s *sub) sending() deliver.Stats { return s.w.Stats(s.target.ID) }
+func (s *sub) sending() deliver.Stats { return s.h.Stats(s.target.ID) }
 
 func (s *sub) attempt(i int) deliver.Attempt {
 	s.mu.Lock()

@@ -1,0 +1,73 @@
+package deliver
+
+import "net/http"
+
+// An outcome is what an answer means for the time of the next request.
+type outcome uint8
+
+const (
+	accepted outcome = iota // events were delivered
+	sendNext                // something else is to be tried at once
+	backOff                 // the next request comes after a wait
+)
+
+// handleAnswer acts on the answer to b, and returns a reason if the subscription is to be disabled.
+func (s *sender) handleAnswer(b *batch, a answer) (reason string) {
+	s.progressMu.Lock()
+	defer s.progressMu.Unlock()
+	stateUnchanged := a.OK && s.End == 0 && s.Failing == 0 && s.Samples == nil && s.search == nil
+	if a.OK {
+		s.d.delivered.Add(uint64(b.events))
+	}
+
+	s.d.mu.Lock()
+	removed, urlChanged := s.removed, s.target.URL != b.target.URL
+	s.d.mu.Unlock()
+	if removed || urlChanged && !a.OK {
+		return ""
+	}
+	s.Failing, reason = s.reschedule(b, a, s.advance(b, a))
+	if !stateUnchanged {
+		s.save()
+	}
+	return reason
+}
+
+// advance updates the sender's progress with the answer to b.
+func (s *sender) advance(b *batch, a answer) outcome {
+	switch {
+	case b.generation != s.Generation: // The queue was rewound during the request.
+		if a.OK {
+			return accepted
+		}
+		return backOff
+	case s.search != nil && s.search.next == sendSample:
+		return s.handleSampleAnswer(b, a)
+	case s.search != nil && s.search.next == sendPing:
+		return s.search.handlePingAnswer(a)
+	}
+
+	sampleAccepted := s.search != nil && s.search.endRound(b)
+	s.End = b.end
+	switch {
+	case a.OK:
+		s.ack(b, b.events)
+		if s.search != nil && s.search.noteAccepted(b) {
+			s.search = nil
+		}
+		return accepted
+	case a.Status == http.StatusRequestEntityTooLarge && b.events > 1:
+		s.SizeLimit, s.refusals = (len(b.body)+envelopeSize(b.target))/2, 0 // half of the events
+		return sendNext
+	case a.Status == http.StatusRequestEntityTooLarge, a.refused() && sampleAccepted:
+		s.deadLetter(b, a)
+		if s.search != nil {
+			s.search.span = 0
+		}
+		return sendNext
+	case a.refused():
+		return s.handleRefusal(b)
+	default:
+		return backOff
+	}
+}

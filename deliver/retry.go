@@ -1,0 +1,148 @@
+package deliver
+
+import (
+	"container/list"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/hookd/hookd/internal/backoff"
+)
+
+const (
+	firstWait   = time.Second
+	longestWait = 5 * time.Minute
+)
+
+// A retryState is what a sender keeps from a failure until its next success. It is guarded by d.mu.
+type retryState struct {
+	failures int       // only those that were followed by a wait
+	retryAt  time.Time // zero once the retry has begun
+	clock    stopwatch // how long it has been failing, for GiveUpAfter
+
+	endpoint     *endpoint     // nil until the sender fails there or is blocked
+	blockedEntry *list.Element // its entry in endpoint.blocked, or nil
+}
+
+type failure struct {
+	text string
+	at   time.Time
+}
+
+// A stopwatch adds up the time during which it ran.
+type stopwatch struct {
+	total time.Duration
+	since time.Time // zero while stopped
+}
+
+func (w *stopwatch) stop() {
+	if !w.since.IsZero() {
+		w.total += time.Since(w.since)
+		w.since = time.Time{}
+	}
+}
+
+// run starts the stopwatch if it is stopped, and returns the total so far.
+func (w *stopwatch) run() time.Duration {
+	w.stop()
+	w.since = time.Now()
+	return w.total
+}
+
+func (retry *retryState) unblock() {
+	if retry.blockedEntry != nil {
+		retry.endpoint.blocked.Remove(retry.blockedEntry)
+		retry.blockedEntry = nil
+	}
+}
+
+func (retry *retryState) nextAttempt() time.Time {
+	if retry.blockedEntry != nil {
+		return retry.endpoint.blockedUntil()
+	}
+	return retry.retryAt
+}
+
+func (s *sender) blockedLocked() bool {
+	return s.retry != nil && s.retry.blockedEntry != nil
+}
+
+// backingOffLocked reports whether a failure keeps the sender from sending. The time is zero if only
+// its endpoint blocks it.
+func (s *sender) backingOffLocked() (until time.Time, backingOff bool) {
+	if s.retry == nil || s.skipWait {
+		return time.Time{}, false
+	}
+	return s.retry.retryAt, s.blockedLocked() || time.Now().Before(s.retry.retryAt)
+}
+
+// ensureRetryLocked returns the sender's retryState, creating it and joining the endpoint if need be.
+func (s *sender) ensureRetryLocked() *retryState {
+	if s.retry == nil {
+		s.retry = &retryState{}
+	}
+	if s.retry.endpoint == nil {
+		s.retry.endpoint = s.d.joinEndpointLocked(s.target)
+	}
+	return s.retry
+}
+
+func (s *sender) clearRetryLocked() {
+	if retry := s.retry; retry != nil && retry.endpoint != nil {
+		retry.unblock()
+		retry.endpoint.leaveLocked(s)
+	}
+	s.retry = nil
+}
+
+// reschedule decides when the request after b is sent. It returns how long the sender has been
+// failing, and a reason if it is to be disabled.
+func (s *sender) reschedule(b *batch, a answer, result outcome) (failing time.Duration, reason string) {
+	s.d.mu.Lock()
+	defer s.d.mu.Unlock()
+	if s.removed || s.target.URL != b.target.URL {
+		return 0, ""
+	}
+	if result == sendNext || s.search != nil && result == accepted {
+		s.skipWait = true
+	}
+	if result == accepted {
+		s.lastSuccess = time.Now()
+		if e := s.endpointLocked(); e != nil {
+			e.succeededLocked()
+		}
+		s.clearRetryLocked()
+		return 0, ""
+	}
+
+	retry := s.ensureRetryLocked()
+	if !a.OK {
+		s.lastFailure = &failure{a.Error, time.Now()}
+	}
+	until := time.Now().Add(a.retryAfter)
+	if a.retryAfter > 0 && until.After(retry.endpoint.retryAfter) {
+		retry.endpoint.retryAfter = until
+	}
+	if result == backOff {
+		retry.failures++
+		retry.retryAt = time.Now().Add(max(a.retryAfter, backoff.Wait(retry.failures, firstWait, longestWait)))
+		retry.endpoint.failedLocked(s, a.Error)
+	}
+	failing = retry.clock.run()
+	if s.target.Held {
+		retry.clock.stop()
+	}
+
+	limit := s.d.giveUpAfter
+	switch {
+	case a.Status == http.StatusGone:
+		reason = "the endpoint answered 410 Gone"
+	case result == backOff && limit > 0 && failing >= limit:
+		reason = fmt.Sprintf("no request succeeded in %v; the last error: %s", limit, a.Error)
+	default:
+		return failing, ""
+	}
+	s.disabled = true
+	s.clearRetryLocked()
+	return 0, reason
+}
