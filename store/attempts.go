@@ -16,7 +16,7 @@ func (q *Queue) Attempts(before uint64, visit func(number uint64, attempt []byte
 	if before == 0 || before > st.attempts {
 		before = st.attempts + 1
 	}
-	q.s.View(func(tx *Tx) {
+	q.s.view(func(tx *Tx) {
 		for n := before - 1; n > 0 && n+keptAttempts > st.attempts; n-- {
 			if attempt := tx.Get(attemptTable, NumberKey(q.id, (n-1)%keptAttempts)); attempt != nil && !visit(n, attempt) {
 				return

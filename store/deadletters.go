@@ -25,7 +25,7 @@ func (q *Queue) AddDeadLetter(position uint64, attempt []byte) {
 // DeadLetters visits those after a position, oldest first. They have positions of their own, from 1, and no time.
 func (q *Queue) DeadLetters(after uint64, visit func(m Message, attempt []byte) bool) {
 	st, _ := q.snapshot()
-	q.s.View(func(tx *Tx) {
+	q.s.view(func(tx *Tx) {
 		for position := max(after, st.deadHead); position < st.deadTail; position++ {
 			if m, attempt, ok := tx.deadLetter(q, position+1); ok && !visit(m, attempt) {
 				return
@@ -50,7 +50,7 @@ func (tx *Tx) deadLetter(q *Queue, position uint64) (m Message, attempt []byte, 
 func (tx *Tx) Redrive(q *Queue, limit uint64) (count uint64) {
 	st, _ := q.snapshot()
 	position := st.deadHead
-	for work := 0; position < st.deadTail && count < limit && work < tx.s.step(); {
+	for work := 0; position < st.deadTail && count < limit && work < tx.s.workLimit(); {
 		position++
 		if m, _, ok := tx.deadLetter(q, position); ok {
 			tx.Append(m, q.id)

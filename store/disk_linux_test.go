@@ -30,7 +30,7 @@ func TestFullDiskLeavesLastCommitWhole(t *testing.T) {
 		wantError(t, err, "the disk is full")
 		wantError(t, s.Update(func(*Tx) {}), "the disk is full")
 		wantError(t, s.Maintain(t.Context(), nonePinned), "the disk is full")
-		if got := uint64(len(owed(q))); got != (commits-1)*batch {
+		if got := uint64(len(undelivered(q))); got != (commits-1)*batch {
 			t.Fatalf("%d messages can be read after %d good commits", got, commits-1)
 		}
 		must(t, s.Close())
@@ -47,12 +47,12 @@ func TestFullDiskLeavesLastCommitWhole(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	s := open(t, dir, Options{})
-	s.View(func(tx *Tx) {
+	s.view(func(tx *Tx) {
 		if cursor := KeyNumber(string(tx.Get(Cursors, "relay"))); cursor != commits {
 			t.Errorf("the cursor is %d after %d commits", cursor, commits)
 		}
 	})
-	if got := uint64(len(owed(s.Queue(1)))); got != commits*batch {
+	if got := uint64(len(undelivered(s.Queue(1)))); got != commits*batch {
 		t.Errorf("%d messages after %d commits", got, commits)
 	}
 	must(t, s.db.View(func(tx *bolt.Tx) error { return <-tx.Check() }))

@@ -101,7 +101,7 @@ func TestClosedStoreRefusesWritesAndReadsEmpty(t *testing.T) {
 	must(t, s.Close())
 	wantError(t, s.Update(func(*Tx) { t.Error("it ran") }), "closed")
 	wantError(t, s.Read(func(*Tx) error { return nil }), "closed")
-	if got := owed(q); got != nil {
+	if got := undelivered(q); got != nil {
 		t.Errorf("read %d messages", len(got))
 	}
 }
@@ -150,7 +150,7 @@ func TestBackupRestores(t *testing.T) {
 	q := newQueue(t, s)
 	fill(t, s, 200, q.ID())
 	q.Ack(50, 50)
-	want := owed(q)
+	want := undelivered(q)
 
 	var backup bytes.Buffer
 	must(t, s.Backup(writerFunc(func(b []byte) (int, error) {
@@ -165,7 +165,7 @@ func TestBackupRestores(t *testing.T) {
 	}
 	elsewhere := t.TempDir()
 	writeFile(t, elsewhere, backup.Bytes())
-	if got := owed(open(t, elsewhere, Options{}).Queue(q.ID())); !slices.Equal(got, want) {
+	if got := undelivered(open(t, elsewhere, Options{}).Queue(q.ID())); !slices.Equal(got, want) {
 		t.Errorf("restored %d messages, want %d", len(got), len(want))
 	}
 }
@@ -178,7 +178,7 @@ func TestCompactShrinksAndKeepsEverything(t *testing.T) {
 	fill(t, s, 4000, ids[1])
 	must(t, s.Update(func(tx *Tx) { tx.RemoveQueue(queues[1]) }))
 	s.repeat(t.Context(), (*Tx).expire)
-	want := owed(queues[0])
+	want := undelivered(queues[0])
 	must(t, s.Close())
 
 	before, after, err := Compact(dir)
@@ -191,7 +191,7 @@ func TestCompactShrinksAndKeepsEverything(t *testing.T) {
 		t.Errorf("the next queue is number %d, want 3", id)
 	}
 	fill(t, s, 1, ids[0])
-	if got := owed(s.Queue(ids[0])); len(got) != 11 || !slices.Equal(got[:10], want) {
+	if got := undelivered(s.Queue(ids[0])); len(got) != 11 || !slices.Equal(got[:10], want) {
 		t.Errorf("%d messages, want the 10 from before and a new one", len(got))
 	}
 	_, _, err = Compact(t.TempDir())

@@ -85,19 +85,19 @@ func identify(m Message) (n, dropped uint64) {
 	return 0, dropped
 }
 
-func owed(q *Queue) (bodies []string) {
+func undelivered(q *Queue) (bodies []string) {
 	q.Peek(0, func(m Message) bool { bodies = append(bodies, string(m.Body)); return true })
 	return bodies
 }
 
 func has(s *Store, table Table, key string) (found bool) {
-	s.View(func(tx *Tx) { found = tx.Get(table, key) != nil })
+	s.view(func(tx *Tx) { found = tx.Get(table, key) != nil })
 	return found
 }
 
 // count returns the entries that a table's bucket really holds.
 func count(s *Store, table Table) (size tableSize) {
-	s.View(func(tx *Tx) {
+	s.view(func(tx *Tx) {
 		tx.Scan(table, "", "", func(key string, value []byte) bool {
 			size.entries++
 			size.bytes += int64(entryOverhead + len(key) + len(value))
@@ -110,7 +110,7 @@ func count(s *Store, table Table) (size tableSize) {
 func startFold(s *Store) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.journal.stale = true
+	s.journal.foldNow = true
 }
 
 func foldAll(t tester, s *Store) {

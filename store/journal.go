@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	stampSize = 4   // Unix seconds before each journaled value
-	minFold   = 256 // keys folded by a commit, at least
+	stampSize = 4   // bytes before each journaled value, which hold the Unix time of its writing in seconds
+	minFold   = 256 // the fewest keys that a commit sets out to fold
 
-	// bbolt never splits a leaf of four entries, however large, and rewrites it whole into adjacent pages.
-	// Four records of this size fit in one page.
+	// recordSize is the most bytes in a journal record or a piece. bbolt never splits a leaf of four entries,
+	// however large they are, and needs adjacent pages for a large leaf. Four entries of this size fit in one page.
 	recordSize = 990
 )
 
@@ -25,21 +25,22 @@ type slot struct {
 	key   string
 }
 
-// An overlay holds writes that their buckets lack. A nil value is a deletion.
+// An overlay holds journaled writes that are not yet in their buckets. A nil value is a deletion.
 type overlay map[slot][]byte
 
-// The journal has two generations: one takes writes while the other, frozen, is folded a little each commit.
+// The journal has two generations. The active one takes new writes, while each commit folds a part of the
+// frozen one into the buckets.
 type journal struct {
-	pending [][]byte // records of the writes not yet committed
-	writes  int      // how many those are
+	pending [][]byte // records of the writes that are not yet committed
+	writes  int      // how many writes those records hold
 
 	active      overlay
 	activeBytes int
-	stale       bool // active is to be folded however small, since only what is in a bucket expires
+	foldNow     bool // freeze active however small it is, because only entries in buckets can expire
 
 	frozen        overlay // never written to; nil when there is nothing to fold
-	frozenOrder   []slot
-	frozenThrough uint64 // the last journal record that it covers
+	frozenOrder   []slot  // the keys of frozen, sorted
+	frozenThrough uint64  // the number of the last journal record whose writes are in frozen
 }
 
 // Stage writes to a journaled table, or deletes when value is nil, without waiting for the disk.
@@ -97,12 +98,13 @@ func foldable(t Table, keySize uint64) bool {
 	return tables[t].journaled && keySize >= max(1, 8*tables[t].numbers) && keySize <= bolt.MaxKeySize
 }
 
-// journalLimitLocked grows with the number of queues, so that each fold has a few entries for the page of each.
+// journalLimitLocked is the size in bytes at which the active generation is frozen. It grows with the number of
+// queues, so that a fold has several entries for each page that it rewrites.
 func (s *Store) journalLimitLocked() int {
 	return min(max(512*len(s.queues), 512<<10), 8<<20, int(s.opts.MaxBytes/32))
 }
 
-// journalBehindLocked reports whether the next generation is overdue while the last is still being folded.
+// journalBehindLocked reports whether the active generation is full while the frozen one is still being folded.
 func (s *Store) journalBehindLocked() bool {
 	return s.journal.frozen != nil && s.journal.activeBytes > s.journalLimitLocked()
 }
@@ -113,9 +115,9 @@ func (s *Store) journalBehind() bool {
 	return s.journalBehindLocked()
 }
 
-// writeJournal appends what is pending, and folds faster than that so as to keep ahead.
-// It reports whether the frozen generation is now wholly folded.
-func (tx *Tx) writeJournal() (thawed bool) {
+// writeJournal appends the pending records. It also folds twice as many keys as were written, so that folding
+// keeps ahead of writing, and reports whether that finished the frozen generation.
+func (tx *Tx) writeJournal() (foldDone bool) {
 	s, records := tx.s, tx.bucket(journalTable)
 	s.mu.Lock()
 	j := &s.journal
@@ -125,13 +127,13 @@ func (tx *Tx) writeJournal() (thawed bool) {
 	tx.saved, s.dirty = s.dirty, nil
 	pending, writes := j.pending, j.writes
 	j.pending, j.writes = nil, 0
-	freeze := j.frozen == nil && len(j.active) > 0 && (j.stale || j.activeBytes > s.journalLimitLocked())
+	freeze := j.frozen == nil && len(j.active) > 0 && (j.foldNow || j.activeBytes > s.journalLimitLocked())
 	keys := max(minFold, 2*writes)
 	if s.journalBehindLocked() {
 		keys = len(j.frozenOrder)
 	}
 	if freeze {
-		j.frozen, j.active, j.activeBytes, j.stale = j.active, overlay{}, 0, false
+		j.frozen, j.active, j.activeBytes, j.foldNow = j.active, overlay{}, 0, false
 	}
 	s.mu.Unlock()
 
@@ -147,7 +149,8 @@ func (tx *Tx) writeJournal() (thawed bool) {
 	return j.frozen != nil && tx.fold(keys)
 }
 
-// fold stops early if the keys are on many pages: until the commit, each of those is in memory and twice in the file.
+// fold writes up to a number of frozen keys to their buckets. It stops early if they lie on many pages, because
+// until the commit each of those pages is held in memory and takes room in the file twice.
 func (tx *Tx) fold(keys int) (done bool) {
 	s, j := tx.s, &tx.s.journal
 	end := min(s.folded+keys, len(j.frozenOrder))

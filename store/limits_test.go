@@ -23,7 +23,8 @@ func (r *reader) read(t *testing.T, limit int) {
 		if m.Position <= r.seen || m.Position-r.seen > max(dropped, 1) {
 			t.Errorf("position %d, standing for %d dropped, follows %d", m.Position, dropped, r.seen)
 		}
-		if r.seen, r.dropped, n = m.Position, r.dropped+dropped, n+1; dropped == 0 {
+		r.seen, r.dropped, n = m.Position, r.dropped+dropped, n+1
+		if dropped == 0 {
 			r.got++
 		}
 		return n < limit
@@ -41,7 +42,7 @@ func TestEventIsStoredOnce(t *testing.T) {
 		t.Errorf("1 MiB in 200 queues takes %d bytes", used)
 	}
 	for i, q := range queues {
-		if len(owed(q)) != 1 {
+		if len(undelivered(q)) != 1 {
 			t.Fatalf("the event is gone after %d queues gave it up", i)
 		}
 		must(t, s.Update(func(tx *Tx) { tx.RemoveQueue(q) }))
@@ -90,7 +91,7 @@ func TestFileStaysWithinLimit(t *testing.T) {
 							n, written = n+1, written+len(m.Body)
 						}
 					}))
-					healthy.q.Bury(healthy.seen+1, make([]byte, 200))
+					healthy.q.AddDeadLetter(healthy.seen+1, make([]byte, 200))
 					healthy.q.LogAttempt(make([]byte, 200))
 					healthy.drain(t)
 					time.Sleep(100 * time.Millisecond)
@@ -134,7 +135,7 @@ func TestDeliveredGoBeforeAnyBacklog(t *testing.T) {
 	}
 	kept := 0
 	healthy.q.Kept(0, func(Message) bool { kept++; return true })
-	if backlog := len(owed(queues[0])); backlog != 1500 || s.Usage().Dropped != 0 || kept < 500 {
+	if backlog := len(undelivered(queues[0])); backlog != 1500 || s.Usage().Dropped != 0 || kept < 500 {
 		t.Errorf("the backlog has %d of 1500, and %d delivered are kept", backlog, kept)
 	}
 }
@@ -146,7 +147,7 @@ func TestRetentionHoldsOverEveryTable(t *testing.T) {
 		q := newQueue(t, s)
 		start := time.Now()
 		fill(t, s, 5, q.ID())
-		q.Bury(1, nil)
+		q.AddDeadLetter(1, nil)
 		q.LogAttempt([]byte("failed"))
 		q.Ack(2, 1)
 		lifetimes := map[Table]time.Duration{Accounts: time.Hour, Recent: time.Hour, Tokens: 2 * time.Hour, Identities: 24 * time.Hour}
@@ -170,7 +171,7 @@ func TestRetentionHoldsOverEveryTable(t *testing.T) {
 				}
 			}
 		}
-		if got := owed(q); len(got) != 1 || got[0] != string(gapText(3, start, start)) || q.Stats().Dead != 0 || s.Usage().Dropped != 4 {
+		if got := undelivered(q); len(got) != 1 || got[0] != string(gapText(3, start, start)) || q.Stats().Dead != 0 || s.Usage().Dropped != 4 {
 			t.Errorf("the queue holds %q, with %+v and %+v", got, q.Stats(), s.Usage())
 		}
 		if !has(s, Accounts, "pinned") || !has(s, Cursors, "key") || !has(s, Keys, "key") || !has(s, markTable, SentAccount.key("key")) {
@@ -201,37 +202,36 @@ func TestOnlyNewestMarksAreKept(t *testing.T) {
 			tx.Mark(SentAccount, fmt.Sprint(i), Mark{Queue: ids[0]})
 		}
 	}))
-	if !queues[0].Forgetful(SentAccount) || queues[0].Forgetful(MatchedRecord) || queues[1].Forgetful(SentAccount) {
-		t.Error("the wrong queue is forgetful")
+	if !queues[0].HasLostMarks(SentAccount) || queues[0].HasLostMarks(MatchedRecord) || queues[1].HasLostMarks(SentAccount) {
+		t.Error("the wrong queue has lost marks")
 	}
 	foldAll(t, s)
 	must(t, s.Update(func(tx *Tx) { tx.sweep(markTable, false) }))
 	s.markLimit = maxMarks
-	s.View(func(tx *Tx) {
+	s.view(func(tx *Tx) {
 		if first := tx.Marks(SentAccount, "0"); len(first) != 1 || first[0].Queue != ids[1] || len(tx.Marks(SentAccount, "5")) != 1 {
 			t.Errorf("the first key has %v", first)
 		}
 	})
-	if got, forgetful := count(s, markTable).entries, s.Forgetful(SentAccount); got != 11 || len(forgetful) != 1 {
-		t.Errorf("%d keys are left, and %v are forgetful", got, forgetful)
+	if got, lost := count(s, markTable).entries, s.QueuesWithLostMarks(SentAccount); got != 11 || len(lost) != 1 {
+		t.Errorf("%d keys are left, and %v have lost marks", got, lost)
 	}
 }
 
 func TestReadersRaceTrimming(t *testing.T) {
 	const total = 20_000
-	s := open(t, t.TempDir(), Options{MaxBytes: 1 << 20})
-	maintain(t, s, nonePinned)
-	queues, ids := newQueues(t, s, 3)
 	commits := []chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}
-	fill(t, s, 1, ids...)
-	s.Watch(func(uint64) {
+	s := open(t, t.TempDir(), Options{MaxBytes: 1 << 20, OnQueued: func(uint64) {
 		for _, c := range commits {
 			select {
 			case c <- struct{}{}:
 			default:
 			}
 		}
-	})
+	}})
+	maintain(t, s, nonePinned)
+	queues, ids := newQueues(t, s, 3)
+	fill(t, s, 1, ids...)
 	written := make(chan struct{})
 	var readers sync.WaitGroup
 	for i, pace := range []int{5, 1000} {
@@ -261,7 +261,7 @@ func TestReadersRaceTrimming(t *testing.T) {
 	readers.Wait()
 }
 
-func TestManyBacklogsAreShedTogether(t *testing.T) {
+func TestManyBacklogsAreTrimmedTogether(t *testing.T) {
 	s := open(t, t.TempDir(), Options{MaxBytes: 16 << 20})
 	queues, ids := newQueues(t, s, 102)
 	small, healthy := queues[0], queues[1]
@@ -269,9 +269,9 @@ func TestManyBacklogsAreShedTogether(t *testing.T) {
 	fill(t, s, 1, healthy.ID())
 	fill(t, s, 8, ids[2:]...)
 	healthy.Ack(1, 1)
-	must(t, s.Update(func(tx *Tx) { tx.shed() }))
-	if dropped := s.Usage().Dropped; dropped != 100*5 || len(owed(small)) != 4 {
-		t.Errorf("one step dropped %d messages, and left the small backlog %d of 4", dropped, len(owed(small)))
+	must(t, s.Update(func(tx *Tx) { tx.makeRoom() }))
+	if dropped := s.Usage().Dropped; dropped != 100*5 || len(undelivered(small)) != 4 {
+		t.Errorf("one step dropped %d messages, and left the small backlog %d of 4", dropped, len(undelivered(small)))
 	}
 }
 
@@ -283,11 +283,11 @@ func TestLargeValuesTakeNoAdjacentPages(t *testing.T) {
 		tx.Append(large, q.ID())
 		tx.Put(Waiting, "frame", large.Body)
 	}))
-	q.Bury(1, nil)
+	q.AddDeadLetter(1, nil)
 	foldAll(t, s)
-	s.View(func(tx *Tx) {
+	s.view(func(tx *Tx) {
 		letter, _, _ := tx.deadLetter(q, 1)
-		for _, got := range []string{owed(q)[0], string(letter.Body), string(tx.Get(Waiting, "frame"))} {
+		for _, got := range []string{undelivered(q)[0], string(letter.Body), string(tx.Get(Waiting, "frame"))} {
 			if got != string(large.Body) {
 				t.Error("a value came back changed")
 			}
@@ -308,9 +308,9 @@ func BenchmarkUpkeep(b *testing.B) {
 			newQueues(b, s, idle)
 			foldAll(b, s)
 			for b.Loop() {
-				must(b, s.Update(func(tx *Tx) { tx.expire(); tx.shed() }))
+				must(b, s.Update(func(tx *Tx) { tx.expire(); tx.makeRoom() }))
 				s.Usage()
-				s.Forgetful(SentAccount)
+				s.QueuesWithLostMarks(SentAccount)
 			}
 		})
 	}

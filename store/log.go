@@ -66,7 +66,7 @@ func (tx *Tx) Append(m Message, queues ...uint64) {
 			q.headAt = e.at
 		}
 		q.tail, q.tailAt, q.bytes, q.changed = q.tail+1, e.at, q.bytes+uint64(len(m.Body)), true
-		q.touchLocked()
+		q.setDirtyLocked()
 		references++
 	}
 	s.mu.Unlock()
@@ -88,9 +88,9 @@ func (tx *Tx) release(e entry) (work int) {
 	return 1 + wholeSize(tx.stored(eventTable, NumberKey(e.event)))/1024
 }
 
-// settleReferences deletes the events that no queue refers to any more. An event starts with its first count,
+// applyReleases deletes the events that no queue refers to any more. An event starts with its first count,
 // and later counts go in a table of their own so that the event is never written twice.
-func (tx *Tx) settleReferences() {
+func (tx *Tx) applyReleases() {
 	for _, event := range slices.Sorted(maps.Keys(tx.released)) {
 		key := NumberKey(event)
 		count := tx.read(refTable, key)

@@ -20,16 +20,16 @@ func (s *Store) Maintain(ctx context.Context, pinned func(key string) bool) erro
 	s.pinned = pinned
 	s.mu.Unlock()
 	var expired time.Time
-	crowded := s.crowded
+	roomShort := s.roomShort
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-s.failed:
 			return s.Err()
-		case <-crowded:
+		case <-roomShort:
 		case <-tick.C:
-			crowded = s.crowded
+			roomShort = s.roomShort
 		}
 		if time.Since(expired) >= min(s.opts.Retention/10, time.Minute) {
 			expired = time.Now()
@@ -37,9 +37,9 @@ func (s *Store) Maintain(ctx context.Context, pinned func(key string) bool) erro
 			s.sweepAll(ctx)
 		}
 		if s.usedOver(softLimit) {
-			s.repeat(ctx, func(tx *Tx) bool { return s.usedOver(softLimit-3) && tx.shed() })
+			s.repeat(ctx, func(tx *Tx) bool { return s.usedOver(softLimit-3) && tx.makeRoom() })
 			if s.usedOver(softLimit) {
-				crowded = nil // nothing more can go, and trying again at once would spin
+				roomShort = nil // Nothing more can be dropped, so wait for the next tick before trying again.
 			}
 		}
 		if s.hasStaged() {
@@ -57,8 +57,8 @@ func (s *Store) repeat(ctx context.Context, step func(*Tx) (more bool)) {
 	}
 }
 
-// step is how many small events one transaction trims.
-func (s *Store) step() int { return int(min(max(s.opts.MaxBytes>>15, 32), 2048)) }
+// workLimit is how much trimming one transaction does. The unit of work is one small event, or one KiB of a large one.
+func (s *Store) workLimit() int { return int(min(max(s.opts.MaxBytes>>15, 32), 2048)) }
 
 func (s *Store) hasStaged() bool {
 	s.mu.Lock()

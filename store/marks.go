@@ -13,9 +13,9 @@ type MarkKind uint8
 
 // Each queue keeps its newest 100,000 marks of each kind, however old they are.
 const (
-	MatchedRecord MarkKind = iota // it was sent this record because of its content
-	SentAccount                   // it was sent a record of this account
-	HistoryEnd                    // its history covers this account up to the rev in the note
+	MatchedRecord MarkKind = iota // the queue was sent this record because of its content
+	SentAccount                   // the queue was sent a record of this account
+	HistoryEnd                    // the queue's history covers this account up to the rev in the note
 	markKinds
 )
 
@@ -48,8 +48,9 @@ func (s *Store) decodeMarks(kind MarkKind, b []byte) (marks []Mark, pruned bool)
 			marks = append(marks, m)
 			continue
 		}
-		if pruned = true; q != nil {
-			q.noteLossLocked(kind)
+		pruned = true
+		if q != nil {
+			q.flagLostMarksLocked(kind)
 		}
 	}
 	return marks, pruned
@@ -62,7 +63,7 @@ func encodeMarks(marks []Mark) (b []byte) {
 	return b
 }
 
-// Mark adds marks to a key. One that a queue has there already only takes the new note.
+// Mark adds marks to a key. If a queue already has a mark there, only its note changes.
 func (tx *Tx) Mark(kind MarkKind, key string, added ...Mark) {
 	marks := tx.Marks(kind, key)
 	known, changed := len(marks), false
@@ -75,7 +76,7 @@ func (tx *Tx) Mark(kind MarkKind, key string, added ...Mark) {
 			q.change(func() {
 				q.marks[kind]++
 				m.serial = q.marks[kind]
-				q.noteLossLocked(kind)
+				q.flagLostMarksLocked(kind)
 			})
 			marks, changed = append(marks, m), true
 		}
@@ -100,17 +101,18 @@ func (q *Queue) Forgetful(kind MarkKind) bool { return q.HasLostMarks(kind) }
 func (q *Queue) HasLostMarks(kind MarkKind) bool {
 	q.s.mu.Lock()
 	defer q.s.mu.Unlock()
-	q.noteLossLocked(kind)
+	q.flagLostMarksLocked(kind)
 	return q.flags&kind.lost() != 0
 }
 
 func (k MarkKind) lost() uint64 { return flagMarkLost << k }
 
-// noteLossLocked is never undone: the limit may rise again, but what was forgotten stays so.
-func (q *Queue) noteLossLocked(kind MarkKind) {
+// flagLostMarksLocked sets the flag if the queue is past the limit. The flag is never cleared, because lost marks
+// do not come back when the limit rises again.
+func (q *Queue) flagLostMarksLocked(kind MarkKind) {
 	if q.flags&(kind.lost()|flagRemoved) == 0 && q.marks[kind] > q.s.markLimit {
 		q.flags |= kind.lost()
-		q.touchLocked()
+		q.setDirtyLocked()
 	}
 }
 
@@ -121,7 +123,7 @@ func (s *Store) Forgetful(kind MarkKind) (queues []uint64) { return s.QueuesWith
 
 // QueuesWithLostMarks lists the queues that have lost a mark of a kind.
 func (s *Store) QueuesWithLostMarks(kind MarkKind) (queues []uint64) {
-	for _, q := range s.pick(s.roster.forgetful, -1, func(q *Queue) bool { return q.flags&kind.lost() != 0 }) {
+	for _, q := range s.selectQueues(s.index.lostMarks, -1, func(q *Queue) bool { return q.flags&kind.lost() != 0 }) {
 		queues = append(queues, q.id)
 	}
 	return queues

@@ -15,7 +15,7 @@ type model struct {
 
 type modelQueue struct {
 	kept      []modelMessage
-	next      uint64 // position of the first that is owed
+	next      uint64 // position of the first that is undelivered
 	tail      uint64
 	delivered uint64
 	dead      []modelMessage
@@ -56,7 +56,7 @@ func (m *model) append(message modelMessage, ids ...uint64) {
 	}
 }
 
-func (q *modelQueue) owed() []modelMessage {
+func (q *modelQueue) undelivered() []modelMessage {
 	return q.kept[len(q.kept)-int(q.tail-q.next):]
 }
 

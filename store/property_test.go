@@ -19,7 +19,7 @@ var (
 
 	anyTable, anyKey = rapid.SampledFrom(modelTables), rapid.SampledFrom(modelKeys)
 	anyKind          = rapid.SampledFrom([]MarkKind{MatchedRecord, SentAccount, HistoryEnd})
-	anyValue         = rapid.SampledFrom([]string{"", "x", "yy", strings.Repeat("s", stubSize), strings.Repeat("0123456", 700)})
+	anyValue         = rapid.SampledFrom([]string{"", "x", "yy", strings.Repeat("s", headerSize), strings.Repeat("0123456", 700)})
 )
 
 // A machine does the same to a store and to a model.
@@ -38,7 +38,7 @@ func TestStoreAgreesWithModel(t *testing.T) {
 			m.now = m.now.clone()
 			m.update(m.newQueue)
 			writes := []func(*Tx){m.newQueue, m.put, m.put, m.delete, m.append, m.append, m.append, m.mark, m.unmark, m.rewind, m.redrive}
-			others := []func(){m.stage, m.ack, m.ack, m.bury, m.log, m.fold, m.expire, m.remove, m.reopen, m.crash}
+			others := []func(){m.stage, m.ack, m.ack, m.addDeadLetter, m.log, m.fold, m.expire, m.remove, m.reopen, m.crash}
 			for range rapid.IntRange(20, 60).Draw(rt, "steps") {
 				if i := rapid.IntRange(0, 1<<20).Draw(rt, "step") * 7919 % (len(writes) + len(others)); i < len(writes) {
 					m.update(writes[i])
@@ -143,11 +143,11 @@ func (m *machine) rewind(tx *Tx) {
 	}
 }
 
-func (m *machine) bury() {
+func (m *machine) addDeadLetter() {
 	if q, want := m.anyQueue(); want.next < want.tail {
-		q.Bury(want.next, []byte("why "+want.owed()[0].body))
+		q.AddDeadLetter(want.next, []byte("why "+want.undelivered()[0].body))
 		q.Ack(want.next, 0)
-		want.dead = append(want.dead, want.owed()[0])
+		want.dead = append(want.dead, want.undelivered()[0])
 		want.next++
 	}
 }
@@ -199,7 +199,7 @@ func (m *machine) crash() {
 }
 
 func (m *machine) checkTables() {
-	m.s.View(func(tx *Tx) {
+	m.s.view(func(tx *Tx) {
 		for _, key := range modelKeys {
 			for _, table := range modelTables {
 				got := tx.Get(table, key)
@@ -225,7 +225,8 @@ func (m *machine) checkTables() {
 					want = append(want, at.key)
 				}
 			}
-			if slices.Sort(want); !slices.Equal(got, want) {
+			slices.Sort(want)
+			if !slices.Equal(got, want) {
 				m.t.Fatalf("Scan after %q = %q, want %q", key, got, want)
 			}
 		}
@@ -247,7 +248,7 @@ func (m *machine) checkQueue(q *Queue, want *modelQueue) {
 	}
 	newestFirst := slices.Clone(want.kept)
 	slices.Reverse(newestFirst)
-	expect("Peek", want.owed(), modelMessage.is, func(visit func(Message) bool) { q.Peek(0, visit) })
+	expect("Peek", want.undelivered(), modelMessage.is, func(visit func(Message) bool) { q.Peek(0, visit) })
 	expect("Kept", newestFirst, modelMessage.is, func(visit func(Message) bool) { q.Kept(0, visit) })
 	expect("DeadLetters", want.dead, modelMessage.matches, func(visit func(Message) bool) {
 		q.DeadLetters(0, func(m Message, attempt []byte) bool { return string(attempt) == "why "+string(m.Body) && visit(m) })
@@ -255,12 +256,13 @@ func (m *machine) checkQueue(q *Queue, want *modelQueue) {
 
 	var attempts []string
 	q.Attempts(0, func(_ uint64, attempt []byte) bool { attempts = append(attempts, string(attempt)); return true })
-	if slices.Reverse(attempts); !slices.Equal(attempts, want.attempts[max(len(want.attempts)-keptAttempts, 0):]) {
+	slices.Reverse(attempts)
+	if !slices.Equal(attempts, want.attempts[max(len(want.attempts)-keptAttempts, 0):]) {
 		m.t.Fatalf("attempts = %q, want the last of %d", attempts, len(want.attempts))
 	}
 	stats := q.Stats()
 	if stats.Queued != want.tail-want.next || stats.Delivered != want.delivered || stats.Dead != uint64(len(want.dead)) ||
-		stats.Queued > 0 && stats.OldestQueued.UnixMilli() != want.owed()[0].at || string(q.Note()) != want.note {
+		stats.Queued > 0 && stats.OldestQueued.UnixMilli() != want.undelivered()[0].at || string(q.Note()) != want.note {
 		m.t.Fatalf("stats = %+v, note = %.9q", stats, q.Note())
 	}
 }
@@ -282,7 +284,7 @@ func (m *machine) checkNothingLeaks() {
 		}
 	}
 	var pieces uint64
-	m.s.View(func(tx *Tx) {
+	m.s.view(func(tx *Tx) {
 		for table := range pieceTable {
 			tx.scanStored(table, "", "", func(_ string, stored []byte) bool {
 				first, end := pieceNumbers(stored)

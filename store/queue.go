@@ -7,9 +7,9 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// A Queue is one subscription's messages. Positions count from 1 with no holes: those from head up to next
-// are delivered and kept for replay, and those from next up to tail are owed.
-// Its methods never wait for the disk; what they change is committed within a second or so.
+// A Queue is one subscription's messages, at consecutive positions that count from 1. Delivered messages are
+// kept for replay. Its methods never wait for a commit; what they change is committed within a second or so.
+// If one of them cannot read the file, it finds nothing, the store stops, and [Store.Maintain] returns the cause.
 type Queue struct {
 	s  *Store
 	id uint64
@@ -17,25 +17,26 @@ type Queue struct {
 	// Guarded by s.mu.
 	queueState
 	durable uint64 // tail, as of the last commit
-	filed   filing
-	dirty   bool
-	changed bool // has messages that readers have not been told of
+	indexed indexed
+	dirty   bool // it is in s.dirty
+	changed bool // it has messages for which OnQueued has not been called
 }
 
+// queueState is the part of a queue that is saved.
 type queueState struct {
-	head, next, tail   uint64
-	headAt, tailAt     uint64 // Unix ms at which the first and last were queued
-	bytes              uint64 // of all messages ever queued
-	delivered          uint64
-	deadHead, deadTail uint64
-	attempts           uint64
+	head, next, tail   uint64 // positions from head up to next are delivered, and from next up to tail undelivered
+	headAt, tailAt     uint64 // when the first and the last message were queued, in Unix ms
+	bytes              uint64 // the size of all messages ever queued
+	delivered          uint64 // the sum of what Ack has been told
+	deadHead, deadTail uint64 // the dead letters are those after deadHead, up to and including deadTail
+	attempts           uint64 // how many were ever logged
 	flags              uint64
 	marks              [markKinds]uint64 // how many were ever made
 }
 
 const (
-	flagRemoved  = 1 << iota // being emptied, and then deleted
-	flagMarkLost             // shifted by the kind
+	flagRemoved  = 1 << iota // the queue is being emptied, and will then be deleted
+	flagMarkLost             // shifted left by a MarkKind: the queue has lost a mark of that kind
 )
 
 func (st *queueState) fields() []*uint64 {
@@ -45,8 +46,8 @@ func (st *queueState) fields() []*uint64 {
 	}
 }
 
-func (q *Queue) touchLocked() {
-	q.s.roster.file(q)
+func (q *Queue) setDirtyLocked() {
+	q.s.index.update(q)
 	if !q.dirty {
 		q.dirty = true
 		q.s.dirty = append(q.s.dirty, q)
@@ -71,7 +72,7 @@ func (q *Queue) change(fn func()) {
 	defer q.s.mu.Unlock()
 	if q.flags&flagRemoved == 0 {
 		fn()
-		q.touchLocked()
+		q.setDirtyLocked()
 	}
 }
 
@@ -84,7 +85,8 @@ func (q *Queue) snapshot() (st queueState, durable uint64) {
 func (s *Store) loadQueues(folded *bolt.Bucket) {
 	load := func(key string, value []byte) {
 		q := &Queue{s: s, id: KeyNumber(key)}
-		if delete(s.queues, q.id); value != nil {
+		delete(s.queues, q.id)
+		if value != nil {
 			readNumbers(value[stampSize:], q.fields()...)
 			q.durable, s.queues[q.id] = q.tail, q
 		}
@@ -96,7 +98,7 @@ func (s *Store) loadQueues(folded *bolt.Bucket) {
 		}
 	}
 	for _, q := range s.queues {
-		s.roster.file(q)
+		s.index.update(q)
 	}
 }
 
@@ -107,7 +109,7 @@ func (tx *Tx) NewQueue() *Queue {
 	return q
 }
 
-// RemoveQueue gives up a queue. Its room comes back a little later.
+// RemoveQueue deletes a queue. Maintain frees the room that it took a little later.
 func (tx *Tx) RemoveQueue(q *Queue) {
 	q.change(func() { q.flags, q.next = q.flags|flagRemoved, q.tail })
 }
@@ -132,16 +134,16 @@ func (s *Store) liveQueueLocked(id uint64) *Queue {
 func (s *Store) Watch(fn func(queue uint64)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.watch = fn
+	s.onQueued = fn
 }
 
-func (s *Store) announce(grown []*Queue) {
+func (s *Store) notify(grown []*Queue) {
 	s.mu.Lock()
-	watch := s.watch
+	onQueued := s.onQueued
 	s.mu.Unlock()
 	for _, q := range grown {
-		if watch != nil {
-			watch(q.id)
+		if onQueued != nil {
+			onQueued(q.id)
 		}
 	}
 }
@@ -160,10 +162,11 @@ func (q *Queue) Peek(from uint64, visit func(Message) bool) {
 			return
 		}
 		tried = first
-		q.s.View(func(tx *Tx) {
+		q.s.view(func(tx *Tx) {
 			for position := first; position < durable; position++ {
 				m, ok := tx.message(q, position)
-				if found = found || ok; !ok || !visit(m) {
+				found = found || ok
+				if !ok || !visit(m) {
 					return
 				}
 			}
@@ -177,7 +180,7 @@ func (q *Queue) Kept(before uint64, visit func(Message) bool) {
 	if before == 0 || before > durable {
 		before = durable
 	}
-	q.s.View(func(tx *Tx) {
+	q.s.view(func(tx *Tx) {
 		for position := before - 1; position >= st.head; position-- {
 			if m, ok := tx.message(q, position); !ok || !visit(m) {
 				return
@@ -194,7 +197,7 @@ func (q *Queue) Ack(through uint64, delivered int) {
 	})
 }
 
-// Rewind makes the kept messages that were queued at or after a time owed again, and returns their number.
+// Rewind marks as undelivered the kept messages that were queued at or after a time, and returns their number.
 func (tx *Tx) Rewind(q *Queue, since time.Time) (count uint64) {
 	st, _ := q.snapshot()
 	first := st.head + uint64(sort.Search(int(st.next-st.head), func(i int) bool {
@@ -214,7 +217,7 @@ func (q *Queue) SetNote(note []byte) {
 
 // Note returns what SetNote kept.
 func (q *Queue) Note() (note []byte) {
-	q.s.View(func(tx *Tx) { note = append(note, tx.Get(noteTable, NumberKey(q.id))...) })
+	q.s.view(func(tx *Tx) { note = append(note, tx.Get(noteTable, NumberKey(q.id))...) })
 	return note
 }
 
@@ -233,7 +236,7 @@ func (q *Queue) Stats() QueueStats {
 	}
 	if st.next < durable {
 		stats.Queued = durable - st.next
-		q.s.View(func(tx *Tx) {
+		q.s.view(func(tx *Tx) {
 			if e, ok := tx.entry(q, st.next); ok {
 				stats.QueuedBytes, stats.OldestQueued = st.bytes-e.offset, time.UnixMilli(int64(e.at)).UTC()
 			}

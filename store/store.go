@@ -1,14 +1,25 @@
 // Package store keeps everything that hookd must not forget in one bbolt file.
 //
-// An event is stored once, in an append-only log, and each subscription's queue is a densely numbered run
-// of references to it. Tables hold the rest as plain bytes.
+// An event is stored once, in an append-only log. Each subscription has a [Queue] of consecutively numbered
+// entries that refer to the log. Tables hold everything else as plain bytes.
 //
-// bbolt rewrites a path of pages for every leaf that a commit touches, and most of hookd's writes are
-// scattered: a rev here, a queue entry there. Those go to a journal, one appended record a commit, and are
-// folded into their buckets later and in key order. So a commit costs about the same whatever it holds.
+// # The journal
 //
-// A transaction cannot be rolled back. If a commit fails, the store refuses all further writes and
-// Maintain returns the cause; the file still holds the last commit whole.
+// For every leaf page that a commit changes, bbolt rewrites all the pages above it, and most of hookd's writes
+// land on different leaves. So those writes are appended to a journal and kept in memory. Later commits fold
+// them into their buckets in key order, which lets many share a page. A commit therefore costs about the same
+// whatever it holds.
+//
+// # Failure
+//
+// A transaction cannot be rolled back, because it changes memory as well as the file. If a commit fails, the
+// store refuses all further writes and [Store.Maintain] returns the cause. The file still holds the last
+// commit whole.
+//
+// # Lock order
+//
+// Store.writer is taken first, then bbolt's own locks, then Store.mu. Store.mu is never held while the disk is
+// used or a caller's function runs. The function given to [Store.Update] runs with Store.writer held.
 package store
 
 import (
@@ -44,28 +55,28 @@ type Options struct {
 
 // A Store is an open database. It is safe for concurrent use.
 type Store struct {
-	db      *bolt.DB
-	path    string
-	opts    Options
-	crowded chan struct{} // wakes Maintain when room is short
-	failed  chan struct{}
+	db        *bolt.DB
+	path      string
+	opts      Options
+	roomShort chan struct{} // wakes Maintain when the store is nearly full
+	failed    chan struct{} // closed when err is set
 
-	writer sync.Mutex // held for a whole write transaction; guards the two fields below
-	sweeps [tableCount]string
-	folded int // keys of journal.frozen that are in their buckets
+	writer  sync.Mutex         // held for a whole write transaction
+	sweptTo [tableCount]string // the key after which each table's next sweep starts
+	folded  int                // how many keys of journal.frozenOrder are in their buckets
 
 	mu        sync.Mutex
-	err       error
+	err       error // why writes are refused; nil while they are not
 	journal   journal
 	sizes     [tableCount]tableSize
 	queues    map[uint64]*Queue
-	roster    roster
-	dirty     []*Queue
-	watch     func(queue uint64)
-	pinned    func(key string) bool // until Maintain sets it, every account is kept
+	index     queueIndex
+	dirty     []*Queue              // queues whose state the next commit must save
+	onQueued  func(queue uint64)    // may be nil
+	pinned    func(key string) bool // set by Maintain; while it is nil, every account is kept
 	used      int64                 // bytes in pages that hold something
-	dropped   uint64
-	markLimit uint64
+	dropped   uint64                // for Usage.Dropped
+	markLimit uint64                // how many marks of each kind a queue keeps at present
 }
 
 // Open opens the database in dir, and creates both if need be.
@@ -87,8 +98,8 @@ func Open(dir string, o Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		db: db, path: filepath.Join(dir, fileName), opts: o, watch: o.OnQueued, crowded: make(chan struct{}, 1), failed: make(chan struct{}),
-		queues: map[uint64]*Queue{}, roster: newRoster(), markLimit: maxMarks,
+		db: db, path: filepath.Join(dir, fileName), opts: o, onQueued: o.OnQueued, roomShort: make(chan struct{}, 1), failed: make(chan struct{}),
+		queues: map[uint64]*Queue{}, index: newQueueIndex(), markLimit: maxMarks,
 	}
 	s.journal.active = overlay{}
 	if err := errors.Join(removeLeftovers(dir), db.Update(s.load)); err != nil {
@@ -135,7 +146,7 @@ func (s *Store) Close() error {
 	defer s.writer.Unlock()
 	var err error
 	if s.Err() == nil {
-		s.db.NoFreelistSync = false // spares the next start a scan of the whole file
+		s.db.NoFreelistSync = false // With the list of free pages saved, bbolt need not rebuild it.
 		_, err = s.commit(func(*Tx) {})
 		s.fail(errClosed)
 	}
@@ -173,7 +184,7 @@ func (s *Store) Usage() Usage {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	u.Used, u.Queued, u.Dropped = s.used, s.roster.queued, s.dropped
+	u.Used, u.Queued, u.Dropped = s.used, s.index.queued, s.dropped
 	return u
 }
 

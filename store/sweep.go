@@ -10,7 +10,7 @@ import (
 // sweepAll expires entries in the tables that need it. Each call looks at about a sixtieth of a large table.
 func (s *Store) sweepAll(ctx context.Context) {
 	s.mu.Lock()
-	s.journal.stale = len(s.journal.active) > 0
+	s.journal.foldNow = len(s.journal.active) > 0
 	if s.sizes[markTable].bytes < s.opts.MaxBytes/32 {
 		s.markLimit = min(2*s.markLimit+1, maxMarks) // there is room to remember more again
 	}
@@ -23,14 +23,14 @@ func (s *Store) sweepAll(ctx context.Context) {
 		left := entries / 60
 		s.repeat(ctx, func(tx *Tx) bool {
 			tx.sweep(t, false)
-			left -= int64(s.step())
-			return left > 0 && s.sweeps[t] != ""
+			left -= int64(s.workLimit())
+			return left > 0 && s.sweptTo[t] != ""
 		})
 	}
 }
 
-// evict thins the largest table of memories and caches, if together they hold more than share.
-// It reports whether that made room, or will.
+// evict drops older entries from the largest of the evictable tables and the marks, if together those take more
+// than share bytes. It reports whether it dropped any, or lowered the limit on marks so that the next call will.
 func (tx *Tx) evict(share int64) bool {
 	s := tx.s
 	var total int64
@@ -62,9 +62,9 @@ func (tx *Tx) evict(share int64) bool {
 	})
 }
 
-// sweep looks at the next few entries of a table, going round and round, and returns how many it dropped.
-// If thin is set it also drops the older half of them.
-func (tx *Tx) sweep(t Table, thin bool) (dropped int) {
+// sweep looks at the next few entries of a table, starting over at its end, and returns how many it dropped.
+// It drops those that have expired, and if evicting is set the older half as well.
+func (tx *Tx) sweep(t Table, evicting bool) (dropped int) {
 	type row struct {
 		key    string
 		stored []byte
@@ -72,19 +72,21 @@ func (tx *Tx) sweep(t Table, thin bool) (dropped int) {
 	s := tx.s
 	var rows []row
 	var stamps []int64
-	tx.scanStored(t, "", s.sweeps[t], func(key string, stored []byte) bool {
+	tx.scanStored(t, "", s.sweptTo[t], func(key string, stored []byte) bool {
 		rows, stamps = append(rows, row{key, stored}), append(stamps, writtenAt(stored))
-		return len(rows) < s.step()
+		return len(rows) < s.workLimit()
 	})
-	if s.sweeps[t] = ""; len(rows) == s.step() {
-		s.sweeps[t] = rows[len(rows)-1].key
+	s.sweptTo[t] = ""
+	if len(rows) == s.workLimit() {
+		s.sweptTo[t] = rows[len(rows)-1].key
 	}
 	ttl := tables[t].ttl
 	if ttl == byRetention {
 		ttl = s.opts.Retention
 	}
 	cutoff := tx.now.Add(-ttl - time.Second).Unix()
-	if slices.Sort(stamps); thin && len(stamps) > 0 {
+	if evicting && len(stamps) > 0 {
+		slices.Sort(stamps)
 		cutoff = max(cutoff, stamps[len(stamps)/2])
 	}
 	for _, r := range rows {
@@ -127,7 +129,8 @@ func (tx *Tx) dropIfOld(t Table, key string, old bool) bool {
 		old = old && pinned != nil && !pinned(key)
 	case attemptTable, deadTable:
 		q := tx.s.Queue(KeyNumber(key))
-		if old = old || q == nil; old && q != nil && t == deadTable {
+		old = old || q == nil
+		if old && q != nil && t == deadTable {
 			q.change(func() {
 				head := max(q.deadHead, KeyNumber(key[8:]))
 				q.deadHead, tx.s.dropped = head, tx.s.dropped+head-q.deadHead

@@ -44,11 +44,11 @@ const byRetention time.Duration = -1
 
 type tableInfo struct {
 	name      []byte
-	fill      float64       // how full a split leaves a page: high where keys ascend
-	journaled bool          // each value then starts with the time it was written
-	numbers   uint64        // how many its keys are made of, if the store reads them back
-	ttl       time.Duration // 0 is for ever
-	evictable bool          // may lose its older entries when room is short
+	fill      float64       // how full a split leaves a page; high for tables whose keys ascend
+	journaled bool          // its writes go through the journal, and each value starts with the time of writing
+	numbers   uint64        // how many numbers make up a key, if the store decodes the keys; otherwise 0
+	ttl       time.Duration // how long an entry is kept; 0 is for ever
+	evictable bool          // it may lose its older entries when room is short
 }
 
 var tables = [tableCount]tableInfo{

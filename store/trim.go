@@ -10,12 +10,12 @@ import (
 func (tx *Tx) expire() (more bool) {
 	s := tx.s
 	cutoff := uint64(max(tx.now.Add(-s.opts.Retention).UnixMilli(), 0))
-	budget := s.step() - tx.emptyRemoved()
+	budget := s.workLimit() - tx.emptyRemoved()
 	budget -= tx.dropOldestDelivered(cutoff, budget)
 	if budget <= 0 {
 		return true
 	}
-	for _, q := range s.pick(s.roster.owing, -1, func(q *Queue) bool { return q.headAt < cutoff }) {
+	for _, q := range s.selectQueues(s.index.undelivered, -1, func(q *Queue) bool { return q.headAt < cutoff }) {
 		if budget -= tx.dropOldest(q, cutoff, budget); budget <= 0 {
 			return true
 		}
@@ -23,20 +23,21 @@ func (tx *Tx) expire() (more bool) {
 	return false
 }
 
-// shed makes some room, from the least valuable thing there is, and reports whether it found any.
-func (tx *Tx) shed() bool {
+// makeRoom drops a little of the least valuable data there is, and reports whether it found any.
+func (tx *Tx) makeRoom() bool {
 	if tx.emptyRemoved() > 0 || tx.evict(tx.s.opts.MaxBytes/4) {
 		return true
 	}
-	// Healthy queues deliver a little between any two steps, which must not keep the backlogs out of reach.
-	work := tx.shedDelivered()
-	return work >= tx.s.step()/4 || tx.shedBacklogs() || work > 0 || tx.evict(0)
+	// Healthy queues deliver a few messages between any two calls. If dropping those few counted as making room,
+	// the backlogs would never be trimmed.
+	work := tx.trimDelivered()
+	return work >= tx.s.workLimit()/4 || tx.trimBacklogs() || work > 0 || tx.evict(0)
 }
 
 func (tx *Tx) emptyRemoved() (work int) {
 	s := tx.s
-	for _, q := range s.pick(s.roster.removed, s.step(), anyQueue) {
-		work += 1 + tx.dropDelivered(q, math.MaxUint64, s.step()-work)
+	for _, q := range s.selectQueues(s.index.removed, s.workLimit(), anyQueue) {
+		work += 1 + tx.dropDelivered(q, math.MaxUint64, s.workLimit()-work)
 		if st, _ := q.snapshot(); st.head < st.tail {
 			break
 		}
@@ -44,19 +45,19 @@ func (tx *Tx) emptyRemoved() (work int) {
 		tx.Delete(queueTable, NumberKey(q.id))
 		s.mu.Lock()
 		delete(s.queues, q.id)
-		delete(s.roster.removed, q)
+		delete(s.index.removed, q)
 		s.mu.Unlock()
 	}
 	return work
 }
 
-// shedDelivered takes the oldest delivered messages, a sixteenth of their span at a time so that a queue
-// gives up several together. It returns the work done.
-func (tx *Tx) shedDelivered() (work int) {
-	for work < tx.s.step() {
+// trimDelivered drops the oldest delivered messages, and returns the work done. Each round takes the oldest
+// sixteenth of the time that they span, so that a queue drops several neighbours together.
+func (tx *Tx) trimDelivered() (work int) {
+	for work < tx.s.workLimit() {
 		_, oldest := tx.s.oldestDelivered()
 		span := max(uint64(tx.now.UnixMilli()), oldest) - oldest
-		done := tx.dropOldestDelivered(oldest+1+span/16, tx.s.step()-work)
+		done := tx.dropOldestDelivered(oldest+1+span/16, tx.s.workLimit()-work)
 		if done == 0 {
 			break
 		}
@@ -65,14 +66,14 @@ func (tx *Tx) shedDelivered() (work int) {
 	return work
 }
 
-// shedBacklogs takes from the largest backlog, and from those nearly as large, so that many alike need one search.
-func (tx *Tx) shedBacklogs() bool {
+// trimBacklogs takes from the largest backlog, and from those nearly as large, so that many alike need one search.
+func (tx *Tx) trimBacklogs() bool {
 	type backlog struct {
 		q           *Queue
 		size, count uint64
 	}
 	var backlogs []backlog
-	for _, q := range tx.s.pick(tx.s.roster.owing, -1, anyQueue) {
+	for _, q := range tx.s.selectQueues(tx.s.index.undelivered, -1, anyQueue) {
 		st, _ := q.snapshot()
 		if e, ok := tx.entry(q, st.next); ok && st.bytes > e.offset {
 			backlogs = append(backlogs, backlog{q, st.bytes - e.offset, st.tail - st.next})
@@ -81,11 +82,11 @@ func (tx *Tx) shedBacklogs() bool {
 	slices.SortFunc(backlogs, func(a, b backlog) int { return cmp.Compare(b.size, a.size) })
 	work := 0
 	for _, b := range backlogs {
-		if work >= tx.s.step() || b.size < backlogs[0].size*3/4 {
+		if work >= tx.s.workLimit() || b.size < backlogs[0].size*3/4 {
 			break
 		}
 		// Never all at once, since another backlog may be the largest by then.
-		work += tx.dropOldest(b.q, math.MaxUint64, min(tx.s.step()-work, int(b.count/2+1)))
+		work += tx.dropOldest(b.q, math.MaxUint64, min(tx.s.workLimit()-work, int(b.count/2+1)))
 	}
 	return work > 0
 }
@@ -109,7 +110,7 @@ func (tx *Tx) dropOldestDelivered(cutoff uint64, budget int) (work int) {
 // dropOldest releases a queue's messages from before cutoff, delivered or not, and returns the work done.
 func (tx *Tx) dropOldest(q *Queue, cutoff uint64, budget int) int {
 	work := tx.dropDelivered(q, cutoff, budget)
-	return work + tx.dropOwed(q, cutoff, budget-work)
+	return work + tx.dropUndelivered(q, cutoff, budget-work)
 }
 
 // dropDelivered releases delivered messages queued before cutoff, and returns the work done.
@@ -131,14 +132,14 @@ func (tx *Tx) dropDelivered(q *Queue, cutoff uint64, budget int) (work int) {
 	defer tx.s.mu.Unlock()
 	if work > 0 {
 		q.head, q.headAt = st.head, st.headAt
-		q.touchLocked()
+		q.setDirtyLocked()
 	}
 	return work
 }
 
-// dropOwed releases undelivered messages queued before cutoff, and returns the work done.
+// dropUndelivered releases undelivered messages queued before cutoff, and returns the work done.
 // A gap takes the position of the last, so it is the next thing delivered, and absorbs any gap before it.
-func (tx *Tx) dropOwed(q *Queue, cutoff uint64, budget int) (work int) {
+func (tx *Tx) dropUndelivered(q *Queue, cutoff uint64, budget int) (work int) {
 	st, _ := q.snapshot()
 	if st.head != st.next {
 		return 0

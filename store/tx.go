@@ -42,8 +42,13 @@ func (s *Store) Read(fn func(*Tx) error) error {
 // View runs fn with a transaction that only reads. A closed store reads as empty.
 //
 // Deprecated: Use [Store.Read], which reports errors.
-func (s *Store) View(fn func(*Tx)) {
-	_ = s.read(func(tx *Tx) error { fn(tx); return nil })
+func (s *Store) View(fn func(*Tx)) { s.view(fn) }
+
+// view is how the store's own methods read. They return no error, so one stops the store.
+func (s *Store) view(fn func(*Tx)) {
+	if err := s.read(func(tx *Tx) error { fn(tx); return nil }); err != nil {
+		s.fail(err)
+	}
 }
 
 func (s *Store) read(fn func(*Tx) error) error {
@@ -69,10 +74,10 @@ func (tx *Tx) Fail(err error) {
 // Update runs fn and commits its writes as one. They are durable when it returns nil.
 func (s *Store) Update(fn func(*Tx)) error {
 	grown, err := s.commitWithinLimit(fn)
-	s.announce(grown)
+	s.notify(grown)
 	if s.usedOver(softLimit) {
 		select {
-		case s.crowded <- struct{}{}:
+		case s.roomShort <- struct{}{}:
 		default:
 		}
 	}
@@ -83,11 +88,11 @@ func (s *Store) commitWithinLimit(fn func(*Tx)) ([]*Queue, error) {
 	s.writer.Lock()
 	defer s.writer.Unlock()
 	grown, err := s.commit(fn)
-	// Writers that outrun Maintain pay for their own room, and those that outrun the fold wait for it.
-	for canShed := true; err == nil; {
+	// A writer that is faster than Maintain makes room itself, and one that is faster than folding finishes the fold.
+	for canTrim := true; err == nil; {
 		step := func(*Tx) {}
-		if canShed && s.usedOver(hardLimit) {
-			step = func(tx *Tx) { canShed = tx.shed() }
+		if canTrim && s.usedOver(hardLimit) {
+			step = func(tx *Tx) { canTrim = tx.makeRoom() }
 		} else if !s.journalBehind() {
 			break
 		}
@@ -123,8 +128,8 @@ func (s *Store) commit(fn func(*Tx)) ([]*Queue, error) {
 	}()
 	fn(tx)
 	returned = true
-	tx.settleReferences()
-	thawed := tx.writeJournal()
+	tx.applyReleases()
+	foldDone := tx.writeJournal()
 	s.mu.Lock()
 	sizes := s.encodeSizesLocked()
 	s.mu.Unlock()
@@ -143,7 +148,7 @@ func (s *Store) commit(fn func(*Tx)) ([]*Queue, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.used = used
-	if thawed {
+	if foldDone {
 		s.journal.frozen, s.journal.frozenOrder = nil, nil
 	}
 	grown := tx.saved[:0]
@@ -225,7 +230,7 @@ func (tx *Tx) Get(t Table, key string) []byte {
 
 func (tx *Tx) read(t Table, key string) []byte { return tx.whole(tx.stored(t, key)) }
 
-// stored returns what a bucket holds, which starts as the value does but may be a stub.
+// stored returns what a bucket holds, which starts as the value does but may be a header.
 func (tx *Tx) stored(t Table, key string) []byte {
 	if b := tx.bucket(t); b != nil {
 		return b.Get([]byte(key))
