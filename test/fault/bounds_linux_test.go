@@ -15,6 +15,7 @@ import (
 
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/match"
+	"github.com/hookd/hookd/test/internal/harness"
 )
 
 const (
@@ -25,11 +26,12 @@ const (
 func TestBoundOnMemoryWithAnEndpointDown(t *testing.T) {
 	t.Parallel()
 	const limit = 64 * mebibyte
-	total := 10_000
+	// The backlog is twice the limit or more, so a hookd that kept it in memory could not pass.
+	total, textBytes := 33_000, 4096
 	if *full {
-		total = 1_000_000
+		total, textBytes = 1_000_000, 100
 	}
-	f := newLoad(t, 100, "--max-disk", "2GiB")
+	f := newLoad(t, textBytes, "--max-disk", "2GiB")
 	peak := f.watchMemory()
 	down := f.addCounter("down", true)
 
@@ -104,7 +106,10 @@ type load struct {
 }
 
 func newLoad(t *testing.T, textBytes int, flags ...string) *load {
-	w := newWorld(t, simnet.Options{Seed: *seed, KeepEvents: 1000}, flags...)
+	if harness.Race() {
+		t.Skip("the race detector multiplies hookd's memory and time, so the bounds are measured without it")
+	}
+	w := newWorld(t, simnet.Options{Seed: *seed, KeepEvents: 400}, flags...)
 	return &load{world: w, accounts: w.network.NewAccounts(100), textBytes: textBytes}
 }
 
