@@ -120,7 +120,7 @@ const (
 )
 
 // check evaluates the expression and counts an error, which it turns into verdictFalse. A nil where is
-// true. So is one that the budget does not allow, which marks the hit as undecided.
+// true. So is one that the budget does not allow, which makes the hit undecided.
 func (w *where) check(ev *evaluation, budget Budget) verdict {
 	switch {
 	case w == nil:

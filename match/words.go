@@ -14,7 +14,7 @@ const maxTextBytes = 100_000
 // and substrings in Japanese, where it is a character.
 type searchText struct {
 	folded  []byte  // the text, then each tag with its #
-	tokens  []token // of the text, and one more to mark its end
+	tokens  []token // of the text, and one more that starts at its end
 	tagEnds []int
 	folder  folder
 }

@@ -9,16 +9,17 @@ import (
 	"unsafe"
 )
 
-// Frames closer together than dense are left to gather for a moment, since waking for each costs more than reading it.
+// When the socket runs empty twice within denseInterval, the reader sleeps for batchDelay, because
+// waking up for each frame costs more than reading it.
 const (
-	dense  = 200 * time.Microsecond
-	gather = time.Millisecond
+	denseInterval = 200 * time.Microsecond
+	batchDelay    = time.Millisecond
 )
 
-// A quietConn reads without telling the scheduler that a system call is under way, which is safe
+// A rawReadConn reads without telling the scheduler that a system call is under way, which is safe
 // because the socket never blocks. An ordinary read wakes the runtime's monitor thread, and in a
 // process that sleeps between frames that is half the cost of each. Only one Read may run at a time.
-type quietConn struct {
+type rawReadConn struct {
 	net.Conn
 	raw     syscall.RawConn
 	emptyAt time.Time // when the socket was last found empty
@@ -30,29 +31,30 @@ type quietConn struct {
 	errno   syscall.Errno
 }
 
-func readQuietly(conn *net.TCPConn) (net.Conn, error) {
+func withRawReads(conn *net.TCPConn) (net.Conn, error) {
 	raw, err := conn.SyscallConn()
-	c := &quietConn{Conn: conn, raw: raw}
+	c := &rawReadConn{Conn: conn, raw: raw}
 	c.attempt = c.readOnce
 	return c, err
 }
 
-func (c *quietConn) readOnce(fd uintptr) (done bool) {
+func (c *rawReadConn) readOnce(fd uintptr) (done bool) {
 	for {
 		c.n, _, c.errno = syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&c.buffer[0])), uintptr(len(c.buffer)))
 		if c.errno == syscall.EAGAIN {
 			last := c.emptyAt
-			if c.emptyAt = time.Now(); c.emptyAt.Sub(last) > dense {
+			c.emptyAt = time.Now()
+			if c.emptyAt.Sub(last) > denseInterval {
 				return false
 			}
-			time.Sleep(gather)
+			time.Sleep(batchDelay)
 		} else if c.errno != syscall.EINTR {
 			return true
 		}
 	}
 }
 
-func (c *quietConn) Read(p []byte) (int, error) {
+func (c *rawReadConn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}

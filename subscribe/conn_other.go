@@ -4,4 +4,4 @@ package subscribe
 
 import "net"
 
-func readQuietly(conn *net.TCPConn) (net.Conn, error) { return conn, nil }
+func withRawReads(conn *net.TCPConn) (net.Conn, error) { return conn, nil }

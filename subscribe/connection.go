@@ -20,25 +20,25 @@ const (
 	consumerTooSlow = "ConsumerTooSlow"
 )
 
-// Every host keeps at least this much, so a search that goes back no further has missed nothing.
+// shortestWindow is the least history that any host keeps, so a search that goes back no further has missed nothing.
 const shortestWindow = time.Hour
 
 // A connection is one attempt to read the stream.
 type connection struct {
 	*run
 	cursor int64 // as asked for, or noCursor
-	trial  bool  // cursor is past the true position
+	probe  bool  // cursor is past the true position
 
 	opened     bool
 	began      time.Time
 	lasted     time.Duration
 	started    bool // a sequenced frame has arrived
 	progressed bool // the position has moved
-	mayRepeat  bool // the one repeat that a host sends on catching up is still to come
+	mayRepeat  bool // the host may still repeat one event, as it does when it catches up
 	search     search
 
-	// beats rises before and after each sequenced frame is handled, so it is odd while a callback runs.
-	beats atomic.Uint64
+	// activity is incremented before and after each sequenced frame is handled, so it is odd while a callback runs.
+	activity atomic.Uint64
 }
 
 // serve reads until the connection fails, and returns why.
@@ -54,37 +54,37 @@ func (c *connection) serve(ctx context.Context) error {
 		return err
 	}
 	c.setConnection(true, c.seq, "")
-	if c.obstacle.failures <= 1 && c.obstacle.badFrames == 0 {
+	if c.atPosition.failures <= 1 && c.atPosition.badFrames == 0 {
 		c.log.Info("stream connected", "cursor", c.seq)
 	}
 
 	// Reads that can be cancelled cost allocations, so the watchdog ends them by closing the socket.
 	ctx, cancel := context.WithCancel(ctx)
-	dog := watchdog{socket: socket, beats: &c.beats, patience: c.patience, longest: c.longestSilence()}
-	dog.onlyPing = c.Labels && c.seq == 0
-	var verdict error
+	watcher := watchdog{socket: socket, activity: &c.activity, maxSilence: c.maxSilence, longest: c.longestSilence()}
+	watcher.onlyPing = c.Labels && c.seq == 0
+	var watchErr error
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		verdict = dog.watch(ctx)
+		watchErr = watcher.watch(ctx)
 		_ = socket.CloseNow()
 	})
 	err = c.read(socket)
 	cancel()
 	watching.Wait()
 
-	c.lasted, c.patience = time.Since(c.began), dog.patience
-	if _, stop := errors.AsType[callbackError](err); verdict != nil && !stop {
-		return verdict
+	c.lasted, c.maxSilence = time.Since(c.began), watcher.maxSilence
+	if _, stop := errors.AsType[callbackError](err); watchErr != nil && !stop {
+		return watchErr
 	}
 	return err
 }
 
-// join tells the caller that the stream starts afresh from the live end, if it does.
+// join reports any pending gap and calls OnListen, if this connection starts at the live end.
 func (c *connection) join() error {
 	if !c.rejoin {
 		return nil
 	}
-	if c.hole != "" {
+	if c.pendingGap != "" {
 		if err := c.reportGap(c.began); err != nil {
 			return err
 		}
@@ -108,16 +108,16 @@ func (c *connection) read(socket *websocket.Conn) error {
 		}
 		switch {
 		case frame.Seq != 0:
-			c.beats.Add(1)
+			c.activity.Add(1)
 			err = c.sequenced(&frame, err, messages.previous)
-			c.beats.Add(1)
+			c.activity.Add(1)
 			messages.keep()
 		case err != nil:
 			if err = c.stepOver(err); err == nil {
 				err = messages.discard()
 			}
 		case frame.notice != noNotice:
-			err = c.heed(&frame)
+			err = c.handleNotice(&frame)
 		}
 		if err != nil {
 			return err
@@ -125,17 +125,17 @@ func (c *connection) read(socket *websocket.Conn) error {
 	}
 }
 
-// stepOver returns nil if err is a bad frame that has had all its chances, and otherwise err.
+// stepOver returns nil if err is a bad frame that has now failed maxFailures times, and otherwise err.
 func (c *connection) stepOver(err error) error {
 	reason, ok := errors.AsType[rejection](err)
 	if !ok {
 		return err
 	}
 	c.reject(reason)
-	if c.obstacle.badFrames+1 < maxStrikes {
+	if c.atPosition.badFrames+1 < maxFailures {
 		return err
 	}
-	c.hole = "stepped over a frame that failed three times: " + string(reason)
+	c.pendingGap = "stepped over a frame that failed three times: " + string(reason)
 	return nil
 }
 
@@ -154,7 +154,7 @@ func isHostError(err error, name string) bool {
 	return ok && sent.name == name
 }
 
-func (c *connection) heed(f *Frame) error {
+func (c *connection) handleNotice(f *Frame) error {
 	var body struct {
 		Error   string `cbor:"error"`
 		Name    string `cbor:"name"`
@@ -169,7 +169,7 @@ func (c *connection) heed(f *Frame) error {
 	}
 	c.log.Debug("stream notice", "name", syntax.Clean(body.Name, maxServerText), "message", message)
 	if body.Name == outdatedCursor && (!c.searching || time.Since(c.listened) > shortestWindow) {
-		c.hole = "the cursor is older than anything the host keeps"
+		c.pendingGap = "the cursor is older than anything the host keeps"
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ type Frame struct {
 	Seq  int64 // 0 if the frame is not sequenced
 
 	DID  []byte // the account, for every known kind but Labels
-	Time []byte // the host's datetime, likewise
+	Time []byte // the host's datetime, for every known kind but Labels
 
 	Rev      []byte // Commit and Sync
 	Blocks   []byte // Commit and Sync: a CAR file
@@ -55,10 +55,10 @@ type Frame struct {
 	Labels [][]byte // each label's CBOR, exactly as it arrived
 
 	notice  notice
-	payload []byte // of a notice
+	payload []byte // a notice's CBOR body; nil for other frames
 }
 
-// A notice is a frame that speaks of the stream itself.
+// A notice is a frame about the stream itself: an #info message or an error.
 type notice uint8
 
 const (
@@ -67,7 +67,7 @@ const (
 	errorNotice
 )
 
-// CopyTo makes c a copy that shares no memory with f, in the memory that c has if it is enough, and returns c.
+// CopyTo makes c a copy that shares no memory with f, and returns c. It reuses c's buffers if they are large enough.
 func (f *Frame) CopyTo(c *Frame) *Frame {
 	raw, ops := c.Raw[:0], c.Ops[:0]
 	raw, ops = append(raw, f.Raw...), append(ops, f.Ops...)
@@ -90,8 +90,8 @@ func (f *Frame) CopyTo(c *Frame) *Frame {
 	return c
 }
 
-// relocate returns the stretch of to that part is of from. A part that lies elsewhere, in a frame
-// that was filled in by hand, is copied.
+// relocate returns the slice of to that is at the same offsets as part is in from. A part that is not
+// in from, as in a frame that was filled in by hand, is copied.
 func relocate(part, from, to []byte) []byte {
 	if len(part) == 0 {
 		return bytes.Clone(part)

@@ -110,7 +110,7 @@ func fillFromLibrary(f *Frame, body rawFields) {
 	}
 }
 
-// compareOps checks that the operations are the frame's, in order, and that any left out are owned up to.
+// compareOps checks that the operations are the frame's, in order, and that Withheld is set if any were left out.
 func compareOps(t *testing.T, f *Frame, body rawFields) {
 	rest := f.Ops
 	listed := field[[]cbor.RawMessage](body, "ops")

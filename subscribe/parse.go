@@ -46,7 +46,8 @@ func (f *Frame) Parse(raw []byte) error {
 		f.reset(raw)
 		return errBadSeq
 	}
-	if p.check(f); p.fault != nil {
+	p.check(f)
+	if p.fault != nil {
 		f.reset(raw)
 		f.Kind = Invalid
 	}
@@ -55,7 +56,7 @@ func (f *Frame) Parse(raw []byte) error {
 }
 
 func (f *Frame) reset(raw []byte) {
-	// Clearing lets go of a buffer that the reader has replaced.
+	// The old elements point into a buffer that the reader may have replaced, and would keep it alive.
 	clear(f.Ops)
 	clear(f.Labels)
 	*f = Frame{Raw: raw, Ops: f.Ops[:0], Labels: f.Labels[:0]}
@@ -65,9 +66,9 @@ func (f *Frame) reset(raw []byte) {
 // Only malformed CBOR stops it.
 type parser struct {
 	dagcbor.Scanner
-	fault       error // the first
+	fault       error // the first fault in the content, or nil
 	unsequenced bool  // the header rules out an event
-	hasList     bool  // ops or labels
+	hasList     bool  // the payload had its ops or labels
 	hasActive   bool
 }
 
@@ -242,7 +243,8 @@ func (p *parser) blocks(f *Frame, limit int) {
 	if !p.next(dagcbor.TypeBytes) {
 		return
 	}
-	if f.Blocks = p.Bytes(); len(f.Blocks) > limit {
+	f.Blocks = p.Bytes()
+	if len(f.Blocks) > limit {
 		p.refuse(errBlocksTooBig)
 	}
 }

@@ -158,7 +158,7 @@ func TestSilence(t *testing.T) {
 		}
 		p.hold()
 	}
-	deaf := func(p *peer) { _, _ = io.Copy(io.Discard, p.raw()) }
+	ignoresPings := func(p *peer) { _, _ = io.Copy(io.Discard, p.raw()) }
 	for name, c := range map[string]struct {
 		stream       *Stream
 		script       func(*peer)
@@ -167,7 +167,7 @@ func TestSilence(t *testing.T) {
 		"busy relay that answers pings": {&Stream{}, burst, 30 * time.Second, 41 * time.Second},
 		"quiet server":                  {from(10), (*peer).hold, 5 * time.Minute, 5*time.Minute + time.Second},
 		"quiet labeler":                 {&Stream{Labels: true, From: Position{Seq: 1}}, (*peer).hold, 30 * time.Minute, 31 * time.Minute},
-		"dead labeler":                  {&Stream{Labels: true}, deaf, 30 * time.Second, time.Minute},
+		"dead labeler":                  {&Stream{Labels: true}, ignoresPings, 30 * time.Second, time.Minute},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			if tr := play(c.stream, c.upTo, c.script); len(tr.dials) != 2 || tr.dials[1] < c.redial {

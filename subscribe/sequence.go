@@ -7,11 +7,11 @@ import (
 )
 
 const (
-	// Numbers may skip, so a first event must be more than this far past the cursor to prove a hole.
+	// Numbers may skip, so a first event must be more than this far past the cursor to prove a gap.
 	farAhead = 1000
 
-	// A step larger than this may be the host's mistake, which it can take back.
-	hugeLeap = 1_000_000
+	// A step larger than hugeJump may be a mistake, after which the host can return to its old numbering.
+	hugeJump = 1_000_000
 
 	// The search of a host's history for the moment that listening began is given up past these.
 	maxSearchFrames = 200_000
@@ -32,14 +32,14 @@ type search struct {
 // sequenced handles a frame that has a sequence number. fault is what Parse thought of its
 // content, and previous is the sequenced frame before it on this connection.
 func (c *connection) sequenced(f *Frame, fault error, previous []byte) error {
-	if fresh, err := c.order(f, previous); !fresh {
+	if isNext, err := c.order(f, previous); !isNext {
 		return err
 	}
-	if f.Seq-c.seq > hugeLeap && c.seq != 0 {
-		c.beforeLeap = c.seq
+	if f.Seq-c.seq > hugeJump && c.seq != 0 {
+		c.beforeJump = c.seq
 	}
 	c.seq, c.progressed = f.Seq, true
-	c.obstacle = obstacle{}
+	c.atPosition = positionFailures{}
 	if c.searching {
 		if old, err := c.predatesListening(f); old {
 			return err
@@ -47,7 +47,7 @@ func (c *connection) sequenced(f *Frame, fault error, previous []byte) error {
 		c.searching = false
 	}
 
-	if c.hole != "" {
+	if c.pendingGap != "" {
 		end := time.Now()
 		if sent, ok := parseTime(f.Time); ok && sent.Before(end) {
 			end = sent
@@ -65,8 +65,8 @@ func (c *connection) sequenced(f *Frame, fault error, previous []byte) error {
 	return fromCallback(c.OnFrame(f))
 }
 
-// order reports whether f is the stream's next event, noting any hole before it.
-func (c *connection) order(f *Frame, previous []byte) (fresh bool, err error) {
+// order reports whether f is the stream's next event, and sets pendingGap if events may be missing before it.
+func (c *connection) order(f *Frame, previous []byte) (isNext bool, err error) {
 	if !c.started {
 		c.started = true
 		return c.orderFirst(f.Seq)
@@ -79,46 +79,46 @@ func (c *connection) order(f *Frame, previous []byte) (fresh bool, err error) {
 	case repeat && c.mayRepeat:
 		c.mayRepeat = false
 		return false, nil
-	case c.returnsFromLeap(f.Seq):
+	case c.returnsFromJump(f.Seq):
 		return true, nil
-	case repeat && c.obstacle.badFrames+1 >= maxStrikes:
+	case repeat && c.atPosition.badFrames+1 >= maxFailures:
 		c.reject(errOutOfOrder)
 		return false, nil // stepping over a copy loses nothing
 	}
-	// Passing over low numbers would pass over everything after a reset, so they are followed.
+	// A lower number is accepted in the end. If the host has reset its numbering, skipping such frames would skip all.
 	err = c.stepOver(errOutOfOrder)
 	return err == nil, err
 }
 
-// orderFirst judges where the host really resumed.
-func (c *connection) orderFirst(seq int64) (fresh bool, err error) {
+// orderFirst is order for a connection's first event, which shows where the host really resumed.
+func (c *connection) orderFirst(seq int64) (isNext bool, err error) {
 	switch {
 	case seq == c.seq:
 		return false, nil
 	case seq == c.seq+1:
-	case c.trial && !c.obstacle.proved:
+	case c.probe && !c.atPosition.probeWorked:
 		if seq > c.seq {
-			c.obstacle.foundAhead()
+			c.atPosition.foundAhead()
 		}
-		return false, errTrialWorked
-	case c.trial:
-		c.hole = "stepped over a position that the host kept failing at"
-	case c.seq == 0, seq == c.beforeLeap+1 && c.returnsFromLeap(seq):
+		return false, errProbeWorked
+	case c.probe:
+		c.pendingGap = "stepped over a position that the host kept failing at"
+	case c.seq == 0, seq == c.beforeJump+1 && c.returnsFromJump(seq):
 	case seq < c.seq:
-		c.hole = "the host's sequence numbers went back"
+		c.pendingGap = "the host's sequence numbers went back"
 	case seq-c.seq > farAhead && !c.Labels: // a labeler's replay leaves out superseded labels
-		c.hole = "the host resumed far ahead of the cursor"
+		c.pendingGap = "the host resumed far ahead of the cursor"
 	}
 	return true, nil
 }
 
-// returnsFromLeap reports whether seq carries on the numbering from before a huge leap, and if
-// so forgets the leap.
-func (c *connection) returnsFromLeap(seq int64) bool {
-	if c.beforeLeap == 0 || seq <= c.beforeLeap || c.seq-seq <= hugeLeap/2 {
+// returnsFromJump reports whether seq carries on the numbering from before a huge jump, and if
+// so forgets the jump.
+func (c *connection) returnsFromJump(seq int64) bool {
+	if c.beforeJump == 0 || seq <= c.beforeJump || c.seq-seq <= hugeJump/2 {
 		return false
 	}
-	c.beforeLeap = 0
+	c.beforeJump = 0
 	return true
 }
 
@@ -133,7 +133,7 @@ func (c *connection) predatesListening(f *Frame) (old bool, err error) {
 		if !sent.Before(c.listened.Truncate(time.Millisecond)) {
 			return false, nil
 		}
-		c.hole = "" // whatever was missed before this frame is older still
+		c.pendingGap = "" // whatever was missed before this frame is older still
 	}
 	c.search.frames++
 	c.search.lastAt = now

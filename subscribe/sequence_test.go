@@ -28,7 +28,7 @@ func commits(seqs ...int64) (messages [][]byte) {
 }
 
 func TestSequenceRules(t *testing.T) {
-	const leap = 9_000_000_000
+	const jump = 9_000_000_000
 	other := commit(11, fields{"blocks": []byte("other")})
 	for name, c := range map[string]struct {
 		cursor int64
@@ -62,9 +62,9 @@ func TestSequenceRules(t *testing.T) {
 		"future cursor":      {500, false, turns(turn(failure(futureCursor)), commits(3)), "@500 @ gap listen 3"},
 		"too slow":           {10, false, turns(turn(commit(11), failure(consumerTooSlow)), commits(12)), "@10 11 @11 12"},
 		"any other error":    {10, false, turns(turn(failure("Broken")), commits(11)), "@10 @10 11"},
-		"leap":               {10, false, turns(commits(11, leap, leap+1)), "@10 11 9000000000 9000000001"},
-		"leap taken back":    {10, false, turns(commits(11, leap, 12)), "@10 11 9000000000 12"},
-		"leap, then a drop":  {10, false, turns(commits(11, leap), commits(12)), "@10 11 9000000000 @9000000000 12"},
+		"jump":               {10, false, turns(commits(11, jump, jump+1)), "@10 11 9000000000 9000000001"},
+		"jump taken back":    {10, false, turns(commits(11, jump, 12)), "@10 11 9000000000 12"},
+		"jump, then a drop":  {10, false, turns(commits(11, jump), commits(12)), "@10 11 9000000000 @9000000000 12"},
 		"sparse labeler":     {10, true, turns(turn(labels(90_000))), "@10 90000"},
 		"labeler reset":      {500, true, turns(turn(failure(futureCursor)), turn(labels(1))), "@500 @ gap listen 1"},
 		"bad content":        {10, false, turns(turn(commit(11, fields{"repo": "x"}), commit(12))), "@10 bad_did 11 12"},

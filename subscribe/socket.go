@@ -23,7 +23,7 @@ const (
 	maxDiscard = 256 << 20 // of one frame that is being stepped over
 
 	smallestRead  = 4 << 10
-	largestBuffer = 256 << 10 // that is kept for the next frame
+	largestBuffer = 256 << 10 // a larger buffer is not kept for the next frame
 )
 
 // A statusError is a refusal to open the WebSocket.
@@ -43,7 +43,7 @@ func (e *statusError) Error() string {
 	return text
 }
 
-func (e *statusError) blamesRequest() bool { return e.status == http.StatusBadRequest }
+func (e *statusError) isBadRequest() bool { return e.status == http.StatusBadRequest }
 
 func (c *connection) dial(ctx context.Context) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
@@ -68,8 +68,8 @@ func (c *connection) dial(ctx context.Context) (*websocket.Conn, error) {
 	return socket, nil
 }
 
-// A messageReader reads messages into two buffers by turns, so that the previous event is at hand,
-// uncopied, to tell a repeat from a different event with the same number.
+// A messageReader alternates between two buffers. The previous event thus stays available without a
+// copy, to tell a repeat from a different event with the same number.
 type messageReader struct {
 	socket            *websocket.Conn
 	current, previous []byte

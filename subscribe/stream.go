@@ -37,7 +37,7 @@ type Gap struct {
 type Stream struct {
 	URL    string       // the host, bare or as a ws(s) or http(s) URL
 	Labels bool         // read subscribeLabels instead of subscribeRepos
-	Client *http.Client // nil is a client that reads at less cost than any other; redirects are never followed
+	Client *http.Client // nil is a client tuned for reading a firehose; redirects are never followed
 	From   Position
 	Log    *slog.Logger // nil discards
 
@@ -46,7 +46,7 @@ type Stream struct {
 	// OnListen is given the position to save when the stream has joined the live end, before any
 	// frame: on first connecting with a zero From, and again if it ever has to abandon its cursor.
 	OnListen func(Position) error
-	// OnGap is called before the first frame after a hole or, if the stream had to abandon its
+	// OnGap is called before the first frame after a gap or, if the stream had to abandon its
 	// cursor, as soon as it has reconnected.
 	OnGap func(Gap) error
 	// OnReject is told why a frame, or part of one, was refused. Reasons are a fixed snake_case set.
@@ -54,7 +54,7 @@ type Stream struct {
 
 	mu        sync.Mutex
 	status    Status
-	eventTime []byte // the last event's, parsed only when someone asks
+	eventTime []byte // the last event's datetime; it is parsed only in Status
 }
 
 // Status is a stream's health at one moment.
@@ -107,21 +107,21 @@ func parseTime(datetime []byte) (time.Time, bool) {
 	return t, err == nil
 }
 
-// A run is the state that outlasts a connection. Only Run's goroutine uses it.
+// A run is the state that is kept from one connection to the next. Only Run's goroutine uses it.
 type run struct {
 	*Stream
 	endpoint string
 	client   *http.Client
 	log      *slog.Logger
 
-	seq        int64     // the last one read, or 0
-	beforeLeap int64     // the one before the last huge leap, or 0
+	seq        int64     // the last sequence number read, or 0
+	beforeJump int64     // the sequence number before the last huge jump, or 0
 	listened   time.Time // From.Time, or when the live end was last joined
 	rejoin     bool      // there is no position, so the next connection joins the live end
 	searching  bool      // frames older than listened are being passed over
-	hole       string    // the cause of a gap that is yet to be reported
-	obstacle   obstacle
-	patience   time.Duration // how long the host may send no event
+	pendingGap string    // the cause of a gap that is yet to be reported, or empty
+	atPosition positionFailures
+	maxSilence time.Duration // how long the host may send no event
 }
 
 // A callbackError comes from the caller and not from the host, so it ends Run.
@@ -134,19 +134,19 @@ func (s *Stream) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var pace pacer
+	var delay reconnectDelay
 	var logged string
 	for {
-		c := r.plan()
+		c := r.nextConnection()
 		err := c.serve(ctx)
 		if stop, ok := errors.AsType[callbackError](err); ok || ctx.Err() != nil {
 			s.setConnection(false, r.seq, "")
 			return cmp.Or(stop.error, ctx.Err())
 		}
-		r.learn(c, err)
+		r.recordOutcome(c, err)
 
-		wait := pace.after(c, err)
-		if pace.failures == 0 {
+		wait := delay.after(c, err)
+		if delay.failures == 0 {
 			logged = ""
 		}
 		text := syntax.Clean(err.Error(), 2*maxServerText)
@@ -180,7 +180,7 @@ func newRun(s *Stream) (*run, error) {
 	if s.Labels {
 		r.endpoint = host + "/xrpc/com.atproto.label.subscribeLabels"
 	}
-	r.patience = r.longestSilence()
+	r.maxSilence = r.longestSilence()
 	s.setConnection(false, r.seq, "")
 	return r, nil
 }
@@ -191,16 +191,16 @@ func (r *run) reject(reason error) {
 	}
 }
 
-// reportGap reports the pending hole, which ended at the given time.
+// reportGap reports the pending gap, which ended at the given time.
 func (r *run) reportGap(to time.Time) error {
-	gap := Gap{From: r.listened, To: to, Cause: r.hole}
+	gap := Gap{From: r.listened, To: to, Cause: r.pendingGap}
 	if status := r.Status(); status.Frames > 0 && !status.LastEvent.Before(r.listened) {
 		gap.From = status.LastEvent.Add(-status.Lag)
 	}
 	if !gap.To.After(gap.From) {
 		gap.To = time.Now()
 	}
-	r.hole = ""
+	r.pendingGap = ""
 	r.log.Warn("events may be missing", "cause", gap.Cause, "from", gap.From, "to", gap.To)
 	if r.OnGap == nil {
 		return nil

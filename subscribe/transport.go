@@ -21,7 +21,7 @@ func defaultClient() *http.Client {
 		if err != nil {
 			return nil, err
 		}
-		return readQuietly(conn.(*net.TCPConn))
+		return withRawReads(conn.(*net.TCPConn))
 	}
 	return &http.Client{Transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: dial, TLSHandshakeTimeout: dialTimeout, DisableKeepAlives: true,
@@ -52,7 +52,7 @@ func (t socketTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return resp, nil
 	}
 	var r io.Reader = hangUpReader{upgraded}
-	if t.busy { // the library's own 4 KiB would cost two system calls for a typical frame
+	if t.busy { // the library's 4 KiB buffer would take two system calls for a typical frame
 		r = bufio.NewReaderSize(r, socketBuffer)
 	}
 	resp.Body = struct {

@@ -35,15 +35,15 @@ func (s *Stream) longestSilence() time.Duration {
 	return repoSilence
 }
 
-// A watchdog notices a connection that is open and dead. It samples a counter, so the reader
-// resets no timer and wakes nobody.
+// A watchdog detects a connection that is open but dead. It samples a counter, so that the reader
+// need not reset a timer for each frame.
 type watchdog struct {
-	socket *websocket.Conn
-	beats  *atomic.Uint64
+	socket   *websocket.Conn
+	activity *atomic.Uint64
 
-	// patience is the silence allowed. It drops when the host is busy and doubles with each stall,
-	// up to longest, so that one burst does not mark a small host for ever.
-	patience, longest time.Duration
+	// maxSilence is how long the host may send no event. It drops when the host is busy and doubles with
+	// each stall, up to longest, so that one burst does not make a small host count as busy for ever.
+	maxSilence, longest time.Duration
 	// onlyPing allows any silence before the first event, as there is no cursor to redial with.
 	onlyPing bool
 }
@@ -60,21 +60,21 @@ func (w *watchdog) watch(ctx context.Context) error {
 			return nil
 		case <-ticker.C:
 		}
-		beats := w.beats.Load()
-		if frames := (beats - seen) / 2; frames >= busyFrames {
-			w.patience = busySilence
+		activity := w.activity.Load()
+		if frames := (activity - seen) / 2; frames >= busyFrames {
+			w.maxSilence = busySilence
 		}
-		if inCallback := beats%2 == 1; inCallback || beats != seen {
-			seen, silence = beats, 0
+		if inCallback := activity%2 == 1; inCallback || activity != seen {
+			seen, silence = activity, 0
 			continue
 		}
 		silence += watchEvery
-		if silence >= w.patience && (seen > 0 || !w.onlyPing) {
-			w.patience = min(2*w.patience, w.longest)
+		if silence >= w.maxSilence && (seen > 0 || !w.onlyPing) {
+			w.maxSilence = min(2*w.maxSilence, w.longest)
 			return fmt.Errorf("%w for %v", errStalled, silence)
 		}
-		// A pong goes unread if a frame gets in ahead of it and its callback blocks.
-		if silence%pingEvery == 0 && !w.ping(ctx) && w.beats.Load() == seen {
+		// A missing pong counts only if no frame came meanwhile, because a blocked callback leaves the pong unread.
+		if silence%pingEvery == 0 && !w.ping(ctx) && w.activity.Load() == seen {
 			return errNoPong
 		}
 	}

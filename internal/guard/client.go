@@ -56,8 +56,8 @@ func (t *transport) CloseIdleConnections() {
 	t.plain.CloseIdleConnections()
 }
 
-// pool speaks only HTTP/1.1 and does not cap connections to a host, so that a slow endpoint
-// shares nothing with its neighbours.
+// pool uses only HTTP/1.1 and does not limit the connections to a host, so that a slow endpoint
+// cannot delay other endpoints on the same host.
 func (p Policy) pool(plain bool) *http.Transport {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)

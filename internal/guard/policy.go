@@ -1,8 +1,8 @@
 // Package guard keeps URLs that strangers supply from reaching the operator's own network.
 //
-// The judgement that counts is made on the address being dialled, after DNS and before the first
-// packet, so a name that changes its answer gains nothing. CheckURL exists to give an early and
-// clear refusal to URLs that could never pass it.
+// The check that counts is made on the address being dialled, after DNS and before the first packet,
+// so a name that changes its answer cannot get past it. CheckURL only gives an early and clear
+// refusal to URLs that could never pass that check.
 package guard
 
 import (

@@ -72,7 +72,7 @@ func (s *Scanner) appendValue(dst []byte, levels int) []byte {
 	case TypeFloat:
 		return s.appendFloat(dst)
 	default:
-		s.Skip() // names the fault
+		s.Skip() // Skip sets the error that describes this value
 		return dst
 	}
 }

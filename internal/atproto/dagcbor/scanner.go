@@ -71,7 +71,7 @@ const (
 var majorTypes = [8]Type{TypeInt, TypeInt, TypeBytes, TypeText, TypeArray, TypeMap, TypeLink, TypeInvalid}
 
 // A Scanner reads values one after another. After the first error every method returns a zero
-// value, so a caller reads a whole structure and checks Err once. A copy is a bookmark.
+// value, so a caller reads a whole structure and checks Err once. Copying a Scanner saves its position.
 type Scanner struct {
 	buf []byte
 	pos int
@@ -87,7 +87,7 @@ func (s *Scanner) Err() error { return s.err }
 // Rest returns the input not yet read.
 func (s *Scanner) Rest() []byte { return s.buf[s.pos:] }
 
-// fail moves to the end of the input, which spares every read a test of s.err.
+// fail moves to the end of the input, so that later reads fail without having to test s.err.
 func (s *Scanner) fail(err error) {
 	if s.err == nil {
 		s.err = err

@@ -12,9 +12,9 @@ import (
 // of 0 is no bound. It stops at the sealed tip as it was at the start, and returns the seq from
 // which to go on with Tail, which is never below after.
 //
-// After each block, progress, unless nil, is told the seq through which everything has been visited:
-// the after for a later call. Both functions run on the calling goroutine and may block for as long
-// as they like; an error from either is returned as it is. Passing faults are retried until ctx ends.
+// After each block, progress, unless nil, is given the seq through which everything has been visited,
+// which a later call can pass as after. Both functions run on the calling goroutine and may block for
+// any time. An error from either is returned as it is. Temporary faults are retried until ctx ends.
 func (c *Client) Archive(ctx context.Context, f Filter, after, before int64, visit func(*Event) error, progress func(through, tip int64) error) (tip int64, err error) {
 	after = max(after, 0)
 	if before != 0 && before <= after {
@@ -24,7 +24,8 @@ func (c *Client) Archive(ctx context.Context, f Filter, after, before int64, vis
 	if err != nil {
 		return 0, err
 	}
-	if tip = *first.Tip; before != 0 {
+	tip = *first.Tip
+	if before != 0 {
 		tip = min(tip, before)
 	}
 	if tip <= after {
@@ -47,7 +48,7 @@ func (c *Client) Archive(ctx context.Context, f Filter, after, before int64, vis
 		planErr = s.run(ctx, first, after)
 	})
 
-	r := &replay{client: c, blocks: blocks, sieve: newSieve(f), through: after, tip: tip, visit: visit, progress: progress}
+	r := &replay{client: c, blocks: blocks, matcher: newMatcher(f), through: after, tip: tip, visit: visit, progress: progress}
 	for p := range s.parts {
 		if err := r.consume(ctx, p); err != nil {
 			return 0, err
@@ -95,7 +96,7 @@ func (s *scheduler) run(ctx context.Context, p *page, after int64) (err error) {
 type replay struct {
 	client       *Client
 	blocks       *blockReader
-	sieve        *sieve
+	matcher      *matcher
 	through, tip int64
 	visit        func(*Event) error
 	progress     func(through, tip int64) error
@@ -133,7 +134,7 @@ func (r *replay) row(row *row) error {
 		return nil
 	}
 	r.through = row.seq
-	if !r.sieve.passes(kindNames[row.kind], row.did, row.collection) {
+	if !r.matcher.passes(kindNames[row.kind], row.did, row.collection) {
 		return nil
 	}
 	if row.size > maxPayload {

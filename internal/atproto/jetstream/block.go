@@ -11,7 +11,7 @@ import (
 const (
 	maxRows      = 1 << 18
 	maxBlockSize = 1 << 30  // decompressed
-	maxHeld      = 8 << 20  // a larger block is streamed
+	maxBuffered  = 8 << 20  // a larger block is streamed
 	maxNames     = 16 << 20 // a block's collections, DIDs, record keys and revs
 	maxWindow    = 32 << 20
 	maxPayload   = 4 << 20 // twice what a commit on the firehose can carry
@@ -38,10 +38,10 @@ type row struct {
 	size                       int64 // of the payload
 }
 
-// blockReader decodes blocks, one at a time, in memory that does not depend on what they claim.
+// A blockReader decodes blocks one at a time. Its memory is bounded whatever sizes a block claims.
 type blockReader struct {
 	zstd    *zstd.Decoder
-	held    bytes.Buffer
+	buffer  bytes.Buffer
 	columns []byte
 	names   []byte
 
@@ -58,7 +58,7 @@ func newBlockReader() (*blockReader, error) {
 
 func (b *blockReader) close() { b.zstd.Close() }
 
-// read visits the rows of a compressed block, but none unless the whole block is sound.
+// read visits the rows of a compressed block, but none unless the whole block is valid.
 func (b *blockReader) read(frame []byte, visit func(*row) error) error {
 	plain, size, err := b.decompress(frame)
 	if err != nil {
@@ -77,12 +77,12 @@ func (b *blockReader) decompress(frame []byte) (plain io.Reader, size int64, err
 	if err := b.zstd.Reset(bytes.NewReader(frame)); err != nil {
 		return nil, 0, err
 	}
-	b.held.Reset()
+	b.buffer.Reset()
 	// Stopping a little short keeps the buffer from doubling for its last read.
-	const limit = maxHeld - 64<<10
-	size, err = b.held.ReadFrom(io.LimitReader(b.zstd, limit))
+	const limit = maxBuffered - 64<<10
+	size, err = b.buffer.ReadFrom(io.LimitReader(b.zstd, limit))
 	if err == nil && size < limit {
-		return &b.held, size, nil
+		return &b.buffer, size, nil
 	}
 	var rest int64
 	if err == nil {
@@ -91,7 +91,8 @@ func (b *blockReader) decompress(frame []byte) (plain io.Reader, size int64, err
 	if err != nil {
 		return nil, 0, corrupt("a block does not decompress: %v", err)
 	}
-	if size += rest; size > maxBlockSize {
+	size += rest
+	if size > maxBlockSize {
 		return nil, 0, corrupt("a block decompresses to over %d MiB", maxBlockSize>>20)
 	}
 	return b.zstd, size, b.zstd.Reset(bytes.NewReader(frame))
@@ -107,12 +108,12 @@ type table struct {
 func (t table) at(i int) (r row, names [4]int) {
 	d, n := t.data, t.n
 	return row{
-		seq:       int64(little.Uint64(d[8*i:])),
-		witnessed: int64(little.Uint64(d[8*n+8*i:])),
-		display:   int64(little.Uint64(d[16*n+8*i:])),
+		seq:       int64(littleEndian.Uint64(d[8*i:])),
+		witnessed: int64(littleEndian.Uint64(d[8*n+8*i:])),
+		display:   int64(littleEndian.Uint64(d[16*n+8*i:])),
 		kind:      d[24*n+i],
-		size:      int64(little.Uint32(d[30*n+4*i:])),
-	}, [4]int{int(d[25*n+i]), int(little.Uint16(d[26*n+2*i:])), int(d[28*n+i]), int(d[29*n+i])}
+		size:      int64(littleEndian.Uint32(d[30*n+4*i:])),
+	}, [4]int{int(d[25*n+i]), int(littleEndian.Uint16(d[26*n+2*i:])), int(d[28*n+i]), int(d[29*n+i])}
 }
 
 // check returns the size of each of the four name columns, given that of the whole block.
@@ -146,7 +147,7 @@ func (b *blockReader) readRows(plain io.Reader, size int64, visit func(*row) err
 	if err := fill(&b.columns, plain, 4); err != nil {
 		return err
 	}
-	n := int64(little.Uint32(b.columns))
+	n := int64(littleEndian.Uint32(b.columns))
 	if n > maxRows || n*rowWidth > size {
 		return corrupt("a block claims %d rows", n)
 	}

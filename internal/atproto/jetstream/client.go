@@ -4,8 +4,8 @@
 // Nothing here can be verified, because Jetstream keeps no signatures.
 //
 // The archive is far larger than memory and is consumed at a webhook receiver's pace. So it is
-// decoded as it streams in, only a few compressed blocks are read ahead, and a download that
-// dies while it waits resumes at the byte where it stopped.
+// decoded as it streams in, and only a few compressed blocks are read ahead. If the server closes a
+// download that is waiting for the receiver, it resumes at the byte where it stopped.
 package jetstream
 
 import (
@@ -53,11 +53,11 @@ type Client struct {
 	OnReject func(reason string) // an event was passed over; the reasons are a fixed set
 	OnRetry  func(error)         // an archive request will be tried again; called from any goroutine
 
-	testPatience time.Duration
+	testTimeout time.Duration // 0 outside tests
 }
 
-// patience is how long the server may be silent when it owes an answer.
-func (c *Client) patience() time.Duration { return cmp.Or(c.testPatience, 30*time.Second) }
+// timeout is how long the server may be silent while an answer is expected.
+func (c *Client) timeout() time.Duration { return cmp.Or(c.testTimeout, 30*time.Second) }
 
 func (c *Client) log() *slog.Logger { return cmp.Or(c.Log, slog.New(slog.DiscardHandler)) }
 
@@ -67,7 +67,7 @@ func (c *Client) reject(reason rejection) {
 	}
 }
 
-// key forgives a key pasted with its scheme or a line end.
+// key returns Key without the "Bearer " or the line end that may have been pasted with it.
 func (c *Client) key() string {
 	return strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(c.Key), "Bearer "))
 }
@@ -97,31 +97,31 @@ type request struct {
 	body   []byte
 }
 
-// passing is a fault that trying again may cure.
-type passing struct {
+// A temporaryError is a fault after which the request is tried again.
+type temporaryError struct {
 	error
 	retryAfter time.Duration
 }
 
-func (p passing) Unwrap() error { return p.error }
+func (p temporaryError) Unwrap() error { return p.error }
 
-// refusal is an answer other than success.
-type refusal struct {
+// A statusError is an answer other than success.
+type statusError struct {
 	status        int
 	name, message string
 }
 
-func (r refusal) Error() string {
+func (r statusError) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s %s", r.status, r.name, r.message))
 }
 
-func (c *Client) readRefusal(resp *http.Response) refusal {
+func (c *Client) readStatusError(resp *http.Response) statusError {
 	var body struct{ Error, Message string }
 	_ = json.NewDecoder(io.LimitReader(resp.Body, 4096)).Decode(&body) // a proxy's answer is not JSON; the status will do
-	return refusal{resp.StatusCode, c.loggable(body.Error), c.loggable(body.Message)}
+	return statusError{resp.StatusCode, c.loggable(body.Error), c.loggable(body.Message)}
 }
 
-// loggable makes the server's text, which might repeat the key, fit for a log.
+// loggable makes the server's text safe for a log, and hides the key if the text repeats it.
 func (c *Client) loggable(text string) string {
 	if key := c.key(); key != "" {
 		text = strings.ReplaceAll(text, key, "[key]")
@@ -139,7 +139,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, fmt.Errorf("%w: --jetstream-key has a space or a character that no key has", ErrKey)
 	}
-	watch := newWatchdog(ctx, c.patience())
+	watch := newWatchdog(ctx, c.timeout())
 	req, err := http.NewRequestWithContext(watch.ctx, http.MethodGet, target, bytes.NewReader(r.body))
 	if err != nil {
 		watch.Close()
@@ -156,9 +156,9 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	resp, err := cmp.Or(c.HTTP, http.DefaultClient).Do(req)
 	if err != nil {
 		watch.Close()
-		return nil, passing{error: fmt.Errorf("%s: %w", r.method, err)}
+		return nil, temporaryError{error: fmt.Errorf("%s: %w", r.method, err)}
 	}
-	watch.guard(resp)
+	watch.wrapBody(resp)
 	if resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusPartialContent {
 		return resp, nil
 	}
@@ -167,10 +167,10 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 }
 
 func (c *Client) failure(method string, resp *http.Response) error {
-	err := fmt.Errorf("%s: %w", method, c.readRefusal(resp))
+	err := fmt.Errorf("%s: %w", method, c.readStatusError(resp))
 	switch status := resp.StatusCode; {
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= 500:
-		return passing{err, guard.RetryAfter(resp.Header, time.Now(), maxRetryAfter)}
+		return temporaryError{err, guard.RetryAfter(resp.Header, time.Now(), maxRetryAfter)}
 	case status != http.StatusUnauthorized && status != http.StatusForbidden:
 		return err
 	case c.key() == "":
@@ -179,17 +179,17 @@ func (c *Client) failure(method string, resp *http.Response) error {
 	return fmt.Errorf("%w: the one in --jetstream-key was refused (%w)", ErrKey, err)
 }
 
-// pause returns nil, after a wait, if the request that failed with err should be tried again.
-func (c *Client) pause(ctx context.Context, err error, failures int) error {
+// waitToRetry waits and returns nil if the request that failed with err should be tried again.
+func (c *Client) waitToRetry(ctx context.Context, err error, failures int) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	fault, ok := errors.AsType[passing](err)
+	fault, ok := errors.AsType[temporaryError](err)
 	if !ok {
 		return err
 	}
 	wait := max(fault.retryAfter, backoff.Wait(failures, firstRetry, longestRetry))
-	// A lone failure is routine: a server closes a download that waited for a slow receiver.
+	// A single failure is not logged, because servers routinely close a download that waits for a slow receiver.
 	if failures > 1 || fault.retryAfter > 0 {
 		c.log().Warn("Jetstream archive request failed", "error", err, "retry_in", wait.Round(time.Millisecond))
 	}
@@ -199,8 +199,8 @@ func (c *Client) pause(ctx context.Context, err error, failures int) error {
 	return backoff.Sleep(ctx, wait)
 }
 
-// call decodes a JSON answer, retrying passing faults for as long as it takes.
-func call[Answer any](ctx context.Context, c *Client, r request) (answer Answer, err error) {
+// callJSON decodes a JSON answer, and retries temporary faults until ctx ends.
+func callJSON[Answer any](ctx context.Context, c *Client, r request) (answer Answer, err error) {
 	for failures := 1; ; failures++ {
 		body, err := c.fetch(ctx, r)
 		if err == nil {
@@ -209,7 +209,7 @@ func call[Answer any](ctx context.Context, c *Client, r request) (answer Answer,
 			}
 			return answer, nil
 		}
-		if err := c.pause(ctx, err, failures); err != nil {
+		if err := c.waitToRetry(ctx, err, failures); err != nil {
 			return answer, err
 		}
 	}
@@ -223,7 +223,7 @@ func (c *Client) fetch(ctx context.Context, r request) ([]byte, error) {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
 	if err != nil {
-		return nil, passing{error: fmt.Errorf("%s: %w", r.method, err)}
+		return nil, temporaryError{error: fmt.Errorf("%s: %w", r.method, err)}
 	}
 	if len(body) > maxAnswer {
 		return nil, fmt.Errorf("%s: the answer is over %d MiB", r.method, maxAnswer>>20)

@@ -17,27 +17,27 @@ var (
 // watchdog ends a request whose server goes silent. Only time spent waiting for the server counts,
 // so the body may be left unread for hours.
 type watchdog struct {
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	timer    *time.Timer
-	patience time.Duration
-	body     io.ReadCloser
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	timer   *time.Timer
+	timeout time.Duration
+	body    io.ReadCloser
 }
 
-func newWatchdog(ctx context.Context, patience time.Duration) *watchdog {
+func newWatchdog(ctx context.Context, timeout time.Duration) *watchdog {
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(patience, func() { cancel(errSilent) })
-	return &watchdog{ctx: ctx, cancel: cancel, timer: timer, patience: patience, body: http.NoBody}
+	timer := time.AfterFunc(timeout, func() { cancel(errSilent) })
+	return &watchdog{ctx: ctx, cancel: cancel, timer: timer, timeout: timeout, body: http.NoBody}
 }
 
-// guard makes the watchdog the answer's body.
-func (w *watchdog) guard(resp *http.Response) {
+// wrapBody replaces the answer's body with the watchdog, which then times each read of it.
+func (w *watchdog) wrapBody(resp *http.Response) {
 	w.timer.Stop()
 	w.body, resp.Body = resp.Body, w
 }
 
 func (w *watchdog) Read(p []byte) (int, error) {
-	w.timer.Reset(w.patience)
+	w.timer.Reset(w.timeout)
 	defer w.timer.Stop()
 	return w.body.Read(p)
 }
@@ -59,7 +59,7 @@ type download struct {
 	etag     string
 	offset   int64
 	size     int64 // -1 if the server does not say
-	failures int   // since the last byte
+	failures int   // requests that failed since the last byte was read
 	done     bool
 }
 
@@ -67,10 +67,10 @@ func (d *download) Read(p []byte) (int, error) {
 	for !d.done {
 		n, err := d.readOnce(p)
 		if n > 0 || err == nil {
-			return n, nil // a fault that came with the bytes has closed the body
+			return n, nil // an error that came with the bytes has closed the body, and the next Read reopens it
 		}
 		d.failures++
-		if err := d.client.pause(d.ctx, err, d.failures); err != nil {
+		if err := d.client.waitToRetry(d.ctx, err, d.failures); err != nil {
 			return 0, err
 		}
 	}
@@ -84,7 +84,8 @@ func (d *download) readOnce(p []byte) (int, error) {
 		}
 	}
 	n, err := d.body.Read(p)
-	if d.offset += int64(n); n > 0 {
+	d.offset += int64(n)
+	if n > 0 {
 		d.failures = 0
 	}
 	if err == nil {
@@ -92,10 +93,11 @@ func (d *download) readOnce(p []byte) (int, error) {
 	}
 	d.close()
 	// A body can end early, and cleanly, when the key's quota runs out.
-	if d.done = d.offset == d.size || d.size < 0 && errors.Is(err, io.EOF); d.done {
+	d.done = d.offset == d.size || d.size < 0 && errors.Is(err, io.EOF)
+	if d.done {
 		return n, nil
 	}
-	return n, passing{error: fmt.Errorf("%s: cut short at byte %d: %w", d.request.method, d.offset, err)}
+	return n, temporaryError{error: fmt.Errorf("%s: cut short at byte %d: %w", d.request.method, d.offset, err)}
 }
 
 func (d *download) open() error {
@@ -103,13 +105,13 @@ func (d *download) open() error {
 	r.header = http.Header{"Accept-Encoding": {"identity"}} // offsets must be the file's own
 	if d.offset > 0 {
 		if d.etag == "" {
-			return errReplaced // or it may have been
+			return errReplaced // without an ETag there is no way to tell
 		}
 		r.header.Set("Range", fmt.Sprintf("bytes=%d-", d.offset))
 		r.header.Set("If-Range", d.etag)
 	}
 	resp, err := d.client.send(d.ctx, r)
-	if refused, ok := errors.AsType[refusal](err); ok && refused.status == http.StatusRequestedRangeNotSatisfiable {
+	if refused, ok := errors.AsType[statusError](err); ok && refused.status == http.StatusRequestedRangeNotSatisfiable {
 		return errReplaced
 	}
 	if err != nil {
@@ -147,7 +149,7 @@ func (c *Client) download(ctx context.Context, r request, read func(*download) e
 		if !errors.Is(err, errReplaced) {
 			return err
 		}
-		if err := c.pause(ctx, passing{error: fmt.Errorf("%s: %w", r.method, err)}, restarts); err != nil {
+		if err := c.waitToRetry(ctx, temporaryError{error: fmt.Errorf("%s: %w", r.method, err)}, restarts); err != nil {
 			return err
 		}
 	}

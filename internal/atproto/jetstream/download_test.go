@@ -46,7 +46,7 @@ func TestFileCompactedMidDownloadIsNotSpliced(t *testing.T) {
 			w := newWorld(t, simnet.JetstreamOptions{BlockRows: 10})
 			w.segments(1, 30)
 			file := w.firstSegment()
-			firstBlockEnd := headerSize + 8 + int(little.Uint64(file[headerSize:]))
+			firstBlockEnd := headerSize + 8 + int(littleEndian.Uint64(file[headerSize:]))
 			records := w.alice.Records()
 			w.alice.Commit(records[0].Delete(), records[14].Delete())
 			w.server.CutShort(1, firstBlockEnd+50)
@@ -116,7 +116,7 @@ func TestSilentServerIsAskedAgain(t *testing.T) {
 	w := newWorld(t, simnet.JetstreamOptions{})
 	w.segments(1, 3)
 	file := w.firstSegment()
-	w.client.testPatience = 200 * time.Millisecond
+	w.client.testTimeout = 200 * time.Millisecond
 	w.server.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
 		if r.Method != http.MethodGet || w.server.Requests("getSegment") != 2 {
 			return false

@@ -52,14 +52,15 @@ func fitCollections(names []string) []string {
 			}
 			if len(kept) == 0 || !covers(kept[len(kept)-1], name) {
 				kept = append(kept, name)
-				depth = max(depth, labels(name))
+				depth = max(depth, nameDepth(name))
 			}
 		}
-		if names = kept; len(names) <= maxCollections {
+		names = kept
+		if len(names) <= maxCollections {
 			return names
 		}
 		for i, name := range names {
-			if labels(name) == depth {
+			if nameDepth(name) == depth {
 				name = strings.TrimSuffix(name, ".*")
 				names[i] = name[:strings.LastIndexByte(name, '.')] + ".*"
 			}
@@ -67,21 +68,21 @@ func fitCollections(names []string) []string {
 	}
 }
 
-func labels(name string) int { return strings.Count(strings.TrimSuffix(name, ".*"), ".") + 1 }
+func nameDepth(name string) int { return strings.Count(strings.TrimSuffix(name, ".*"), ".") + 1 }
 
 func covers(pattern, name string) bool {
 	prefix, wild := strings.CutSuffix(pattern, "*")
 	return wild && strings.HasPrefix(name, prefix)
 }
 
-// sieve applies a Filter exactly, which neither a plan nor a widened socket does.
-type sieve struct {
+// A matcher applies a Filter exactly. The server does not: a plan gives whole blocks, and a socket's filter may have been widened.
+type matcher struct {
 	kinds, dids, collections map[string]bool
 	prefixes                 []string
 }
 
-func newSieve(f Filter) *sieve {
-	s := &sieve{kinds: setOf(f.Kinds), dids: setOf(f.DIDs), collections: setOf(f.Collections)}
+func newMatcher(f Filter) *matcher {
+	s := &matcher{kinds: setOf(f.Kinds), dids: setOf(f.DIDs), collections: setOf(f.Collections)}
 	for _, name := range f.Collections {
 		if prefix, wild := strings.CutSuffix(name, "*"); wild {
 			s.prefixes = append(s.prefixes, prefix)
@@ -98,7 +99,7 @@ func setOf(values []string) map[string]bool {
 	return set
 }
 
-func (s *sieve) passes(kind string, did, collection []byte) bool {
+func (s *matcher) passes(kind string, did, collection []byte) bool {
 	if len(s.kinds) > 0 && !s.kinds[kind] || len(s.dids) > 0 && !s.dids[string(did)] {
 		return false
 	}

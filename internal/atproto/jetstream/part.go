@@ -22,7 +22,7 @@ const (
 
 const wholeSegment = -1
 
-// part is one download of a plan, a segment or a block, and the pipe that carries its compressed blocks.
+// A part is one download of a plan: a segment or a block. Its compressed blocks arrive on frames.
 type part struct {
 	segment    string
 	block      int   // or wholeSegment
@@ -41,7 +41,7 @@ func newPart(segment string, block int) *part {
 	}
 }
 
-// parts yields the page's downloads in order, then a part that marks its end.
+// parts yields the page's downloads in order, then a last part that stands for its end.
 func (p *page) parts(through int64) iter.Seq[*part] {
 	return func(yield func(*part) bool) {
 		for _, s := range p.Segments {
@@ -97,7 +97,7 @@ func (p *part) fetchSegment(ctx context.Context, c *Client) error {
 			}
 			frame := make([]byte, size)
 			if _, err := io.ReadFull(r, frame); err != nil {
-				p.budget.Release(weight(size))
+				p.budget.Release(budgetShare(size))
 				return err
 			}
 			sent++
@@ -131,16 +131,16 @@ func (p *part) fetchBlock(ctx context.Context, c *Client) error {
 	})
 }
 
-func weight(size int64) int64 { return min(size, partBudget) }
+func budgetShare(size int64) int64 { return min(size, partBudget) }
 
-// reserve waits until a block of this size may be held.
+// reserve waits until there is room in memory for a block of this size.
 func (p *part) reserve(ctx context.Context, size int64) error {
 	if size > partBudget {
 		if err := p.awaitTurn(ctx); err != nil {
 			return err
 		}
 	}
-	return p.budget.Acquire(ctx, weight(size))
+	return p.budget.Acquire(ctx, budgetShare(size))
 }
 
 func (p *part) awaitTurn(ctx context.Context) error {
@@ -171,7 +171,7 @@ func (p *part) drain(ctx context.Context, use func(frame []byte) error) error {
 		if err := use(frame); err != nil {
 			return err
 		}
-		p.budget.Release(weight(int64(len(frame))))
+		p.budget.Release(budgetShare(int64(len(frame))))
 	}
 	return p.err
 }

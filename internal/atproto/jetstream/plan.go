@@ -31,7 +31,7 @@ func (c *Client) plan(ctx context.Context, f Filter, after, before int64) (*page
 	if err != nil {
 		return nil, err
 	}
-	p, err := call[page](ctx, c, request{method: "planSnapshot", body: body})
+	p, err := callJSON[page](ctx, c, request{method: "planSnapshot", body: body})
 	if err != nil {
 		return nil, err
 	}
@@ -58,8 +58,8 @@ func (p *page) check() error {
 	return nil
 }
 
-// SeqBefore returns an afterSeq that misses nothing witnessed at since or later. It is only as
-// fine as a segment, so the caller still compares each Event's Witnessed.
+// SeqBefore returns a seq after which lie all the events witnessed at since or later. It is a segment
+// boundary, so earlier events follow it too, and the caller must still compare each Event's Witnessed.
 func (c *Client) SeqBefore(ctx context.Context, since time.Time) (int64, error) {
 	type listing struct {
 		Cursor   string
@@ -68,7 +68,7 @@ func (c *Client) SeqBefore(ctx context.Context, since time.Time) (int64, error) 
 	query := url.Values{"limit": {"1000"}}
 	var passed int64
 	for {
-		list, err := call[listing](ctx, c, request{method: "listSegments", query: query})
+		list, err := callJSON[listing](ctx, c, request{method: "listSegments", query: query})
 		if err != nil {
 			return 0, err
 		}

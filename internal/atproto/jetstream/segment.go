@@ -16,7 +16,7 @@ const (
 	maxFrame    = 48 << 20 // a compressed block, which must be held whole; a usual one is under 1 MiB
 )
 
-var little = binary.LittleEndian
+var littleEndian = binary.LittleEndian
 
 func corrupt(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrCorrupt, fmt.Sprintf(format, args...))
@@ -33,10 +33,10 @@ func truncated(err error) error {
 // segmentHeader is the start of a .jss file.
 type segmentHeader [headerSize]byte
 
-func (h *segmentHeader) checksum() uint64 { return little.Uint64(h[4:]) }
-func (h *segmentHeader) version() uint16  { return little.Uint16(h[12:]) }
-func (h *segmentHeader) blocks() uint32   { return little.Uint32(h[14:]) }
-func (h *segmentHeader) footerAt() uint64 { return little.Uint64(h[58:]) }
+func (h *segmentHeader) checksum() uint64 { return littleEndian.Uint64(h[4:]) }
+func (h *segmentHeader) version() uint16  { return littleEndian.Uint16(h[12:]) }
+func (h *segmentHeader) blocks() uint32   { return littleEndian.Uint32(h[14:]) }
+func (h *segmentHeader) footerAt() uint64 { return littleEndian.Uint64(h[58:]) }
 
 func readHeader(r io.Reader) (*segmentHeader, error) {
 	h := new(segmentHeader)
@@ -65,7 +65,7 @@ func (h *segmentHeader) readBlocks(r io.Reader, block func(index int, size int64
 		if _, err := io.ReadFull(r, prefix[:]); err != nil {
 			return truncated(err)
 		}
-		size := little.Uint64(prefix[:])
+		size := littleEndian.Uint64(prefix[:])
 		if size > maxFrame {
 			return corrupt("block %d is over %d MiB", i, maxFrame>>20)
 		}

@@ -136,7 +136,7 @@ func TestNoProgressPastCorruption(t *testing.T) {
 		file    []byte
 		through int64
 	}{
-		"does not decompress":   {nil, damaged(int(little.Uint64(file[58:])) - 1), 2},
+		"does not decompress":   {nil, damaged(int(littleEndian.Uint64(file[58:])) - 1), 2},
 		"the checksum is wrong": {nil, damaged(len(file) - 1), 4},
 		"is not the ETag":       {http.Header{"Etag": {`"00c0ffee00c0ffee"`}}, file, 0},
 	} {
@@ -182,7 +182,7 @@ func FuzzBlock(f *testing.F) {
 	_, file := smallSegment(f)
 	blocks := testBlockReader(f)
 	for rest, i := file[headerSize:], 0; i < 2; i++ {
-		end := 8 + little.Uint64(rest)
+		end := 8 + littleEndian.Uint64(rest)
 		plain, err := blocks.zstd.DecodeAll(rest[8:end], nil)
 		if err != nil {
 			f.Fatal(err)

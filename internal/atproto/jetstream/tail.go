@@ -45,7 +45,7 @@ func (c *Client) Tail(ctx context.Context, f Filter, after int64, onOpen func(),
 	var reads atomic.Uint64 // odd while waiting for the server
 	running.Go(func() { cancel(c.keepAlive(ctx, conn, &reads)) })
 
-	sieve := newSieve(f)
+	matcher := newMatcher(f)
 	for first := true; ; {
 		reads.Add(1)
 		_, text, err := conn.Read(ctx)
@@ -71,7 +71,7 @@ func (c *Client) Tail(ctx context.Context, f Filter, after int64, onOpen func(),
 			continue
 		}
 		after = m.Payload.Seq
-		if !sieve.passes(m.kind(), []byte(m.Payload.DID), []byte(m.Payload.Collection)) {
+		if !matcher.passes(m.kind(), []byte(m.Payload.DID), []byte(m.Payload.Collection)) {
 			continue
 		}
 		if e, reason := m.event(); reason != "" {
@@ -91,8 +91,8 @@ func (c *Client) socketError(ctx context.Context, err error) error {
 	return fmt.Errorf("subscribeEvents: %w", err)
 }
 
-// connect asks for exactly f. The server takes very long URLs, but a proxy in front of it may
-// not, and then it is asked for more, which costs only traffic.
+// connect asks for exactly f. The server takes very long URLs, but a proxy in front of it may not.
+// connect then asks again with a wider filter, which costs only traffic.
 func (c *Client) connect(ctx context.Context, f Filter, after int64) (*websocket.Conn, error) {
 	query := url.Values{"kinds": f.Kinds, "dids": f.DIDs, "collections": f.Collections}
 	if after >= 0 {
@@ -102,7 +102,7 @@ func (c *Client) connect(ctx context.Context, f Filter, after int64) (*websocket
 		query.Del("dids")
 	}
 	conn, err := c.dial(ctx, query)
-	refused, _ := errors.AsType[refusal](err)
+	refused, _ := errors.AsType[statusError](err)
 	if fromServer := refused.name != ""; err == nil || fromServer || len(query.Encode()) <= maxQuery {
 		return conn, err
 	}
@@ -117,7 +117,8 @@ func (c *Client) connect(ctx context.Context, f Filter, after int64) (*websocket
 func shorten(query url.Values) url.Values {
 	short := url.Values{"kinds": query["kinds"], "cursor": query["cursor"]}
 	for _, name := range []string{"dids", "collections"} { // accounts first, since they save far more traffic
-		if short[name] = query[name]; len(short.Encode()) > maxQuery {
+		short[name] = query[name]
+		if len(short.Encode()) > maxQuery {
 			delete(short, name)
 		}
 	}
@@ -129,7 +130,7 @@ func (c *Client) dial(ctx context.Context, query url.Values) (*websocket.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.timeout())
 	defer cancel()
 	//nolint:bodyclose // Dial has closed it, and left a copy of its start.
 	conn, resp, err := websocket.Dial(ctx, target, &websocket.DialOptions{HTTPClient: c.HTTP, Subprotocols: []string{"xrpc.v1.json"}})
@@ -137,8 +138,9 @@ func (c *Client) dial(ctx context.Context, query url.Values) (*websocket.Conn, e
 		return conn, nil
 	}
 	if resp != nil && resp.StatusCode != http.StatusSwitchingProtocols {
-		refused := c.readRefusal(resp)
-		if err = refused; refused.name == "CursorTooOld" {
+		refused := c.readStatusError(resp)
+		err = refused
+		if refused.name == "CursorTooOld" {
 			return nil, fmt.Errorf("%w: %w", ErrCursorTooOld, refused)
 		}
 	} else if failed, ok := errors.AsType[*url.Error](err); ok {
@@ -147,10 +149,10 @@ func (c *Client) dial(ctx context.Context, query url.Values) (*websocket.Conn, e
 	return nil, fmt.Errorf("subscribeEvents: %w", err)
 }
 
-// keepAlive returns when the connection is dead. A filtered stream can be quiet for days, so only
-// a ping can tell. Pongs are seen only during a read, so a slow visit is not held against the server.
+// keepAlive returns when the connection is dead. A filtered stream can be quiet for days, so it uses
+// pings. Pongs are seen only during a read, so a ping counts only if one read lasted through it.
 func (c *Client) keepAlive(ctx context.Context, conn *websocket.Conn, reads *atomic.Uint64) error {
-	ticker := time.NewTicker(c.patience())
+	ticker := time.NewTicker(c.timeout())
 	defer ticker.Stop()
 	for {
 		select {
@@ -162,7 +164,7 @@ func (c *Client) keepAlive(ctx context.Context, conn *websocket.Conn, reads *ato
 		if read%2 == 0 {
 			continue
 		}
-		pingCtx, cancel := context.WithTimeout(ctx, c.patience())
+		pingCtx, cancel := context.WithTimeout(ctx, c.timeout())
 		err := conn.Ping(pingCtx)
 		cancel()
 		if err != nil && reads.Load() == read {

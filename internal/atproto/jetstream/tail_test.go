@@ -129,7 +129,7 @@ func TestDeadSocketIsNoticed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, simnet.JetstreamOptions{})
 	w.script()
-	w.client.testPatience = 500 * time.Millisecond
+	w.client.testTimeout = 500 * time.Millisecond
 	if err := w.client.Tail(w.ctx, Filter{}, 0, nil, nil); !errors.Is(err, errSilent) {
 		t.Errorf("got %v", err)
 	}

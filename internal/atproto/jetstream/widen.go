@@ -10,7 +10,8 @@ func (f Filter) Including(e *Event) Filter {
 		}
 		return distinct(append(slices.Clone(list), value))
 	}
-	if f.Kinds, f.DIDs = with(f.Kinds, e.Kind), with(f.DIDs, e.DID); len(f.DIDs) > maxDIDs {
+	f.Kinds, f.DIDs = with(f.Kinds, e.Kind), with(f.DIDs, e.DID)
+	if len(f.DIDs) > maxDIDs {
 		f.DIDs = nil
 	}
 	f.Collections = fitCollections(with(f.Collections, e.Collection))
@@ -19,6 +20,6 @@ func (f Filter) Including(e *Event) Filter {
 
 // Matcher returns a function that reports whether an event passes the Filter.
 func (f Filter) Matcher() func(*Event) bool {
-	s := newSieve(f)
+	s := newMatcher(f)
 	return func(e *Event) bool { return s.passes(e.Kind, []byte(e.DID), []byte(e.Collection)) }
 }
