@@ -12,7 +12,7 @@ func (q *Queue) LogAttempt(attempt []byte) {
 
 // Attempts visits those numbered below before, newest first. They count from 1, and 0 is the end.
 func (q *Queue) Attempts(before uint64, visit func(number uint64, attempt []byte) bool) {
-	st, _ := q.snapshot()
+	st := q.snapshot()
 	if before == 0 || before > st.attempts {
 		before = st.attempts + 1
 	}

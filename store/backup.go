@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 
 	bolt "go.etcd.io/bbolt"
 )
-
-const tempPattern = fileName + ".*.tmp"
 
 // Backup writes a consistent copy of the database. The copy is made beside the file first, so that a slow
 // reader never holds a transaction open, which would make the file grow.
@@ -25,8 +24,9 @@ func (s *Store) Backup(w io.Writer) error {
 	defer os.Remove(temp.Name())
 	defer temp.Close()
 	var size int64
-	err = s.db.View(func(tx *bolt.Tx) (err error) {
-		size, err = tx.WriteTo(temp)
+	err = s.read(func(tx *Tx) (err error) {
+		tx.beginBolt(false)
+		tx.guard(func() { size, err = tx.bolt.WriteTo(temp) })
 		return err
 	})
 	if err != nil {
@@ -44,7 +44,7 @@ func Compact(dir string) (before, after int64, err error) {
 	if err != nil {
 		return 0, 0, fmt.Errorf("%w: is that the --data folder?", err)
 	}
-	source, err := openFile(dir, info.Size())
+	source, _, err := openFile(path, info.Size(), newDamageLog(path, slog.New(slog.DiscardHandler)))
 	if err != nil {
 		return 0, 0, err
 	}
@@ -73,15 +73,4 @@ func compactInto(path string, source *bolt.DB) (size int64, err error) {
 		return 0, err
 	}
 	return info.Size(), nil
-}
-
-// removeLeftovers deletes the copies that a crash left behind.
-func removeLeftovers(dir string) error {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if leftover, _ := filepath.Match(tempPattern, entry.Name()); leftover {
-			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
-		}
-	}
-	return err
 }

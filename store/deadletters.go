@@ -1,16 +1,65 @@
 package store
 
+import (
+	"slices"
+	"time"
+)
+
 // Bury is the old name of AddDeadLetter.
 //
 // Deprecated: Use [Queue.AddDeadLetter].
 func (q *Queue) Bury(position uint64, attempt []byte) { q.AddDeadLetter(position, attempt) }
 
+// A deadLetter is a message that the receiver refused, with the attempt at which it did.
+type deadLetter struct {
+	Message
+	attempt []byte
+	gap     gap // what the message stands for, if it is a gap
+}
+
+// hasDetails is added to the size of the attempt when a letter's time and gap follow. Format 1 stored neither.
+const hasDetails = 1 << 32
+
+func (l *deadLetter) encode() []byte {
+	b := appendNumbers(nil, l.Account, l.Record, hasDetails+uint64(len(l.attempt)))
+	b = appendNumbers(b, uint64(l.At.UnixMilli()), l.gap.dropped, l.gap.from, l.gap.to, l.gap.cause)
+	return slices.Concat(b, l.attempt, l.Body)
+}
+
+// deadLetter returns a gap in the place of a damaged letter. It reports false if the transaction has failed,
+// or the letter has been redriven or dropped meanwhile.
+func (tx *Tx) deadLetter(q *Queue, position uint64) (l deadLetter, ok bool) {
+	key := NumberKey(q.id, position)
+	value := tx.getStamped(deadTable, key)
+	l.Position = position
+	if value == nil {
+		st := q.snapshot()
+		if position <= st.deadHead || st.flags&flagRemoved != 0 {
+			return l, false
+		}
+		tx.reportDamage(deadTable, key)
+		// All that is known of its time is that it has not expired.
+		l.gap = gap{dropped: 1, from: st.tailAt - min(st.tailAt, uint64(tx.s.opts.Retention.Milliseconds())), to: st.tailAt, cause: causeDamaged}
+		l.Body = tx.s.gapBody(l.gap)
+		return l, tx.err == nil
+	}
+	var size uint64
+	at := uint64(writtenAt(value)) * 1000
+	b := readNumbers(value[stampSize:], &l.Account, &l.Record, &size)
+	if size >= hasDetails {
+		size -= hasDetails
+		b = readNumbers(b, &at, &l.gap.dropped, &l.gap.from, &l.gap.to, &l.gap.cause)
+	}
+	l.At, l.attempt, l.Body = time.UnixMilli(int64(at)), b[:size], b[size:]
+	return l, true
+}
+
 // AddDeadLetter copies an undelivered message to the dead letters, with the attempt at which it was refused.
 func (q *Queue) AddDeadLetter(position uint64, attempt []byte) {
 	var letter []byte
-	q.Peek(position, func(m Message) bool {
+	q.peek(position, func(m Message, g gap) bool {
 		if m.Position == position {
-			letter = append(append(appendNumbers(nil, m.Account, m.Record, uint64(len(attempt))), attempt...), m.Body...)
+			letter = (&deadLetter{m, attempt, g}).encode()
 		}
 		return false
 	})
@@ -23,42 +72,47 @@ func (q *Queue) AddDeadLetter(position uint64, attempt []byte) {
 }
 
 // DeadLetters visits those after a position, oldest first. They have positions of their own, from 1, and no time.
+// A damaged letter is visited as a gap, with a nil attempt.
 func (q *Queue) DeadLetters(after uint64, visit func(m Message, attempt []byte) bool) {
-	st, _ := q.snapshot()
+	st := q.snapshot()
 	q.s.view(func(tx *Tx) {
-		for position := max(after, st.deadHead); position < st.deadTail; position++ {
-			if m, attempt, ok := tx.deadLetter(q, position+1); ok && !visit(m, attempt) {
+		for position := max(after, st.deadHead); position < st.deadTail && tx.err == nil; position++ {
+			l, ok := tx.deadLetter(q, position+1)
+			l.At = time.Time{}
+			if ok && !visit(l.Message, l.attempt) {
 				return
 			}
 		}
 	})
 }
 
-func (tx *Tx) deadLetter(q *Queue, position uint64) (m Message, attempt []byte, ok bool) {
-	b := tx.Get(deadTable, NumberKey(q.id, position))
-	if b == nil {
-		return m, nil, false
-	}
-	var size uint64
-	b = readNumbers(b, &m.Account, &m.Record, &size)
-	m.Position, m.Body = position, b[size:]
-	return m, b[:size], true
-}
-
 // Redrive moves the oldest dead letters to the end of their queue, as many as suit one transaction and
 // at most limit. It returns their number.
 func (tx *Tx) Redrive(q *Queue, limit uint64) (count uint64) {
-	st, _ := q.snapshot()
-	position := st.deadHead
-	for work := 0; position < st.deadTail && count < limit && work < tx.s.workLimit(); {
-		position++
-		if m, _, ok := tx.deadLetter(q, position); ok {
-			tx.Append(m, q.id)
-			tx.Delete(deadTable, NumberKey(q.id, position))
-			count++
-			work += 1 + len(m.Body)/1024
+	for work := 0; count < limit && work < tx.s.workLimit(); count++ {
+		l, ok := tx.takeDeadLetter(q)
+		if !ok {
+			break
 		}
+		if l.gap.dropped != 0 {
+			tx.appendGap(q, l.gap)
+		} else {
+			tx.Append(l.Message, q.id)
+		}
+		work += 1 + len(l.Body)/1024
 	}
-	q.change(func() { q.deadHead = position })
 	return count
+}
+
+// takeDeadLetter removes a queue's oldest dead letter, if it has any.
+func (tx *Tx) takeDeadLetter(q *Queue) (l deadLetter, ok bool) {
+	st := q.snapshot()
+	if st.deadHead == st.deadTail || st.flags&flagRemoved != 0 {
+		return l, false
+	}
+	if l, ok = tx.deadLetter(q, st.deadHead+1); ok {
+		q.change(func() { q.deadHead++ }) // This comes first, so that a reader does not take the letter for damaged.
+		tx.Delete(deadTable, NumberKey(q.id, l.Position))
+	}
+	return l, ok
 }

@@ -3,12 +3,10 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"sync"
+	"runtime"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -17,87 +15,107 @@ import (
 
 const (
 	fileName    = "hookd.db"
-	version     = 1
+	tempPattern = fileName + ".*.tmp"
 	lockTimeout = 200 * time.Millisecond
 )
 
-var errForeign = errors.New("it is not a hookd database")
-
-// openFile takes the file's lock, and writes nothing to a file that exists.
-func openFile(dir string, maxBytes int64) (db *bolt.DB, err error) {
-	path := filepath.Join(dir, fileName)
-	if err = inspect(path); err == nil {
-		defer readAhead(path)()
-		db, err = bolt.Open(path, 0o600, &bolt.Options{
-			Timeout:         lockTimeout,
-			FreelistType:    bolt.FreelistMapType,
-			NoFreelistSync:  true,                           // else every commit writes the whole list; Close writes it once
-			InitialMmapSize: int(2 * min(maxBytes, 32<<30)), // remapping waits for every reader
-		})
-	}
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, fmt.Errorf("another hookd is using %s: stop it, or give this one its own --data folder", dir)
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("%w: user %d must be able to write to the --data folder", err, os.Getuid())
-	case errors.Is(err, bolterrors.ErrInvalid):
-		return nil, fmt.Errorf("open %s: %w", path, errForeign)
-	case err != nil:
-		return nil, fmt.Errorf("open %s: %w", path, err)
-	}
-	db.AllocSize = int(min(maxBytes/64, 16<<20))
-	return db, nil
-}
-
-// readAhead brings the file into the page cache until it is stopped. After a crash bbolt visits every page to
-// find the free ones, and would fetch them from the disk one at a time.
-func readAhead(path string) (stop func()) {
-	f, _ := os.Open(path) // a nil file only returns errors
-	var reading sync.WaitGroup
-	reading.Go(func() { _, _ = io.Copy(io.Discard, f) })
-	return func() {
-		_ = f.Close()
-		reading.Wait()
-	}
-}
-
-// inspect reads only the file's first pages. Opening it for writing may visit every page, and one that is
-// missing would end the process with a bus error.
-func inspect(path string) error {
-	info, err := os.Stat(path)
-	if err != nil || info.Size() == 0 {
-		return nil // a new database, or a fault that opening it will report
-	}
-	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true, Timeout: lockTimeout})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	if info, err = os.Stat(path); err != nil { // again, now that nobody can be writing to it
-		return err
-	}
-	return db.View(func(tx *bolt.Tx) error {
-		if info.Size() < tx.Size() {
-			return fmt.Errorf("it is cut short, at %d of %d bytes: restore a whole backup", info.Size(), tx.Size())
-		}
-		return checkVersion(tx)
-	})
-}
-
-func checkVersion(tx *bolt.Tx) error {
-	meta := tx.Bucket(metaBucket)
-	if meta == nil {
-		if name, _ := tx.Cursor().First(); name != nil {
-			return errForeign
-		}
+// createFile makes an empty database if there is none. The file takes its name only when it is whole, so that
+// an empty file under that name is always a sign of damage.
+func createFile(path string) error {
+	if !isMissing(path) {
 		return nil
 	}
-	found, err := strconv.Atoi(string(meta.Get(versionKey)))
+	temp, err := os.CreateTemp(filepath.Dir(path), tempPattern)
 	if err != nil {
-		return errForeign
+		return err
 	}
-	if found > version {
-		return fmt.Errorf("a newer hookd wrote it (format %d, and this one reads up to %d): upgrade, or restore a backup", found, version)
+	defer os.Remove(temp.Name())
+	if err := temp.Close(); err != nil {
+		return err
+	}
+	db, err := bolt.Open(temp.Name(), 0o600, nil)
+	if err != nil {
+		return err
+	}
+	if err := db.Close(); err != nil || !isMissing(path) { // Another hookd may have created it meanwhile.
+		return err
+	}
+	return rename(temp.Name(), path)
+}
+
+func isMissing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// rename is os.Rename, made durable on the systems that can sync a folder.
+func rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	if dir, err := os.Open(filepath.Dir(to)); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
 	}
 	return nil
+}
+
+// openFile inspects a database and opens it for writing. The file that it returns belongs to db.
+func openFile(path string, maxBytes int64, damage *damageLog) (db *bolt.DB, file *os.File, err error) {
+	if err = inspect(path, damage); err == nil {
+		db, file, err = openBolt(path, bolt.Options{
+			FreelistType:    bolt.FreelistMapType,
+			NoFreelistSync:  true, // Otherwise every commit writes the whole list. Close writes it once.
+			InitialMmapSize: initialMapSize(runtime.GOOS, maxBytes),
+		})
+	}
+	if err != nil {
+		return nil, nil, explainOpenError(path, err)
+	}
+	db.AllocSize = int(min(maxBytes/64, 16<<20))
+	return db, file, nil
+}
+
+func openBolt(path string, o bolt.Options) (db *bolt.DB, file *os.File, err error) {
+	o.Timeout = lockTimeout
+	o.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, mode)
+		return file, err
+	}
+	db, err = bolt.Open(path, 0o600, &o)
+	return db, file, err
+}
+
+// initialMapSize is more than the file should ever need, because mapping it again waits for every reader.
+// On Windows bbolt makes the file as large as the map, so there the map starts small and grows.
+func initialMapSize(goos string, maxBytes int64) int {
+	if goos == "windows" {
+		return 0
+	}
+	return int(2 * min(maxBytes, 32<<30))
+}
+
+func explainOpenError(path string, err error) error {
+	_, damaged := errors.AsType[*damageError](err)
+	switch {
+	case damaged:
+		return err
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return fmt.Errorf("another hookd is using %s: stop it, or give this one its own --data folder", filepath.Dir(path))
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w: user %d must be able to write to the --data folder", err, os.Getuid())
+	default:
+		return fmt.Errorf("open %s: %w", path, err)
+	}
+}
+
+// removeLeftovers deletes the temporary files that a crash left behind.
+func removeLeftovers(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if leftover, _ := filepath.Match(tempPattern, entry.Name()); leftover {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
 }

@@ -34,10 +34,14 @@ func gapText(dropped uint64, from, to time.Time) []byte {
 	return fmt.Appendf(nil, "gap %d %d %d", dropped, from.UnixMilli(), to.UnixMilli())
 }
 
+func damagedText(dropped uint64, from, to time.Time) []byte {
+	return append(gapText(dropped, from, to), " damaged"...)
+}
+
 // open does not wait for the disk, which no test here could tell from the page cache.
 func open(t tester, dir string, o Options) *Store {
 	t.Helper()
-	o.Gap = gapText
+	o.Gap, o.DamagedGap = gapText, damagedText
 	s, err := Open(dir, o)
 	must(t, err)
 	s.db.NoSync, s.db.NoGrowSync = true, true
@@ -96,7 +100,7 @@ func has(s *Store, table Table, key string) (found bool) {
 }
 
 // count returns the entries that a table's bucket really holds.
-func count(s *Store, table Table) (size tableSize) {
+func count(s *Store, table Table) (size tableSummary) {
 	s.view(func(tx *Tx) {
 		tx.Scan(table, "", "", func(key string, value []byte) bool {
 			size.entries++

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -56,7 +57,7 @@ func (s *Store) stageLocked(t Table, key string, value []byte) {
 		panic("store: staged a write that could never be folded")
 	}
 	if value != nil {
-		stamp := binary.BigEndian.AppendUint32(make([]byte, 0, stampSize+len(value)), uint32(time.Now().Unix()))
+		stamp := binary.BigEndian.AppendUint32(make([]byte, 0, stampSize+len(value)+checksumSize), uint32(time.Now().Unix()))
 		value = append(stamp, value...)
 	}
 	j := &s.journal
@@ -64,7 +65,7 @@ func (s *Store) stageLocked(t Table, key string, value []byte) {
 	header := appendNumbers(make([]byte, 0, 16), uint64(t), uint64(len(key)), uint64(len(value)))
 	size := len(header) + len(key) + len(value)
 	if n := len(j.pending); n == 0 || len(j.pending[n-1])+size > recordSize {
-		j.pending = append(j.pending, make([]byte, 0, max(size, recordSize)))
+		j.pending = append(j.pending, make([]byte, 0, max(size, recordSize)+checksumSize))
 	}
 	record := &j.pending[len(j.pending)-1]
 	*record = append(append(append(*record, header...), key...), value...)
@@ -86,7 +87,7 @@ func (j *journal) replay(b []byte) error {
 		b = readNumbers(b, &t, &keySize, &valueSize)
 		if t >= uint64(tableCount) || !foldable(Table(t), keySize) || keySize > uint64(len(b)) ||
 			valueSize > uint64(len(b))-keySize || valueSize > 0 && valueSize < stampSize {
-			return errors.New("the journal is damaged: restore a backup")
+			return errors.New("a record of the journal is malformed")
 		}
 		j.active[slot{Table(t), string(b[:keySize])}] = append([]byte(nil), b[keySize:keySize+valueSize]...)
 		b = b[keySize+valueSize:]
@@ -118,7 +119,7 @@ func (s *Store) journalBehind() bool {
 // writeJournal appends the pending records. It also folds twice as many keys as were written, so that folding
 // keeps ahead of writing, and reports whether that finished the frozen generation.
 func (tx *Tx) writeJournal() (foldDone bool) {
-	s, records := tx.s, tx.bucket(journalTable)
+	s := tx.s
 	s.mu.Lock()
 	j := &s.journal
 	for _, q := range s.dirty {
@@ -129,8 +130,8 @@ func (tx *Tx) writeJournal() (foldDone bool) {
 	j.pending, j.writes = nil, 0
 	freeze := j.frozen == nil && len(j.active) > 0 && (j.foldNow || j.activeBytes > s.journalLimitLocked())
 	keys := max(minFold, 2*writes)
-	if s.journalBehindLocked() {
-		keys = len(j.frozenOrder)
+	if s.journalBehindLocked() || s.closing {
+		keys = math.MaxInt32
 	}
 	if freeze {
 		j.frozen, j.active, j.activeBytes, j.foldNow = j.active, overlay{}, 0, false
@@ -141,7 +142,7 @@ func (tx *Tx) writeJournal() (foldDone bool) {
 		tx.insert(journalTable, NumberKey(tx.Sequence(journalTable)), record)
 	}
 	if freeze {
-		j.frozenThrough, s.folded = records.Sequence(), 0
+		j.frozenThrough, s.folded = s.summary.tables[journalTable].sequence, 0
 		j.frozenOrder = slices.SortedFunc(maps.Keys(j.frozen), func(a, b slot) int {
 			return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.key, b.key))
 		})
@@ -161,11 +162,28 @@ func (tx *Tx) fold(keys int) (done bool) {
 	if s.folded < len(j.frozenOrder) {
 		return false
 	}
-	first, _ := tx.bucket(journalTable).Cursor().First()
-	for n := KeyNumber(string(first)); n <= j.frozenThrough; n++ {
+	// The records are numbered consecutively, up to the table's sequence.
+	records := s.summary.tables[journalTable]
+	for n := records.sequence + 1 - uint64(records.entries); n <= j.frozenThrough; n++ {
 		tx.erase(journalTable, NumberKey(n))
 	}
 	return true
+}
+
+// foldJournal commits until everything that was staged before it is in the buckets. The caller holds s.writer.
+func (s *Store) foldJournal() error {
+	s.closing = true
+	for range 2 { // The first round may only finish a fold that was under way.
+		s.mu.Lock()
+		s.journal.foldNow = true
+		s.mu.Unlock()
+		for folding := true; folding; folding = s.journal.frozen != nil {
+			if _, err := s.commit(func(*Tx) {}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (tx *Tx) touchedPages() int64 {

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path/filepath"
 	"testing"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 func FuzzJournalReplay(f *testing.F) {
@@ -48,15 +47,15 @@ func FuzzJournalReplay(f *testing.F) {
 	})
 }
 
-func TestDamagedJournalIsRefused(t *testing.T) {
-	dir := t.TempDir()
-	s := open(t, dir, Options{})
-	must(t, s.db.Update(func(tx *bolt.Tx) error {
-		return tx.Bucket(tables[journalTable].name).Put([]byte(NumberKey(99)), []byte{byte(Cursors), 9, 9})
+func TestMalformedJournalIsRefused(t *testing.T) {
+	s := open(t, t.TempDir(), Options{})
+	must(t, s.Update(func(tx *Tx) {
+		tx.insert(journalTable, NumberKey(tx.Sequence(journalTable)), []byte{byte(Cursors), 9, 9})
 	}))
-	must(t, s.Close())
+	dir := t.TempDir()
+	writeFile(t, dir, readFile(t, filepath.Dir(s.path)))
 	_, err := Open(dir, Options{})
-	wantError(t, err, "restore a backup")
+	wantError(t, err, "journal is malformed: restore a backup")
 }
 
 func TestJournalStaysSmall(t *testing.T) {

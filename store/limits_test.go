@@ -286,14 +286,14 @@ func TestLargeValuesTakeNoAdjacentPages(t *testing.T) {
 	q.AddDeadLetter(1, nil)
 	foldAll(t, s)
 	s.view(func(tx *Tx) {
-		letter, _, _ := tx.deadLetter(q, 1)
+		letter, _ := tx.deadLetter(q, 1)
 		for _, got := range []string{undelivered(q)[0], string(letter.Body), string(tx.Get(Waiting, "frame"))} {
 			if got != string(large.Body) {
 				t.Error("a value came back changed")
 			}
 		}
 		for table := range tableCount {
-			if n := tx.bucket(table).Stats().LeafOverflowN; n > 0 {
+			if n := tx.bolt.Bucket(table.bucketName()).Stats().LeafOverflowN; n > 0 {
 				t.Errorf("%s has %d overflow pages", tables[table].name, n)
 			}
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -17,36 +18,100 @@ type Message struct {
 // An entry is a queue's reference to the log, or a gap when dropped is not zero.
 type entry struct {
 	event           uint64
-	at              uint64 // Unix ms
+	at              uint64 // when it was queued, in Unix ms
 	offset          uint64 // the queue's bytes before it
 	account, record uint64
-	dropped, from   uint64
+	gap
+}
+
+// A gap stands for messages that will not be delivered.
+type gap struct {
+	dropped  uint64
+	from, to uint64 // when they were queued, in Unix ms
+	cause    uint64
+}
+
+// These are the causes of a gap. The numbers are part of the file's format.
+const (
+	causeTrimmed = iota
+	causeDamaged
+)
+
+func (s *Store) gapBody(g gap) []byte {
+	write := s.opts.Gap
+	if g.cause == causeDamaged {
+		write = s.opts.DamagedGap
+	}
+	return write(g.dropped, time.UnixMilli(int64(g.from)), time.UnixMilli(int64(g.to)))
 }
 
 func (e *entry) encode() []byte {
 	b := appendNumbers(make([]byte, 0, 48), e.event, e.at, e.offset, e.account, e.record)
 	if e.dropped != 0 {
-		b = appendNumbers(b, e.dropped, e.from)
+		b = appendNumbers(b, e.dropped, e.from, e.to, e.cause)
 	}
 	return b
 }
 
+// entry reports false if the entry is damaged or absent.
 func (tx *Tx) entry(q *Queue, position uint64) (e entry, ok bool) {
 	b := tx.Get(entryTable, NumberKey(q.id, position))
-	readNumbers(b, &e.event, &e.at, &e.offset, &e.account, &e.record, &e.dropped, &e.from)
+	readNumbers(b, &e.event, &e.at, &e.offset, &e.account, &e.record, &e.dropped, &e.from, &e.to, &e.cause)
+	if e.dropped != 0 {
+		e.to = cmp.Or(e.to, e.at) // Format 1 did not store it.
+	}
 	return e, b != nil
 }
 
-func (tx *Tx) message(q *Queue, position uint64) (Message, bool) {
-	e, ok := tx.entry(q, position)
-	m := Message{Position: position, At: time.UnixMilli(int64(e.at)), Account: e.account, Record: e.record}
-	if e.dropped != 0 {
-		m.Body = tx.s.opts.Gap(e.dropped, time.UnixMilli(int64(e.from)), m.At)
-	} else if ok {
-		var references uint64
-		m.Body = readNumbers(tx.read(eventTable, NumberKey(e.event)), &references)
+// firstReadable returns the first entry from a position on that is neither damaged nor absent. If there is
+// none, it returns one with the time and offset of the queue's end.
+func (tx *Tx) firstReadable(q *Queue, st snapshot, position uint64) entry {
+	for ; position < st.tail && tx.err == nil; position++ {
+		if e, ok := tx.entry(q, position); ok {
+			return e
+		}
 	}
-	return m, m.Body != nil
+	return entry{at: st.tailAt, offset: st.bytes}
+}
+
+// entryOrGap returns the entry at a position that has not been trimmed. For a damaged one it returns a gap
+// that spans the times of its neighbours.
+func (tx *Tx) entryOrGap(q *Queue, st snapshot, position uint64) entry {
+	if e, ok := tx.entry(q, position); ok {
+		return e
+	}
+	tx.reportDamage(entryTable, NumberKey(q.id, position))
+	before, _ := tx.entry(q, position-1)
+	after := tx.firstReadable(q, st, position+1)
+	from := max(before.at, st.headAt)
+	return entry{at: from, offset: after.offset, gap: gap{dropped: 1, from: from, to: after.at, cause: causeDamaged}}
+}
+
+// message returns the message at a position, and the gap that it is, if it is one. It reports false if the
+// transaction has failed, or the position has been trimmed since st was taken.
+func (tx *Tx) message(q *Queue, st snapshot, position uint64) (m Message, g gap, ok bool) {
+	e, found := tx.entry(q, position)
+	if found && e.dropped == 0 {
+		if event, _ := tx.read(eventTable, NumberKey(e.event)); event != nil {
+			var references uint64
+			return e.message(position, readNumbers(event, &references)), gap{}, true
+		}
+	}
+	// A gap that has appeared since st was taken also counts messages that the caller has already been shown.
+	if q.trimmedSince(st, position) {
+		return m, g, false
+	}
+	if !found {
+		e = tx.entryOrGap(q, st, position)
+	} else if e.dropped == 0 {
+		tx.reportDamage(eventTable, NumberKey(e.event))
+		e.gap = gap{dropped: 1, from: e.at, to: e.at, cause: causeDamaged}
+	}
+	return e.message(position, tx.s.gapBody(e.gap)), e.gap, tx.err == nil
+}
+
+func (e *entry) message(position uint64, body []byte) Message {
+	return Message{Position: position, At: time.UnixMilli(int64(e.at)), Account: e.account, Record: e.record, Body: body}
 }
 
 // Append stores a message once and adds it to each of the queues that still exists. Its Position and At are ignored.
@@ -59,21 +124,30 @@ func (tx *Tx) Append(m Message, queues ...uint64) {
 		if q == nil {
 			continue
 		}
-		// Times never go back within a queue, whatever the clock does: Rewind and expiry rely on it.
-		e.at, e.offset = max(uint64(tx.now.UnixMilli()), q.tailAt), q.bytes
-		s.stageLocked(entryTable, NumberKey(id, q.tail), e.encode())
-		if q.head == q.tail {
-			q.headAt = e.at
-		}
-		q.tail, q.tailAt, q.bytes, q.changed = q.tail+1, e.at, q.bytes+uint64(len(m.Body)), true
-		q.setDirtyLocked()
+		q.appendLocked(e, tx.now, len(m.Body))
 		references++
 	}
 	s.mu.Unlock()
 	if references > 0 {
-		value := append(appendNumbers(make([]byte, 0, 3+len(m.Body)), references), m.Body...)
+		value := append(appendNumbers(make([]byte, 0, 3+len(m.Body)+checksumSize), references), m.Body...)
 		tx.insert(eventTable, NumberKey(e.event), value)
 	}
+}
+
+// appendGap adds a gap to the end of a queue.
+func (tx *Tx) appendGap(q *Queue, g gap) {
+	q.change(func() { q.appendLocked(entry{gap: g}, tx.now, 0) })
+}
+
+func (q *Queue) appendLocked(e entry, now time.Time, size int) {
+	// Times never go back within a queue, whatever the clock does, because Rewind and expiry rely on their order.
+	e.at, e.offset = max(uint64(now.UnixMilli()), q.tailAt), q.bytes
+	q.s.stageLocked(entryTable, NumberKey(q.id, q.tail), e.encode())
+	if q.head == q.tail {
+		q.headAt = e.at
+	}
+	q.tail, q.tailAt, q.bytes, q.changed = q.tail+1, e.at, q.bytes+uint64(size), true
+	q.setDirtyLocked()
 }
 
 // release gives up an entry's reference to the log, and returns the work that it takes in units of a small event.
@@ -85,7 +159,8 @@ func (tx *Tx) release(e entry) (work int) {
 		tx.released = map[uint64]uint64{}
 	}
 	tx.released[e.event]++
-	return 1 + wholeSize(tx.stored(eventTable, NumberKey(e.event)))/1024
+	stored, _ := tx.stored(eventTable, NumberKey(e.event))
+	return 1 + wholeSize(stored)/1024
 }
 
 // applyReleases deletes the events that no queue refers to any more. An event starts with its first count,
@@ -93,19 +168,21 @@ func (tx *Tx) release(e entry) (work int) {
 func (tx *Tx) applyReleases() {
 	for _, event := range slices.Sorted(maps.Keys(tx.released)) {
 		key := NumberKey(event)
-		count := tx.read(refTable, key)
-		shared := count != nil
-		if !shared {
-			count = tx.stored(eventTable, key)
+		// If the later count is damaged the first is used. It is too high, which wastes room but loses nothing.
+		count, damaged := tx.read(refTable, key)
+		shared := count != nil || damaged
+		if count == nil {
+			count, _ = tx.stored(eventTable, key)
 		}
 		var references uint64
-		if readNumbers(count, &references); references > tx.released[event] {
+		readNumbers(count, &references)
+		if references > tx.released[event] {
 			tx.write(refTable, key, appendNumbers(nil, references-tx.released[event]))
 			continue
 		}
 		tx.erase(eventTable, key)
 		if shared {
-			tx.write(refTable, key, nil)
+			tx.erase(refTable, key)
 		}
 	}
 }

@@ -1,8 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
+
+	bolt "go.etcd.io/bbolt"
 )
 
 // bbolt puts a large value in adjacent pages. When no run of free pages is long enough it grows the file,
@@ -35,42 +38,36 @@ func pieceNumbers(stored []byte) (first, end uint64) {
 	return first, first + uint64(wholeSize(stored)-prefixSize+recordSize-1)/recordSize
 }
 
-// whole returns a value, given what is stored under its key.
-func (tx *Tx) whole(stored []byte) []byte {
+// whole returns a value, given what is stored under its key. It returns nil if a piece is missing or damaged.
+func (tx *Tx) whole(t Table, key string, stored []byte) []byte {
 	first, end := pieceNumbers(stored)
 	if first == end {
 		return stored
 	}
 	value := append(make([]byte, 0, wholeSize(stored)), stored[:prefixSize]...)
-	c := tx.bucket(pieceTable).Cursor()
-	for _, piece := c.Seek([]byte(NumberKey(first))); first < end; _, piece = c.Next() {
-		value, first = append(value, piece...), first+1
+	tx.withBucket(pieceTable, func(b *bolt.Bucket) {
+		c, k := b.Cursor(), []byte(NumberKey(first))
+		for _, raw := c.Seek(k); first < end; _, raw = c.Next() {
+			value = append(value, verified(pieceTable, k, raw)...)
+			first++
+			binary.BigEndian.PutUint64(k, first)
+		}
+	})
+	if len(value) != wholeSize(stored) {
+		tx.reportDamage(t, key)
+		return nil
 	}
 	return value
 }
 
-// insert sets a key whose value, if it has one, has no pieces.
-func (tx *Tx) insert(t Table, key string, value []byte) {
-	if isCut(len(value)) {
-		pieces := tx.bucket(pieceTable)
-		header := append(make([]byte, 0, headerSize), value[:prefixSize]...)
-		header = binary.BigEndian.AppendUint64(header, pieces.Sequence()+1)
-		for piece := range slices.Chunk(value[prefixSize:], recordSize) {
-			tx.check(pieces.Put([]byte(NumberKey(tx.Sequence(pieceTable))), piece))
-		}
-		value = binary.BigEndian.AppendUint32(header, uint32(len(value)))
+// cut stores the pieces of a value, and returns its header.
+func (tx *Tx) cut(value []byte) (header []byte) {
+	var first uint64
+	for piece := range slices.Chunk(value[prefixSize:], recordSize) {
+		n := tx.Sequence(pieceTable)
+		first = cmp.Or(first, n)
+		tx.putStored(pieceTable, []byte(NumberKey(n)), append(make([]byte, 0, len(piece)+checksumSize), piece...))
 	}
-	tx.check(tx.bucket(t).Put([]byte(key), value))
-}
-
-func (tx *Tx) deletePieces(stored []byte) {
-	for n, end := pieceNumbers(stored); n < end; n++ {
-		tx.check(tx.bucket(pieceTable).Delete([]byte(NumberKey(n))))
-	}
-}
-
-// erase removes a key and its pieces.
-func (tx *Tx) erase(t Table, key string) {
-	tx.deletePieces(tx.stored(t, key))
-	tx.check(tx.bucket(t).Delete([]byte(key)))
+	header = append(make([]byte, 0, headerSize+checksumSize), value[:prefixSize]...)
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(header, first), uint32(len(value)))
 }

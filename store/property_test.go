@@ -296,8 +296,8 @@ func (m *machine) checkNothingLeaks() {
 	if got := count(m.s, pieceTable).entries; got != int64(pieces) {
 		m.t.Fatalf("%d pieces are kept, and %d referred to", got, pieces)
 	}
-	for table := range eventTable {
-		if got, want := m.s.sizes[table], count(m.s, table); got != want {
+	for table := range tableCount {
+		if got, want := m.s.summary.tables[table], count(m.s, table); got.entries != want.entries || got.bytes != want.bytes {
 			m.t.Fatalf("%s is counted as %v, and holds %v", tables[table].name, got, want)
 		}
 	}

@@ -3,8 +3,6 @@ package store
 import (
 	"sort"
 	"time"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // A Queue is one subscription's messages, at consecutive positions that count from 1. Delivered messages are
@@ -17,6 +15,7 @@ type Queue struct {
 	// Guarded by s.mu.
 	queueState
 	durable uint64 // tail, as of the last commit
+	trims   uint64 // how often undelivered messages have been replaced by a gap since Open
 	indexed indexed
 	dirty   bool // it is in s.dirty
 	changed bool // it has messages for which OnQueued has not been called
@@ -76,13 +75,27 @@ func (q *Queue) change(fn func()) {
 	}
 }
 
-func (q *Queue) snapshot() (st queueState, durable uint64) {
-	q.s.mu.Lock()
-	defer q.s.mu.Unlock()
-	return q.queueState, q.durable
+// A snapshot is a queue's state at one moment.
+type snapshot struct {
+	queueState
+	durable, trims uint64
 }
 
-func (s *Store) loadQueues(folded *bolt.Bucket) {
+func (q *Queue) snapshot() snapshot {
+	q.s.mu.Lock()
+	defer q.s.mu.Unlock()
+	return snapshot{q.queueState, q.durable, q.trims}
+}
+
+// trimmedSince reports whether the message at a position may have been dropped or replaced since st was taken.
+// Trimming changes the queue's state before it deletes anything, so a message that is absent otherwise is damaged.
+func (q *Queue) trimmedSince(st snapshot, position uint64) bool {
+	now := q.snapshot()
+	return position < now.head || position == now.head && now.trims != st.trims
+}
+
+func (tx *Tx) loadQueues() {
+	s := tx.s
 	load := func(key string, value []byte) {
 		q := &Queue{s: s, id: KeyNumber(key)}
 		delete(s.queues, q.id)
@@ -91,7 +104,7 @@ func (s *Store) loadQueues(folded *bolt.Bucket) {
 			q.durable, s.queues[q.id] = q.tail, q
 		}
 	}
-	_ = folded.ForEach(func(k, v []byte) error { load(string(k), v); return nil })
+	tx.Scan(queueTable, "", "", func(key string, value []byte) bool { load(key, value); return true })
 	for at, value := range s.journal.active {
 		if at.table == queueTable {
 			load(at.key, value)
@@ -152,21 +165,25 @@ func (s *Store) notify(grown []*Queue) {
 func (q *Queue) ID() uint64 { return q.id }
 
 // Peek visits the undelivered messages from a position on, until visit returns false.
+// A damaged message is visited as a gap.
 func (q *Queue) Peek(from uint64, visit func(Message) bool) {
-	// A message that is missing has just been dropped. If it is the first, start again from the gap,
-	// or the queue would look empty.
-	for tried, found := uint64(0), false; !found; {
-		st, durable := q.snapshot()
+	q.peek(from, func(m Message, _ gap) bool { return visit(m) })
+}
+
+func (q *Queue) peek(from uint64, visit func(Message, gap) bool) {
+	// If the first message is trimmed meanwhile, start again from the gap, or else the queue would look empty.
+	for again := true; again; {
+		st := q.snapshot()
 		first := max(from, st.next)
-		if first >= durable || first == tried {
+		if first >= st.durable {
 			return
 		}
-		tried = first
+		again = false
 		q.s.view(func(tx *Tx) {
-			for position := first; position < durable; position++ {
-				m, ok := tx.message(q, position)
-				found = found || ok
-				if !ok || !visit(m) {
+			for position := first; position < st.durable; position++ {
+				m, g, ok := tx.message(q, st, position)
+				if !ok || !visit(m, g) {
+					again = !ok && position == first && tx.err == nil
 					return
 				}
 			}
@@ -176,13 +193,13 @@ func (q *Queue) Peek(from uint64, visit func(Message) bool) {
 
 // Kept visits the messages before a position, delivered or not, newest first. Position 0 is the end.
 func (q *Queue) Kept(before uint64, visit func(Message) bool) {
-	st, durable := q.snapshot()
-	if before == 0 || before > durable {
-		before = durable
+	st := q.snapshot()
+	if before == 0 || before > st.durable {
+		before = st.durable
 	}
 	q.s.view(func(tx *Tx) {
 		for position := before - 1; position >= st.head; position-- {
-			if m, ok := tx.message(q, position); !ok || !visit(m) {
+			if m, _, ok := tx.message(q, st, position); !ok || !visit(m) {
 				return
 			}
 		}
@@ -199,10 +216,9 @@ func (q *Queue) Ack(through uint64, delivered int) {
 
 // Rewind marks as undelivered the kept messages that were queued at or after a time, and returns their number.
 func (tx *Tx) Rewind(q *Queue, since time.Time) (count uint64) {
-	st, _ := q.snapshot()
+	st := q.snapshot()
 	first := st.head + uint64(sort.Search(int(st.next-st.head), func(i int) bool {
-		e, _ := tx.entry(q, st.head+uint64(i))
-		return int64(e.at) >= since.UnixMilli()
+		return int64(tx.firstReadable(q, st, st.head+uint64(i)).at) >= since.UnixMilli()
 	}))
 	if first < st.next {
 		q.change(func() { count, q.next, q.changed = q.next-first, first, true })
@@ -229,17 +245,16 @@ type QueueStats struct {
 
 // Stats counts what is committed.
 func (q *Queue) Stats() QueueStats {
-	st, durable := q.snapshot()
+	st := q.snapshot()
 	stats := QueueStats{Delivered: st.delivered, Dead: st.deadTail - st.deadHead}
 	if st.tailAt != 0 {
 		stats.LastQueued = time.UnixMilli(int64(st.tailAt)).UTC()
 	}
-	if st.next < durable {
-		stats.Queued = durable - st.next
+	if st.next < st.durable {
+		stats.Queued = st.durable - st.next
 		q.s.view(func(tx *Tx) {
-			if e, ok := tx.entry(q, st.next); ok {
-				stats.QueuedBytes, stats.OldestQueued = st.bytes-e.offset, time.UnixMilli(int64(e.at)).UTC()
-			}
+			e := tx.firstReadable(q, st, st.next)
+			stats.QueuedBytes, stats.OldestQueued = st.bytes-min(e.offset, st.bytes), time.UnixMilli(int64(e.at)).UTC()
 		})
 	}
 	return stats

@@ -16,6 +16,12 @@
 // store refuses all further writes and [Store.Maintain] returns the cause. The file still holds the last
 // commit whole.
 //
+// # Damage
+//
+// Every value has a checksum, and [Open] checks every page and value before it writes to the file. A queued
+// message that is damaged becomes a gap in its place. Damage to a page's structure, or to a table that hookd
+// cannot do without, stops the store with an error that names the file. [Tx.Get] says which tables those are.
+//
 // # Lock order
 //
 // Store.writer is taken first, then bbolt's own locks, then Store.mu. Store.mu is never held while the disk is
@@ -25,22 +31,16 @@ package store
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 )
 
-var (
-	metaBucket = []byte("meta")
-	versionKey = []byte("version")
-	sizesKey   = []byte("sizes")
-
-	errClosed = errors.New("the database is closed")
-)
+var errClosed = errors.New("the database is closed")
 
 // Options bound what a Store keeps.
 type Options struct {
@@ -49,26 +49,36 @@ type Options struct {
 	// Gap writes the message that stands in a queue for dropped ones, which were queued between from and to.
 	// If it is nil, that message is a JSON object with the fields dropped, from and to.
 	Gap func(dropped uint64, from, to time.Time) []byte
+	// DamagedGap is like Gap, for a message that was damaged on disk. If it is nil, Gap is used.
+	DamagedGap func(dropped uint64, from, to time.Time) []byte
+	// Log is told of the damage that the store carries on after. If it is nil, that damage is only counted.
+	Log *slog.Logger
 	// OnQueued is called, with no lock held, after each commit that gives a queue more to deliver. It may be nil.
 	OnQueued func(queue uint64)
 }
 
 // A Store is an open database. It is safe for concurrent use.
 type Store struct {
-	db        *bolt.DB
-	path      string
-	opts      Options
-	roomShort chan struct{} // wakes Maintain when the store is nearly full
-	failed    chan struct{} // closed when err is set
+	db           *bolt.DB
+	file         *os.File // the one that db has open
+	pageSize     int
+	damage       *damageLog
+	opened       time.Time
+	uptimeBefore uint64 // summary.uptime when the file was opened
+	path         string
+	opts         Options
+	roomShort    chan struct{} // wakes Maintain when the store is nearly full
+	failed       chan struct{} // closed when err is set
 
 	writer  sync.Mutex         // held for a whole write transaction
 	sweptTo [tableCount]string // the key after which each table's next sweep starts
 	folded  int                // how many keys of journal.frozenOrder are in their buckets
+	closing bool               // each commit folds as much as it can
 
 	mu        sync.Mutex
 	err       error // why writes are refused; nil while they are not
 	journal   journal
-	sizes     [tableCount]tableSize
+	summary   summary
 	queues    map[uint64]*Queue
 	index     queueIndex
 	dirty     []*Queue              // queues whose state the next commit must save
@@ -90,23 +100,51 @@ func Open(dir string, o Options) (*Store, error) {
 	if o.Gap == nil {
 		o.Gap = defaultGap
 	}
+	if o.DamagedGap == nil {
+		o.DamagedGap = o.Gap
+	}
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
-	db, err := openFile(dir, o.MaxBytes)
+	path := filepath.Join(dir, fileName)
+	if err := createFile(path); err != nil {
+		return nil, explainOpenError(path, err)
+	}
+	s, err := newStore(path, o)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.load(); err != nil {
+		_ = s.db.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// newStore opens the file and reads its summary.
+func newStore(path string, o Options) (*Store, error) {
+	damage := newDamageLog(path, o.Log)
+	db, file, err := openFile(path, o.MaxBytes, damage)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{
-		db: db, path: filepath.Join(dir, fileName), opts: o, onQueued: o.OnQueued, roomShort: make(chan struct{}, 1), failed: make(chan struct{}),
-		queues: map[uint64]*Queue{}, index: newQueueIndex(), markLimit: maxMarks,
+		db: db, file: file, pageSize: db.Info().PageSize, path: path, damage: damage, opened: time.Now(),
+		opts: o, onQueued: o.OnQueued, roomShort: make(chan struct{}, 1), failed: make(chan struct{}),
+		journal: journal{active: overlay{}}, queues: map[uint64]*Queue{}, index: newQueueIndex(), markLimit: maxMarks,
 	}
-	s.journal.active = overlay{}
-	if err := errors.Join(removeLeftovers(dir), db.Update(s.load)); err != nil {
+	err = errors.Join(removeLeftovers(filepath.Dir(path)), db.Update(func(tx *bolt.Tx) (err error) {
+		s.summary, err = loadSummary(tx)
+		return err
+	}))
+	if err != nil {
 		_ = db.Close()
-		return nil, fmt.Errorf("read %s: %w", filepath.Join(dir, fileName), err)
+		return nil, s.failWriting(err)
 	}
-	s.used = s.measure()
+	s.uptimeBefore = s.summary.uptime
 	return s, nil
 }
 
@@ -115,30 +153,25 @@ func defaultGap(dropped uint64, from, to time.Time) []byte {
 		dropped, from.UTC().Format(time.RFC3339Nano), to.UTC().Format(time.RFC3339Nano))
 }
 
-func (s *Store) load(tx *bolt.Tx) error {
-	meta, err := tx.CreateBucketIfNotExists(metaBucket)
-	if err != nil {
-		return err
-	}
-	if err := meta.Put(versionKey, []byte(strconv.Itoa(version))); err != nil {
-		return err
-	}
-	for _, t := range tables {
-		if _, err := tx.CreateBucketIfNotExists(t.name); err != nil {
+// load finishes any migration, and reads the journal and the queues.
+func (s *Store) load() error {
+	for more := true; more; {
+		if _, err := s.commit(func(tx *Tx) { tx.guard(func() { more = tx.migrate() }) }); err != nil {
 			return err
 		}
 	}
-	s.decodeSizes(meta.Get(sizesKey))
-	(&Tx{s: s, bolt: tx}).Scan(journalTable, "", "", func(_ string, record []byte) bool {
-		err = s.journal.replay(record)
-		return err == nil
+	return s.read(func(tx *Tx) error {
+		tx.Scan(journalTable, "", "", func(_ string, record []byte) bool {
+			tx.Fail(s.journal.replay(record))
+			return true
+		})
+		tx.loadQueues()
+		return nil
 	})
-	if err != nil {
-		return err
-	}
-	s.loadQueues(tx.Bucket(tables[queueTable].name))
-	return nil
 }
+
+// uptime is a clock in ms that stands still while the file is closed.
+func (s *Store) uptime() uint64 { return s.uptimeBefore + uint64(time.Since(s.opened).Milliseconds()) }
 
 // Close commits what is staged and releases the file.
 func (s *Store) Close() error {
@@ -146,8 +179,12 @@ func (s *Store) Close() error {
 	defer s.writer.Unlock()
 	var err error
 	if s.Err() == nil {
-		s.db.NoFreelistSync = false // With the list of free pages saved, bbolt need not rebuild it.
-		_, err = s.commit(func(*Tx) {})
+		// Damage in the journal stops the next start, while most damage in the buckets costs only one value.
+		err = s.foldJournal()
+		if err == nil {
+			s.db.NoFreelistSync = false // With the list of free pages saved, bbolt need not rebuild it.
+			_, err = s.commit(func(*Tx) {})
+		}
 		s.fail(errClosed)
 	}
 	return errors.Join(err, s.db.Close())
@@ -174,12 +211,13 @@ type Usage struct {
 	File, Used, Limit int64  // bytes
 	Queued            uint64 // undelivered messages in all queues
 	Dropped           uint64 // undelivered messages and dead letters lost to the limits since Open
+	Damaged           uint64 // damaged values that have been found since Open
 }
 
 // Usage measures the store now.
 func (s *Store) Usage() Usage {
-	u := Usage{Limit: s.opts.MaxBytes}
-	if info, err := os.Stat(s.db.Path()); err == nil {
+	u := Usage{Limit: s.opts.MaxBytes, Damaged: s.damage.total()}
+	if info, err := os.Stat(s.path); err == nil {
 		u.File = info.Size()
 	}
 	s.mu.Lock()

@@ -11,7 +11,7 @@ import (
 func (s *Store) sweepAll(ctx context.Context) {
 	s.mu.Lock()
 	s.journal.foldNow = len(s.journal.active) > 0
-	if s.sizes[markTable].bytes < s.opts.MaxBytes/32 {
+	if s.summary.tables[markTable].bytes < s.opts.MaxBytes/32 {
 		s.markLimit = min(2*s.markLimit+1, maxMarks) // there is room to remember more again
 	}
 	s.mu.Unlock()
@@ -36,7 +36,7 @@ func (tx *Tx) evict(share int64) bool {
 	var total int64
 	var candidates []Table
 	s.mu.Lock()
-	sizes := s.sizes
+	sizes := s.summary.tables
 	s.mu.Unlock()
 	for t := range tableCount {
 		if (tables[t].evictable || t == markTable) && sizes[t].bytes > 0 {
@@ -96,8 +96,11 @@ func (tx *Tx) sweep(t Table, evicting bool) (dropped int) {
 		var gone bool
 		switch {
 		case rewritten:
+		case r.stored == nil && t != deadTable: // It is damaged, and already reads as absent.
+			tx.erase(t, r.key)
+			gone = true
 		case t == markTable:
-			gone = tx.pruneMarks(r.key, tx.whole(r.stored))
+			gone = tx.pruneMarks(r.key, tx.whole(t, r.key, r.stored))
 		default:
 			gone = tx.dropIfOld(t, r.key, writtenAt(r.stored) <= cutoff)
 		}
@@ -108,12 +111,22 @@ func (tx *Tx) sweep(t Table, evicting bool) (dropped int) {
 	return dropped
 }
 
-func writtenAt(value []byte) int64 { return int64(binary.BigEndian.Uint32(value)) }
+// writtenAt returns the Unix time at the start of a journaled value, or 0 for a damaged value, which is nil.
+func writtenAt(value []byte) int64 {
+	if value == nil {
+		return 0
+	}
+	return int64(binary.BigEndian.Uint32(value))
+}
 
 func (tx *Tx) pruneMarks(key string, value []byte) bool {
+	if value == nil { // One of its pieces is damaged.
+		tx.erase(markTable, key)
+		return true
+	}
 	marks, pruned := tx.s.decodeMarks(MarkKind(key[0]), value[stampSize:])
 	if len(marks) == 0 {
-		tx.write(markTable, key, nil)
+		tx.erase(markTable, key)
 	} else if pruned {
 		tx.write(markTable, key, slices.Concat(value[:stampSize], encodeMarks(marks)))
 	}
@@ -138,7 +151,7 @@ func (tx *Tx) dropIfOld(t Table, key string, old bool) bool {
 		}
 	}
 	if old {
-		tx.write(t, key, nil)
+		tx.erase(t, key)
 	}
 	return old
 }

@@ -38,69 +38,63 @@ const (
 	journalTable
 	pieceTable
 	tableCount
+
+	metaTable Table = 255 // holds the format number and the summary, and is not in tables
 )
 
 const byRetention time.Duration = -1
 
 type tableInfo struct {
-	name      []byte
+	name      string
 	fill      float64       // how full a split leaves a page; high for tables whose keys ascend
 	journaled bool          // its writes go through the journal, and each value starts with the time of writing
 	numbers   uint64        // how many numbers make up a key, if the store decodes the keys; otherwise 0
 	ttl       time.Duration // how long an entry is kept; 0 is for ever
 	evictable bool          // it may lose its older entries when room is short
+	onDamage  damagePolicy
 }
 
 var tables = [tableCount]tableInfo{
-	Subscriptions: {name: []byte("subscriptions"), fill: 0.9},
-	Keys:          {name: []byte("keys"), fill: 0.5},
-	Jobs:          {name: []byte("jobs"), fill: 0.7},
-	Held:          {name: []byte("held"), fill: 0.7},
-	Waiting:       {name: []byte("waiting"), fill: 1},
-	WaitingIndex:  {name: []byte("waiting-index"), fill: 0.7},
-	Cursors:       {name: []byte("cursors"), fill: 0.5, journaled: true},
-	Accounts:      {name: []byte("accounts"), fill: 0.7, journaled: true, ttl: byRetention, evictable: true},
-	Identities:    {name: []byte("identities"), fill: 0.7, journaled: true, ttl: 24 * time.Hour, evictable: true},
-	Recent:        {name: []byte("recent"), fill: 0.7, journaled: true, ttl: byRetention, evictable: true},
-	Tokens:        {name: []byte("tokens"), fill: 0.7, journaled: true, ttl: 2 * time.Hour},
-	queueTable:    {name: []byte("queues"), fill: 0.8, journaled: true, numbers: 1},
-	entryTable:    {name: []byte("entries"), fill: 0.9, journaled: true},
-	noteTable:     {name: []byte("notes"), fill: 0.8, journaled: true},
-	attemptTable:  {name: []byte("attempts"), fill: 0.7, journaled: true, numbers: 2, ttl: byRetention, evictable: true},
-	deadTable:     {name: []byte("dead-letters"), fill: 0.9, journaled: true, numbers: 2, ttl: byRetention, evictable: true},
-	markTable:     {name: []byte("marks"), fill: 0.7, journaled: true},
-	eventTable:    {name: []byte("events"), fill: 1},
-	refTable:      {name: []byte("refs"), fill: 0.9},
-	journalTable:  {name: []byte("journal"), fill: 1},
-	pieceTable:    {name: []byte("pieces"), fill: 1},
+	Subscriptions: {name: "subscriptions", fill: 0.9, onDamage: stopStore},
+	Keys:          {name: "keys", fill: 0.5, onDamage: stopStore},
+	Jobs:          {name: "jobs", fill: 0.7, onDamage: stopStore},
+	Held:          {name: "held", fill: 0.7, onDamage: readAsEmpty},
+	Waiting:       {name: "waiting", fill: 1, onDamage: readAsEmpty},
+	WaitingIndex:  {name: "waiting-index", fill: 0.7, onDamage: readAsEmpty},
+	Cursors:       {name: "cursors", fill: 0.5, journaled: true, onDamage: stopStore},
+	Accounts:      {name: "accounts", fill: 0.7, journaled: true, ttl: byRetention, evictable: true},
+	Identities:    {name: "identities", fill: 0.7, journaled: true, ttl: 24 * time.Hour, evictable: true},
+	Recent:        {name: "recent", fill: 0.7, journaled: true, ttl: byRetention, evictable: true},
+	Tokens:        {name: "tokens", fill: 0.7, journaled: true, ttl: 2 * time.Hour},
+	queueTable:    {name: "queues", fill: 0.8, journaled: true, numbers: 1, onDamage: stopStore},
+	entryTable:    {name: "entries", fill: 0.9, journaled: true},
+	noteTable:     {name: "notes", fill: 0.8, journaled: true},
+	attemptTable:  {name: "attempts", fill: 0.7, journaled: true, numbers: 2, ttl: byRetention, evictable: true},
+	deadTable:     {name: "dead-letters", fill: 0.9, journaled: true, numbers: 2, ttl: byRetention, evictable: true},
+	markTable:     {name: "marks", fill: 0.7, journaled: true},
+	eventTable:    {name: "events", fill: 1},
+	refTable:      {name: "refs", fill: 0.9},
+	journalTable:  {name: "journal", fill: 1, onDamage: stopStore},
+	pieceTable:    {name: "pieces", fill: 1},
 }
 
-// entryOverhead is what bbolt adds to each key and value.
-const entryOverhead = 16
+func (t Table) name() string {
+	if t == metaTable {
+		return "meta"
+	}
+	return tables[t].name
+}
 
-type tableSize struct{ entries, bytes int64 }
+func (t Table) bucketName() []byte { return []byte("2/" + tables[t].name) }
+
+// entryOverhead is the bytes that bbolt and the checksum add to each key and value.
+const entryOverhead = elementSize + checksumSize
 
 // Size returns how many entries a table holds, and their bytes. Entries still in the journal are left out.
 func (s *Store) Size(t Table) (entries, bytes int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.sizes[t].entries, s.sizes[t].bytes
-}
-
-func (s *Store) encodeSizesLocked() []byte {
-	var b []byte
-	for _, size := range s.sizes {
-		b = appendNumbers(b, uint64(size.entries), uint64(size.bytes))
-	}
-	return b
-}
-
-func (s *Store) decodeSizes(b []byte) {
-	for t := range s.sizes {
-		var entries, bytes uint64
-		b = readNumbers(b, &entries, &bytes)
-		s.sizes[t] = tableSize{int64(entries), int64(bytes)}
-	}
+	return s.summary.tables[t].entries, s.summary.tables[t].bytes
 }
 
 func appendNumbers(b []byte, numbers ...uint64) []byte {

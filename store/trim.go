@@ -38,7 +38,7 @@ func (tx *Tx) emptyRemoved() (work int) {
 	s := tx.s
 	for _, q := range s.selectQueues(s.index.removed, s.workLimit(), anyQueue) {
 		work += 1 + tx.dropDelivered(q, math.MaxUint64, s.workLimit()-work)
-		if st, _ := q.snapshot(); st.head < st.tail {
+		if st := q.snapshot(); st.head < st.tail {
 			break
 		}
 		tx.Delete(noteTable, NumberKey(q.id))
@@ -74,8 +74,8 @@ func (tx *Tx) trimBacklogs() bool {
 	}
 	var backlogs []backlog
 	for _, q := range tx.s.selectQueues(tx.s.index.undelivered, -1, anyQueue) {
-		st, _ := q.snapshot()
-		if e, ok := tx.entry(q, st.next); ok && st.bytes > e.offset {
+		st := q.snapshot()
+		if e := tx.firstReadable(q, st, st.next); st.bytes > e.offset {
 			backlogs = append(backlogs, backlog{q, st.bytes - e.offset, st.tail - st.next})
 		}
 	}
@@ -115,39 +115,48 @@ func (tx *Tx) dropOldest(q *Queue, cutoff uint64, budget int) int {
 
 // dropDelivered releases delivered messages queued before cutoff, and returns the work done.
 func (tx *Tx) dropDelivered(q *Queue, cutoff uint64, budget int) (work int) {
-	st, _ := q.snapshot()
+	st := q.snapshot()
 	if st.headAt >= cutoff {
 		return 0
 	}
-	for st.head < st.tail {
-		e, _ := tx.entry(q, st.head)
-		if st.headAt = e.at; st.head >= st.next || e.at >= cutoff || work >= budget {
+	head, headAt := st.head, st.headAt
+	for ; head < st.tail; head++ {
+		e := tx.entryOrGap(q, st, head)
+		headAt = e.at
+		if head >= st.next || e.at >= cutoff || work >= budget {
 			break
 		}
-		tx.Delete(entryTable, NumberKey(q.id, st.head))
 		work += tx.release(e)
-		st.head++
+	}
+	if work == 0 {
+		return 0
 	}
 	tx.s.mu.Lock()
-	defer tx.s.mu.Unlock()
-	if work > 0 {
-		q.head, q.headAt = st.head, st.headAt
-		q.setDirtyLocked()
-	}
+	q.head, q.headAt = head, headAt
+	q.setDirtyLocked()
+	tx.s.mu.Unlock()
+	tx.deleteEntries(q, st.head, head)
 	return work
+}
+
+// deleteEntries must come after the change to the queue's head. See trimmedSince.
+func (tx *Tx) deleteEntries(q *Queue, first, end uint64) {
+	for position := first; position < end; position++ {
+		tx.Delete(entryTable, NumberKey(q.id, position))
+	}
 }
 
 // dropUndelivered releases undelivered messages queued before cutoff, and returns the work done.
 // A gap takes the position of the last, so it is the next thing delivered, and absorbs any gap before it.
 func (tx *Tx) dropUndelivered(q *Queue, cutoff uint64, budget int) (work int) {
-	st, _ := q.snapshot()
+	st := q.snapshot()
 	if st.head != st.next {
 		return 0
 	}
 	var gap, earlier entry
 	end := st.next
 	for ; end < st.tail && work < budget; end++ {
-		e, _ := tx.entry(q, end)
+		e := tx.entryOrGap(q, st, end)
 		if e.dropped != 0 && end == st.next {
 			gap, earlier = e, e
 			continue
@@ -164,18 +173,13 @@ func (tx *Tx) dropUndelivered(q *Queue, cutoff uint64, budget int) (work int) {
 	if work == 0 {
 		return 0
 	}
-	gap.offset = st.bytes
-	if following, ok := tx.entry(q, end); ok {
-		gap.offset = following.offset
-	}
-	tx.Put(entryTable, NumberKey(q.id, end-1), gap.encode())
+	gap.offset, gap.to, gap.cause = tx.firstReadable(q, st, end).offset, gap.at, causeTrimmed
 	q.change(func() {
+		tx.s.stageLocked(entryTable, NumberKey(q.id, end-1), gap.encode())
 		q.head, q.headAt, q.next, q.changed = end-1, gap.at, max(q.next, end-1), true
+		q.trims++
 		tx.s.dropped += gap.dropped - earlier.dropped
 	})
-	// Last, so that a reader which finds an entry gone also finds that the queue has moved on.
-	for position := st.next; position < end-1; position++ {
-		tx.Delete(entryTable, NumberKey(q.id, position))
-	}
+	tx.deleteEntries(q, st.next, end-1)
 	return work
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -51,14 +50,14 @@ func (s *Store) view(fn func(*Tx)) {
 	}
 }
 
-func (s *Store) read(fn func(*Tx) error) error {
+func (s *Store) read(fn func(*Tx) error) (err error) {
 	tx := s.begin()
 	defer func() {
 		if tx.bolt != nil {
 			_ = tx.bolt.Rollback()
 		}
 	}()
-	err := fn(tx)
+	tx.run(func() { err = fn(tx) })
 	return cmp.Or(tx.err, err)
 }
 
@@ -116,27 +115,25 @@ func (s *Store) commit(fn func(*Tx)) ([]*Queue, error) {
 	}
 	tx := s.begin()
 	tx.now = time.Now()
-	if tx.bolt, tx.err = s.db.Begin(true); tx.err != nil {
+	tx.beginBolt(true)
+	if tx.err != nil {
 		return nil, s.failWriting(tx.err)
 	}
-	returned := false
+	returned, foldDone := false, false
 	defer func() {
-		_ = tx.bolt.Rollback() // does nothing after Commit
+		_ = tx.bolt.Rollback() // It does nothing after Commit.
 		if !returned {
-			s.fail(errInterrupted) // what fn had staged must never be committed, even if the panic is recovered
+			s.fail(errInterrupted) // What fn has staged must never be committed, even if the panic is recovered.
 		}
 	}()
-	fn(tx)
+	tx.run(func() {
+		fn(tx)
+		tx.applyReleases()
+		foldDone = tx.writeJournal()
+		tx.guard(tx.saveSummary)
+		tx.guard(func() { tx.check(tx.bolt.Commit()) })
+	})
 	returned = true
-	tx.applyReleases()
-	foldDone := tx.writeJournal()
-	s.mu.Lock()
-	sizes := s.encodeSizesLocked()
-	s.mu.Unlock()
-	tx.check(tx.bolt.Bucket(metaBucket).Put(sizesKey, sizes))
-	if tx.err == nil {
-		tx.err = tx.bolt.Commit()
-	}
 	if tx.err != nil {
 		return nil, s.failWriting(tx.err)
 	}
@@ -159,6 +156,15 @@ func (s *Store) commit(fn func(*Tx)) ([]*Queue, error) {
 		}
 	}
 	return grown, nil
+}
+
+func (tx *Tx) saveSummary() {
+	s := tx.s
+	s.mu.Lock()
+	current := s.summary
+	s.mu.Unlock()
+	current.uptime = s.uptime()
+	tx.check(tx.bolt.Bucket([]byte(metaTable.name())).Put([]byte(summaryKey), current.encode()))
 }
 
 func (s *Store) measure() (used int64) {
@@ -192,50 +198,36 @@ func (tx *Tx) check(err error) {
 	}
 }
 
-// bucket returns nil if the store is closed.
-func (tx *Tx) bucket(t Table) *bolt.Bucket {
-	if tx.buckets[t] == nil {
-		if tx.bolt == nil {
-			opened, err := tx.s.db.Begin(false)
-			if err != nil {
-				tx.check(errClosed)
-				return nil
-			}
-			tx.bolt = opened
-		}
-		tx.buckets[t] = tx.bolt.Bucket(tables[t].name)
-		tx.buckets[t].FillPercent = tables[t].fill
-	}
-	return tx.buckets[t]
-}
-
 // Get returns nil if the key is absent.
+//
+// A damaged value in Held, Waiting or WaitingIndex is returned as an empty slice that is not nil. One in
+// Subscriptions, Keys, Jobs or Cursors fails the transaction and stops the store. Any other reads as absent.
 func (tx *Tx) Get(t Table, key string) []byte {
 	if !tables[t].journaled {
-		return tx.read(t, key)
+		value, damaged := tx.read(t, key)
+		if damaged && tables[t].onDamage == readAsEmpty {
+			return []byte{}
+		}
+		return value
 	}
+	if value := tx.getStamped(t, key); value != nil {
+		return value[stampSize:]
+	}
+	return nil
+}
+
+// getStamped returns a value of a journaled table together with the time of its writing.
+func (tx *Tx) getStamped(t Table, key string) []byte {
 	tx.s.mu.Lock()
 	value, ok := tx.active[slot{t, key}]
 	tx.s.mu.Unlock()
 	if !ok {
-		if value, ok = tx.frozen[slot{t, key}]; !ok {
-			value = tx.read(t, key)
-		}
+		value, ok = tx.frozen[slot{t, key}]
 	}
-	if value == nil {
-		return nil
+	if !ok {
+		value, _ = tx.read(t, key)
 	}
-	return value[stampSize:]
-}
-
-func (tx *Tx) read(t Table, key string) []byte { return tx.whole(tx.stored(t, key)) }
-
-// stored returns what a bucket holds, which starts as the value does but may be a header.
-func (tx *Tx) stored(t Table, key string) []byte {
-	if b := tx.bucket(t); b != nil {
-		return b.Get([]byte(key))
-	}
-	return nil
+	return slices.Clip(value)
 }
 
 // Put sets a key. The caller leaves value alone until the transaction ends.
@@ -246,7 +238,7 @@ func (tx *Tx) Put(t Table, key string, value []byte) {
 	if tables[t].journaled {
 		tx.s.Stage(t, key, value)
 	} else {
-		tx.write(t, key, value)
+		tx.write(t, key, slices.Clip(value))
 	}
 }
 
@@ -259,48 +251,20 @@ func (tx *Tx) Delete(t Table, key string) {
 	}
 	tx.s.mu.Unlock()
 	if !inJournal {
-		tx.write(t, key, nil)
+		tx.erase(t, key)
 	}
-}
-
-// write goes straight to the bucket and keeps count of its size. A nil value deletes.
-func (tx *Tx) write(t Table, key string, value []byte) {
-	b, k := tx.bucket(t), []byte(key)
-	var change tableSize
-	if old := b.Get(k); old != nil {
-		change = tableSize{-1, -int64(entryOverhead + len(k) + wholeSize(old))}
-		tx.deletePieces(old)
-	}
-	if value == nil {
-		tx.check(b.Delete(k))
-	} else {
-		tx.insert(t, key, value)
-		change.entries++
-		change.bytes += int64(entryOverhead + len(k) + len(value))
-	}
-	tx.s.mu.Lock()
-	tx.s.sizes[t].entries += change.entries
-	tx.s.sizes[t].bytes += change.bytes
-	tx.s.mu.Unlock()
 }
 
 // Scan visits the keys that start with prefix and sort after `after`, until visit returns false.
-// visit must not write to the same table.
+// visit must not write to the same table. Damaged values are treated as Get treats them.
 func (tx *Tx) Scan(t Table, prefix, after string, visit func(key string, value []byte) bool) {
-	tx.scanStored(t, prefix, after, func(key string, stored []byte) bool { return visit(key, tx.whole(stored)) })
-}
-
-func (tx *Tx) scanStored(t Table, prefix, after string, visit func(key string, stored []byte) bool) {
-	b := tx.bucket(t)
-	if b == nil {
-		return
-	}
-	c, p := b.Cursor(), []byte(prefix)
-	for k, v := c.Seek([]byte(max(prefix, after))); k != nil && bytes.HasPrefix(k, p); k, v = c.Next() {
-		if string(k) != after && !visit(string(k), v) {
-			return
+	tx.scanStored(t, prefix, after, func(key string, stored []byte) bool {
+		value := tx.whole(t, key, stored)
+		if value == nil && tables[t].onDamage == readAsEmpty {
+			value = []byte{}
 		}
-	}
+		return tx.err == nil && (value == nil || visit(key, value))
+	})
 }
 
 // AfterCommit runs fn once the writes can be read by others. fn must not call Update.
@@ -308,7 +272,8 @@ func (tx *Tx) AfterCommit(fn func()) { tx.after = append(tx.after, fn) }
 
 // Sequence returns a number that this table has never given before, counting from 1.
 func (tx *Tx) Sequence(t Table) uint64 {
-	n, err := tx.bucket(t).NextSequence()
-	tx.check(err)
-	return n
+	tx.s.mu.Lock()
+	defer tx.s.mu.Unlock()
+	tx.s.summary.tables[t].sequence++
+	return tx.s.summary.tables[t].sequence
 }
