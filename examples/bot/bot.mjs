@@ -1,9 +1,10 @@
 // A Bluesky bot that registers itself with hookd and answers every post that mentions it.
 // ../README.md lists its settings.
-import { createHash, randomBytes } from 'node:crypto'
+import { createHash, scryptSync } from 'node:crypto'
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { buffer } from 'node:stream/consumers'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Webhook } from 'standardwebhooks'
 
 function setting(name, fallback) {
@@ -13,12 +14,14 @@ function setting(name, fallback) {
 }
 const HANDLE = setting('BOT_HANDLE').replace(/^@/, '')
 const PASSWORD = setting('BOT_PASSWORD')
-const PDS = setting('BOT_PDS', 'https://bsky.social')
-const HOOKD = setting('HOOKD_URL')
+const PDS = new URL(setting('BOT_PDS', 'https://bsky.social'))
+const HOOKD = new URL(setting('HOOKD_URL'))
 const HOST = setting('HOST', '127.0.0.1')
 const POSTS = 'app.bsky.feed.post'
+const PUT_RECORD = 'com.atproto.repo.putRecord'
 const MAX_BODY = 8 << 20
 
+// A failed call throws an error with the answer's `status` and `code`, and the seconds to wait if it named any.
 async function call(method, url, token, body) {
   const res = await fetch(url, {
     method,
@@ -26,22 +29,45 @@ async function call(method, url, token, body) {
     body: body && JSON.stringify(body),
     signal: AbortSignal.timeout(10_000),
   })
-  const answer = await res.json()
-  if (!res.ok) throw new Error(`${url.pathname}: ${answer.message}`, { cause: answer.error })
-  return answer
+  if (res.ok) return res.json()
+  const answer = await res.json().catch(() => null) // A proxy's error page is not JSON.
+  const err = new Error(`${url.pathname}: HTTP ${res.status} ${answer?.message ?? answer?.error ?? ''}`)
+  throw Object.assign(err, { url, status: res.status, code: answer?.error, wait: secondsToWait(res) })
+}
+
+// A PDS sends RateLimit-Reset with every answer, so it means a wait only on a 429.
+function secondsToWait({ status, headers }) {
+  const after = headers.get('retry-after')
+  if (/^\d+$/.test(after)) return Number(after)
+  const until = after ? Date.parse(after) : status === 429 ? headers.get('ratelimit-reset') * 1000 : 0
+  return until > Date.now() ? Math.ceil((until - Date.now()) / 1000) : undefined
+}
+
+// The calls made at start wait for a server that is down or busy. Exiting would be worse, because each
+// restart uses one of the account's few logins.
+async function untilAnswered(attempt) {
+  for (let wait = 1; ; wait = Math.min(2 * wait, 300)) {
+    try {
+      return await attempt()
+    } catch (err) {
+      if (err.status < 500 && err.status !== 429) throw err
+      console.error(`${err.message}; trying again in ${err.wait ?? wait} s`)
+      await sleep(1000 * (err.wait ?? wait))
+    }
+  }
 }
 
 // The account
 
 const xrpc = (method) => new URL(`/xrpc/${method}`, PDS)
 const logIn = () => call('POST', xrpc('com.atproto.server.createSession'), null, { identifier: HANDLE, password: PASSWORD })
-let session = await logIn()
+let session = await untilAnswered(logIn)
 
 async function asBot(method, url, body) {
   try {
     return await call(method, url, session.accessJwt, body)
   } catch (err) {
-    if (err.cause !== 'ExpiredToken') throw err
+    if (err.status !== 401 && err.code !== 'ExpiredToken') throw err
     session = await logIn()
     return call(method, url, session.accessJwt, body)
   }
@@ -64,7 +90,7 @@ async function handle(event) {
   if (!mentionsBot(event.commit?.record)) return
   const { uri, cid, record } = event.commit
   const parent = { uri, cid }
-  await asBot('POST', xrpc('com.atproto.repo.putRecord'), {
+  await asBot('POST', xrpc(PUT_RECORD), {
     repo: session.did,
     collection: POSTS,
     rkey: replyKey(event),
@@ -75,8 +101,17 @@ async function handle(event) {
 
 // Receiving
 
-const secret = `whsec_${randomBytes(32).toString('base64')}`
+// The secret must be the same at every start, or the bot would refuse what hookd signed before a restart, and
+// two copies would refuse each other's requests. The password cannot be recovered from the default.
+const secret = setting('WEBHOOK_SECRET', `whsec_${scryptSync(PASSWORD, `webhook secret of ${session.did}`, 32).toString('base64')}`)
 const webhook = new Webhook(secret)
+
+// hookd makes a dead letter of an event that is refused with 422 or 500 while others are accepted. That is
+// right only if the PDS will never take the reply. After a 429 or a 503, hookd waits and keeps the event.
+function statusFor(err) {
+  const replyIsInvalid = ['InvalidRequest', 'InvalidRecord', 'PayloadTooLarge'].includes(err.code) && err.url.pathname.endsWith(PUT_RECORD)
+  return replyIsInvalid ? 422 : err.status === 429 ? 429 : 503
+}
 
 const server = createServer(async (req, res) => {
   if (!(req.headers['content-length'] <= MAX_BODY)) return res.writeHead(413).end()
@@ -91,24 +126,31 @@ const server = createServer(async (req, res) => {
     for (const event of payload.events) await handle(event)
     res.writeHead(204).end()
   } catch (err) {
-    console.error(err)
-    res.writeHead(500).end(err.message) // hookd retries, and shows this in the subscription's attempts
+    console.error(err.message, err.cause ?? '')
+    // hookd shows the message in the subscription's attempts.
+    res.writeHead(statusFor(err), err.wait ? { 'retry-after': err.wait } : {}).end(err.message)
   }
 })
 await once(server.listen(setting('PORT', '3000'), HOST), 'listening')
-const address = `http://${HOST}:${server.address().port}`
+// A wildcard is an address to listen on, but not one to connect to.
+const host = { '0.0.0.0': '127.0.0.1', '::': '::1' }[HOST] ?? HOST
+const address = `http://${host.includes(':') ? `[${host}]` : host}:${server.address().port}`
 console.log('listening on', address)
 
 // Registering. The PDS signs a token that is good for one call to one service, so hookd never sees
 // the password. A PUT by name creates the subscription, or updates it at every later start.
 
-const service = await call('GET', new URL('/.well-known/did.json', HOOKD))
-const query = new URLSearchParams({ aud: service.id, lxm: 'dev.hookd.putSubscription' })
-const { token } = await asBot('GET', xrpc(`com.atproto.server.getServiceAuth?${query}`))
-const subscription = await call('PUT', new URL('/v1/subscriptions/mention-bot', HOOKD), token, {
-  url: setting('WEBHOOK_URL', address),
-  secret,
-  filters: [{ subjects: [session.did], collections: [POSTS], operations: ['create'] }],
-  batch: { maxEvents: 10 }, // each costs a call to the PDS, and hookd waits 15 s for an answer
-})
+async function register() {
+  const service = await call('GET', new URL('/.well-known/did.json', HOOKD))
+  // `${service.id}#hookd` is the newer form of aud, but a PDS from before May 2026 refuses it.
+  const query = new URLSearchParams({ aud: service.id, lxm: 'dev.hookd.putSubscription' })
+  const { token } = await asBot('GET', xrpc(`com.atproto.server.getServiceAuth?${query}`))
+  return call('PUT', new URL('/v1/subscriptions/mention-bot', HOOKD), token, {
+    url: setting('WEBHOOK_URL', address),
+    secret,
+    filters: [{ subjects: [session.did], collections: [POSTS], operations: ['create'] }],
+    batch: { maxEvents: 10 }, // Each event costs a call to the PDS, and hookd waits 15 s for an answer.
+  })
+}
+const subscription = await untilAnswered(register)
 console.log('subscription', subscription.id, 'is', subscription.state, subscription.stateReason ?? '')

@@ -38,4 +38,5 @@ const server = createServer(async (req, res) => {
     res.writeHead(500).end() // hookd retries
   }
 })
-server.listen(PORT, HOST, () => console.log(`listening on http://${HOST}:${server.address().port}`))
+const urlHost = HOST.includes(':') ? `[${HOST}]` : HOST
+server.listen(PORT, HOST, () => console.log(`listening on http://${urlHost}:${server.address().port}`))

@@ -4,6 +4,7 @@ import base64
 import hmac
 import json
 import os
+import socket
 import threading
 import time
 from collections import OrderedDict
@@ -69,6 +70,10 @@ class Receiver(BaseHTTPRequestHandler):
         self.wfile.write(text.encode())
 
 
-server = ThreadingHTTPServer((os.getenv("HOST", "127.0.0.1"), int(os.getenv("PORT", "3000"))), Receiver)
-print("listening on http://%s:%d" % server.server_address, flush=True)
+host, port = os.getenv("HOST") or "127.0.0.1", int(os.getenv("PORT") or 3000)
+# The server assumes IPv4 unless it is told the address's family.
+family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+ThreadingHTTPServer.address_family = family
+server = ThreadingHTTPServer(address, Receiver)
+print(f"listening on http://{f'[{host}]' if ':' in host else host}:{server.server_port}", flush=True)
 server.serve_forever()

@@ -5,6 +5,7 @@
 package examples_test
 
 import (
+	"net"
 	"net/http"
 	"regexp"
 	"slices"
@@ -44,14 +45,28 @@ func TestExamples(t *testing.T) {
 		"go":     {goReceiver},
 		"fetch":  {"node", "testdata/serverless.mjs"},
 	} {
-		t.Run(name, func(t *testing.T) { testReceiver(t, hookd, network.NewAccount(name+".test"), command) })
+		t.Run(name, func(t *testing.T) { testReceiver(t, hookd, network.NewAccount(""), "127.0.0.1", command) })
+		t.Run(name+" on IPv6", func(t *testing.T) {
+			needIPv6(t)
+			testReceiver(t, hookd, network.NewAccount(""), "::1", command)
+		})
 	}
 	t.Run("bot", func(t *testing.T) { testBot(t, hookd, network) })
+	t.Run("bot on IPv6", func(t *testing.T) { testBotOnIPv6(t, hookd, network) })
+	t.Run("bot with a failing PDS", func(t *testing.T) { testBotWithAFailingPDS(t, hookd, network) })
 }
 
-func testReceiver(t *testing.T, hookd harness.Hookd, alice *simnet.Account, command []string) {
+func needIPv6(t *testing.T) {
+	listener, err := net.Listen("tcp", "[::1]:0")
+	if err != nil {
+		t.Skipf("this machine has no IPv6 loopback: %v", err)
+	}
+	listener.Close()
+}
+
+func testReceiver(t *testing.T, hookd harness.Hookd, alice *simnet.Account, host string, command []string) {
 	secret := deliver.NewSecret()
-	example := harness.Start(t, harness.Command([]string{"WEBHOOK_SECRET=" + secret, "HOST=127.0.0.1", "PORT=0"}, command[0], command[1:]...))
+	example := harness.Start(t, harness.Command([]string{"WEBHOOK_SECRET=" + secret, "HOST=" + host, "PORT=0"}, command[0], command[1:]...))
 	rec := newRecorder(t)
 	rec.forwardTo(example.Await(t, listening))
 	post := func(text string) string {

@@ -10,4 +10,5 @@ const server = createServer(async (req, res) => {
   const response = await handler.fetch(request, env)
   res.writeHead(response.status, Object.fromEntries(response.headers)).end(await response.text())
 })
-server.listen(0, '127.0.0.1', () => console.log(`listening on http://127.0.0.1:${server.address().port}`))
+const host = env.HOST.includes(':') ? `[${env.HOST}]` : env.HOST
+server.listen(0, env.HOST, () => console.log(`listening on http://${host}:${server.address().port}`))
