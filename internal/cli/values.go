@@ -105,7 +105,7 @@ func parseAddress(typed string) (string, error) {
 	}
 	_, port, _ := net.SplitHostPort(s)
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return "", fmt.Errorf("%q is not an address such as 127.0.0.1:8080, or :8080 for every interface", typed)
+		return "", fmt.Errorf("%q is not an address such as 127.0.0.1:8080 or [::1]:8080, or :8080 for every interface", typed)
 	}
 	return s, nil
 }

@@ -104,6 +104,7 @@ func (c *Client) newRequest(ctx context.Context, method, path string, request an
 	if err != nil {
 		return nil, err
 	}
+	req.Header.Set("User-Agent", "hookd")
 	if request != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
