@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/deliver"
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/subscription/lifecycle"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -25,7 +26,7 @@ func (s *server) testSubscription(c *call) error {
 	if sub.State == wire.Unconfirmed || sub.Guest && sub.State == wire.Disabled {
 		return refuse(http.StatusConflict, "the endpoint must answer a challenge before it is sent anything else; resume asks again")
 	}
-	return c.answer(http.StatusOK, s.Registry.Ping(c.context(), sub.ID))
+	return c.answer(http.StatusOK, s.Lifecycle.Ping(c.context(), sub.ID))
 }
 
 func (s *server) pauseSubscription(c *call) error {
@@ -33,7 +34,7 @@ func (s *server) pauseSubscription(c *call) error {
 	if err != nil {
 		return err
 	}
-	sub, err = s.Registry.Update(sub.ID, func(sub *subs.Subscription) error {
+	sub, err = s.Lifecycle.Update(sub.ID, func(sub *subscription.Subscription) error {
 		if sub.State == wire.Active || sub.State == wire.Done { // one that is done may still have a backlog
 			sub.State, sub.StateReason = wire.Paused, ""
 		}
@@ -55,7 +56,7 @@ func (s *server) resumeSubscription(c *call) error {
 		return err
 	}
 	defer release()
-	sub, err = s.Registry.Update(sub.ID, func(sub *subs.Subscription) error {
+	sub, err = s.Lifecycle.Update(sub.ID, func(sub *subscription.Subscription) error {
 		s.followOwner(c.caller, sub)
 		switch {
 		case sub.Guest && sub.State == wire.Disabled: // its endpoint may have asked to be left alone
@@ -71,17 +72,14 @@ func (s *server) resumeSubscription(c *call) error {
 	if err != nil {
 		return err
 	}
-	s.Registry.Retry(sub.ID)
+	s.Lifecycle.Retry(sub.ID)
 	return s.show(c, sub)
 }
 
 // activate lets deliveries flow. A snapshot whose history ended while they were held is done.
-func (s *server) activate(sub *subs.Subscription) {
+func (s *server) activate(sub *subscription.Subscription) {
 	sub.State, sub.StateReason = wire.Active, ""
-	if sub.Live() {
-		return
-	}
-	if history := s.Registry.Show(sub).Stats.Backfill; history != nil && history.State == string(wire.Done) {
+	if s.Lifecycle.SnapshotComplete(sub) {
 		sub.State = wire.Done
 	}
 }
@@ -107,7 +105,7 @@ func (s *server) rotateSecret(c *call) error {
 		}
 		grace = time.Duration(*given) * time.Second
 	}
-	sub, err = s.Registry.Update(sub.ID, func(sub *subs.Subscription) error {
+	sub, err = s.Lifecycle.Update(sub.ID, func(sub *subscription.Subscription) error {
 		if grace == 0 {
 			endGrace(sub)
 		} else if secret != sub.Secret { // a repeated call must not push out the secret that receivers still use
@@ -122,7 +120,7 @@ func (s *server) rotateSecret(c *call) error {
 	return s.showSecret(c, http.StatusOK, sub)
 }
 
-func endGrace(sub *subs.Subscription) { sub.OldSecret, sub.OldSecretUntil = "", time.Time{} }
+func endGrace(sub *subscription.Subscription) { sub.OldSecret, sub.OldSecretUntil = "", time.Time{} }
 
 func (s *server) replay(c *call) error {
 	var request wire.ReplayRequest
@@ -136,7 +134,7 @@ func (s *server) replay(c *call) error {
 	if request.Since == nil {
 		return invalid(`since: required, such as "2026-01-02T15:04:05Z"`)
 	}
-	requeued, err := s.Registry.Replay(sub.ID, *request.Since)
+	requeued, err := s.Lifecycle.Replay(sub.ID, *request.Since)
 	if err != nil {
 		return err
 	}
@@ -148,7 +146,7 @@ func (s *server) redrive(c *call) error {
 	if err != nil {
 		return err
 	}
-	requeued, err := s.Registry.Redrive(sub.ID)
+	requeued, err := s.Lifecycle.Redrive(sub.ID)
 	if err != nil {
 		return err
 	}
@@ -156,7 +154,7 @@ func (s *server) redrive(c *call) error {
 }
 
 // listOf makes the handler for one of a subscription's lists.
-func listOf[Page any](list func(r *subs.Registry, id, cursor string, limit int) (Page, error)) func(*server, *call) error {
+func listOf[Page any](list func(m *lifecycle.Manager, id, cursor string, limit int) (Page, error)) func(*server, *call) error {
 	return func(s *server, c *call) error {
 		sub, err := s.find(c)
 		if err != nil {
@@ -166,7 +164,7 @@ func listOf[Page any](list func(r *subs.Registry, id, cursor string, limit int) 
 		if err != nil {
 			return err
 		}
-		page, err := list(s.Registry, sub.ID, cursor, limit)
+		page, err := list(s.Lifecycle, sub.ID, cursor, limit)
 		if err != nil {
 			return err
 		}

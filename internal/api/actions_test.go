@@ -10,7 +10,7 @@ import (
 
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/simnet"
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -81,12 +81,11 @@ func TestDisabledIsRevivedByResumeOrANewURL(t *testing.T) {
 
 func TestSnapshotThatEndedWhilePausedResumesAsDone(t *testing.T) {
 	w := newWorld(t)
-	w.options.Registry.Follow(subs.Follower{Describe: func(_ *subs.Subscription, s *wire.Stats) {
-		s.Backfill = &wire.BackfillProgress{Source: wire.FromRepos, State: "done"}
-	}})
 	for snapshot, want := range map[bool]wire.State{true: wire.Done, false: wire.Active} {
 		path := w.admin.create(fmt.Sprintf(`"backfill": {"snapshot": %t}`, snapshot))
 		w.admin.do("POST " + path + "/pause").is(200)
+		finished := &state.Job{Scope: state.Scope{Subscription: w.stored(path).Number, DID: w.alice.DID}}
+		equal(t, "SetJob", w.options.DB.Update(func(c *state.Change) { c.SetJob(finished) }), nil)
 		equal(t, "state", w.admin.do("POST "+path+"/resume").sub().State, want)
 	}
 }

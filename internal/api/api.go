@@ -5,7 +5,7 @@
 //
 // A change to a subscription takes three steps. What needs the network (handles, labelers, the
 // Jetstream key) comes first, with no lock held. The request is then merged into the stored
-// subscription under the registry's lock, so that concurrent changes are not lost. Last, a guest's
+// subscription under the lifecycle manager's lock, so that concurrent changes are not lost. Last, a guest's
 // endpoint is challenged, which holds up only that guest's other changes.
 // The package starts no goroutine that outlives a request.
 package api
@@ -24,17 +24,19 @@ import (
 
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/guard"
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/subscription/lifecycle"
 	"github.com/hookd/hookd/internal/wire"
-	"github.com/hookd/hookd/store"
 )
 
 // Options are the parts that the API is built on. All are required unless they say otherwise.
 type Options struct {
-	Registry *subs.Registry
-	Store    *store.Store
-	Resolver *identity.Resolver
-	Guard    guard.Policy
+	DB        *state.DB
+	Registry  *subscription.Registry
+	Lifecycle *lifecycle.Manager
+	Resolver  *identity.Resolver
+	Guard     guard.Policy
 
 	AdminToken string   // empty: nobody is the admin
 	ServiceDID string   // the audience of service-auth JWTs

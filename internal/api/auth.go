@@ -3,7 +3,6 @@ package api
 import (
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/hex"
 	"errors"
 	"net/http"
 	"net/netip"
@@ -11,19 +10,18 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/atproto/identity"
-	"github.com/hookd/hookd/internal/subs"
-	"github.com/hookd/hookd/store"
+	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/verify"
 )
 
 // A caller is whoever a credential stands for.
 type caller struct {
-	owner string // a DID, or subs.Admin
+	owner string // a DID, or subscription.Admin
 	guest bool
 	byKey bool
 }
 
-func (c caller) admin() bool { return c.owner == subs.Admin }
+func (c caller) admin() bool { return c.owner == subscription.Admin }
 
 // authenticate also charges the call to the caller's rate. With no lxm, no JWT will do.
 func (s *server) authenticate(r *http.Request, lxm string) (caller, error) {
@@ -34,7 +32,7 @@ func (s *server) authenticate(r *http.Request, lxm string) (caller, error) {
 	case !strings.EqualFold(scheme, "Bearer") || credential == "":
 		return caller{}, unauthorized(`send the header "Authorization: Bearer ..." with an API key, the admin token, or a service-auth JWT for the audience %s`, s.ServiceDID)
 	case subtle.ConstantTimeCompare(hash[:], s.adminHash[:]) == 1:
-		return caller{owner: subs.Admin}, nil
+		return caller{owner: subscription.Admin}, nil
 	case strings.HasPrefix(credential, keyPrefix):
 		return s.authenticateKey(credential)
 	case strings.Count(credential, ".") != 2:
@@ -46,15 +44,17 @@ func (s *server) authenticate(r *http.Request, lxm string) (caller, error) {
 }
 
 func (s *server) authenticateKey(key string) (caller, error) {
-	owner, ok := s.keyOwner(key)
-	if !ok {
+	owner, err := s.keyOwner(key)
+	if err != nil {
+		return caller{}, err
+	}
+	if owner == "" {
 		return caller{}, unauthorized("this API key is unknown or was revoked; make another with `hookd login` or POST /v1/keys")
 	}
 	who := caller{owner: owner, byKey: true}
 	if who.admin() {
 		return who, nil
 	}
-	var err error
 	if who.guest, err = s.allowed.admit(owner); err != nil {
 		return caller{}, err
 	}
@@ -118,21 +118,17 @@ func signedBy(token *verify.Token, id *identity.Identity) bool {
 // spend uses up the token's jti, durably. A replay costs its issuer nothing, and a token that the
 // rate limit turned away is still good.
 func (s *server) spend(who caller, token *verify.Token) error {
-	sum := sha256.Sum256([]byte(token.Issuer + " " + token.ID))
-	key := hex.EncodeToString(sum[:16])
-	var used bool
-	s.Store.View(func(tx *store.Tx) { used = tx.Get(store.Tokens, key) != nil })
+	used, err := s.DB.TokenUsed(token.Issuer, token.ID)
+	if err != nil {
+		return err
+	}
 	if used {
 		return errTokenUsed
 	}
 	if err := s.charge(who); err != nil {
 		return err
 	}
-	err := s.Store.Update(func(tx *store.Tx) {
-		if used = tx.Get(store.Tokens, key) != nil; !used {
-			tx.Put(store.Tokens, key, []byte{1})
-		}
-	})
+	used, err = s.DB.UseToken(token.Issuer, token.ID)
 	if used {
 		return errTokenUsed
 	}

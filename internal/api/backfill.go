@@ -9,7 +9,7 @@ import (
 
 	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/internal/source"
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
 )
@@ -61,8 +61,8 @@ func (e *edit) backfill(old *wire.Backfill, filters []match.Filter) (*wire.Backf
 }
 
 // startsArchive reports whether a change spends the operator's Jetstream key anew.
-func startsArchive(before, after *subs.Subscription) bool {
-	return after.Backfill != nil && after.Backfill.Source == wire.FromJetstream && subs.RestartsHistory(before, after)
+func startsArchive(before, after *subscription.Subscription) bool {
+	return after.Backfill != nil && after.Backfill.Source == wire.FromJetstream && (before == nil || !subscription.SameBackfill(before, after))
 }
 
 func (s *server) checkArchive(ctx context.Context) error {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/hookd/hookd/deliver"
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -86,7 +86,7 @@ func FuzzSubscriptionRequest(f *testing.F) {
 		"where": "true"}], "batch": {"maxEvents": 1}, "headers": {"A": "b"}, "backfill": {"since": "2020-01-01T00:00:00+23:00"}}`), true)
 	f.Add([]byte(`{"filters": [{"kinds": ["commit"]}], "backfill": {"since": "0000-01-01 00:00:00+01"}}`), false)
 	f.Add([]byte(`{"name": null, "batch": {"maxBytes": null}, "headers": {"a": "***", "B": null}, "backfill": {"afterSeq": 1}}`), false)
-	old := subs.Spec{Batch: wire.Batch{MaxEvents: 1, MaxBytes: 1}, Headers: map[string]string{"A": "1"}, Secret: deliver.NewSecret()}
+	old := subscription.Spec{Batch: wire.Batch{MaxEvents: 1, MaxBytes: 1}, Headers: map[string]string{"A": "1"}, Secret: deliver.NewSecret()}
 	f.Fuzz(func(t *testing.T, body []byte, replace bool) {
 		spec, err := specFrom(body, replace, old)
 		if err != nil {
@@ -109,7 +109,7 @@ func FuzzSubscriptionRequest(f *testing.F) {
 	})
 }
 
-func specFrom(body []byte, replace bool, old subs.Spec) (spec subs.Spec, err error) {
+func specFrom(body []byte, replace bool, old subscription.Spec) (spec subscription.Spec, err error) {
 	e := &edit{replace: replace}
 	if e.cleared, err = decode(body, &e.SubscriptionRequest); err != nil {
 		return spec, err

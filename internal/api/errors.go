@@ -11,7 +11,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/hookd/hookd/internal/atproto/syntax"
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/subscription/lifecycle"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -77,15 +79,15 @@ func explain(err error, r *http.Request) *problem {
 		return p
 	}
 	switch {
-	case errors.Is(err, subs.ErrNotFound):
+	case errors.Is(err, subscription.ErrNotFound):
 		return refuse(http.StatusNotFound, "you have no subscription with that id or name")
-	case errors.Is(err, subs.ErrNameTaken):
+	case errors.Is(err, lifecycle.ErrNameTaken):
 		return refuse(http.StatusConflict, "name: another subscription has this name; choose another, or PUT to replace that one")
-	case errors.Is(err, subs.ErrAmbiguous):
+	case errors.Is(err, subscription.ErrAmbiguous):
 		return refuse(http.StatusConflict, "several owners have a subscription with that name; use its id")
-	case errors.Is(err, subs.ErrBadCursor):
+	case errors.Is(err, lifecycle.ErrBadCursor):
 		return refuse(http.StatusBadRequest, "cursor: must be the one that the previous page gave")
-	case errors.Is(err, subs.ErrFull):
+	case errors.Is(err, state.ErrFull):
 		return refuse(http.StatusInsufficientStorage, "subscriptions have used their share of --max-disk; delete some, or raise it")
 	case errors.Is(err, echo.ErrMethodNotAllowed):
 		return refuse(http.StatusMethodNotAllowed, "%s does not take %s; see /openapi.yaml", syntax.Quote(r.URL.Path), r.Method)

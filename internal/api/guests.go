@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
 )
@@ -31,7 +31,7 @@ type holdings struct {
 	accounts, labelers map[string]bool
 }
 
-func holdingsOf(owned []*subs.Subscription) holdings {
+func holdingsOf(owned []*subscription.Subscription) holdings {
 	h := holdings{subscriptions: len(owned), accounts: map[string]bool{}, labelers: map[string]bool{}}
 	for _, sub := range owned {
 		for _, f := range sub.Filters {
@@ -47,7 +47,7 @@ func holdingsOf(owned []*subs.Subscription) holdings {
 }
 
 // checkGuestScope refuses what no guest may ask for. before is nil for a new subscription.
-func checkGuestScope(who caller, before, after *subs.Subscription) error {
+func checkGuestScope(who caller, before, after *subscription.Subscription) error {
 	if !who.guest {
 		return nil
 	}
@@ -61,14 +61,14 @@ func checkGuestScope(who caller, before, after *subs.Subscription) error {
 }
 
 // checkGuest adds the quotas. They must wait for the look-ups, since a handle may name an account that is counted already.
-func (s *server) checkGuest(who caller, before, after *subs.Subscription) error {
+func (s *server) checkGuest(who caller, before, after *subscription.Subscription) error {
 	if err := checkGuestScope(who, before, after); err != nil || !who.guest {
 		return err
 	}
 	owned := s.Registry.Owned(who.owner)
 	had := holdingsOf(owned)
 	// A PUT that has just lost a race for the name will replace the winner.
-	others := slices.DeleteFunc(owned, func(o *subs.Subscription) bool {
+	others := slices.DeleteFunc(owned, func(o *subscription.Subscription) bool {
 		return o.ID == after.ID || o.Name != "" && o.Name == after.Name
 	})
 	has := holdingsOf(append(others, after))
@@ -89,7 +89,7 @@ func (s *server) checkGuest(who caller, before, after *subs.Subscription) error 
 }
 
 // followOwner brings a subscription up to date with its owner's standing, which --allow may have changed.
-func (s *server) followOwner(who caller, sub *subs.Subscription) {
+func (s *server) followOwner(who caller, sub *subscription.Subscription) {
 	if who.owner != sub.Owner {
 		return
 	}
@@ -100,7 +100,7 @@ func (s *server) followOwner(who caller, sub *subs.Subscription) {
 
 // takeTurn runs a guest's changes one at a time, so that two cannot share the last of a quota, and the URL
 // that answers a challenge is still the subscription's when it is confirmed. sub is nil for a new one.
-func (s *server) takeTurn(c *call, sub *subs.Subscription) (release func(), err error) {
+func (s *server) takeTurn(c *call, sub *subscription.Subscription) (release func(), err error) {
 	owner, guest := c.owner, c.guest
 	if sub != nil {
 		owner, guest = sub.Owner, guest || sub.Guest
@@ -128,7 +128,7 @@ const awaitingChallenge = "the endpoint has not answered a challenge yet; resume
 
 // confirm challenges an unconfirmed subscription's endpoint, and if it answers, moves the subscription to
 // the state given. The caller has the owner's turn.
-func (s *server) confirm(c *call, sub *subs.Subscription, confirmed wire.State) (*subs.Subscription, error) {
+func (s *server) confirm(c *call, sub *subscription.Subscription, confirmed wire.State) (*subscription.Subscription, error) {
 	if sub.State != wire.Unconfirmed {
 		return sub, nil
 	}
@@ -139,11 +139,11 @@ func (s *server) confirm(c *call, sub *subs.Subscription, confirmed wire.State) 
 	}
 	ctx, cancel := context.WithTimeout(c.context(), challengeTimeout)
 	defer cancel()
-	attempt := s.Registry.Challenge(ctx, sub.ID)
+	attempt := s.Lifecycle.Challenge(ctx, sub.ID)
 	if attempt.OK && !c.admin() {
 		s.challenges.refund(sub.Owner)
 	}
-	return s.Registry.Update(sub.ID, func(sub *subs.Subscription) error {
+	return s.Lifecycle.Update(sub.ID, func(sub *subscription.Subscription) error {
 		switch {
 		case !attempt.OK:
 			sub.StateReason = "the challenge failed: " + attempt.Error + "; resume asks again"
@@ -157,7 +157,7 @@ func (s *server) confirm(c *call, sub *subs.Subscription, confirmed wire.State) 
 }
 
 // tryConfirm is confirm after a change that is already stored, whose answer must not be lost: it may hold the secret.
-func (s *server) tryConfirm(c *call, sub *subs.Subscription, confirmed wire.State) *subs.Subscription {
+func (s *server) tryConfirm(c *call, sub *subscription.Subscription, confirmed wire.State) *subscription.Subscription {
 	if after, err := s.confirm(c, sub, confirmed); err == nil {
 		return after
 	}

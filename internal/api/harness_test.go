@@ -16,13 +16,16 @@ import (
 
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/guard"
 	"github.com/hookd/hookd/internal/simnet"
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/source"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/subscription/lifecycle"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
-	"github.com/hookd/hookd/store"
 )
 
 const (
@@ -96,15 +99,25 @@ func (w *world) restart(edits ...func(*Options)) {
 	for _, edit := range edits {
 		edit(o)
 	}
-	db := must(store.Open(w.dir, store.Options{Gap: event.Expired}))
+	outbound := o.Guard.Client()
+	dispatcher, registry := deliver.New(deliver.Options{Client: outbound, Log: o.Log}), subscription.NewRegistry()
+	db := must(state.Open(w.dir, state.Options{OnQueued: func(number uint64) {
+		if s := registry.ByNumber(number); s != nil {
+			dispatcher.Notify(s.ID)
+		}
+	}}))
 	ctx, cancel := context.WithCancel(context.Background())
 	var maintenance sync.WaitGroup
 	maintenance.Go(func() { _ = db.Maintain(ctx, func(string) bool { return false }) })
-	outbound := o.Guard.Client()
-	dispatcher := deliver.New(deliver.Options{Client: outbound, Log: o.Log})
-	o.Store = db
-	o.Registry = must(subs.Open(subs.Options{Store: db, Dispatcher: dispatcher, Log: o.Log}))
+	o.DB, o.Registry = db, registry
 	o.Resolver = identity.New(identity.Options{PLC: w.network.URL, HandleResolver: w.network.URL, Guarded: outbound})
+	// The sources and history never run, so a test puts in the queues whatever it needs.
+	parts := source.Parts{DB: db, Registry: registry, Resolver: o.Resolver, Reject: func(string) {}, Log: o.Log}
+	parts.Engine = must(engine.New(engine.Options{DB: db, Registry: registry, Reject: parts.Reject, Log: o.Log}))
+	o.Lifecycle = lifecycle.New(lifecycle.Options{
+		DB: db, Registry: registry, Engine: parts.Engine, Dispatcher: dispatcher, Log: o.Log,
+		Repos: must(source.NewRepos(parts, source.ReposOptions{Relay: w.network.URL})), Labelers: source.NewLabelers(parts, outbound),
+	})
 	w.handler = New(*o)
 	server := httptest.NewServer(w.handler)
 	w.url = server.URL
@@ -230,16 +243,15 @@ func (c client) create(fields ...string) string {
 	return "/v1/subscriptions/" + c.post("", fields...).is(http.StatusCreated).sub().ID
 }
 
-func (w *world) stored(path string) *subs.Subscription {
-	return must(w.options.Registry.Find(subs.Admin, strings.TrimPrefix(path, "/v1/subscriptions/")))
+func (w *world) stored(path string) *subscription.Subscription {
+	return must(w.options.Registry.Find(subscription.Admin, strings.TrimPrefix(path, "/v1/subscriptions/")))
 }
 
-// enqueue stands in for the pipeline.
+// enqueue stands in for a source and the engine.
 func (w *world) enqueue(path string, events ...*event.Event) {
-	queue := w.stored(path).Number()
-	err := w.options.Store.Update(func(tx *store.Tx) {
-		for i, e := range events {
-			tx.Append(store.Message{Account: uint64(i), Record: uint64(i), Body: e.JSON(nil)}, queue)
+	err := w.options.DB.Update(func(c *state.Change) {
+		for _, e := range events {
+			c.Enqueue(e, nil, w.stored(path).Number)
 		}
 	})
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/subscription/lifecycle"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -31,9 +31,9 @@ var methods = []method{
 	{"resumeSubscription", http.MethodPost, "/v1/subscriptions/:id/resume", (*server).resumeSubscription},
 	{"rotateSecret", http.MethodPost, "/v1/subscriptions/:id/rotate-secret", (*server).rotateSecret},
 	{"replay", http.MethodPost, "/v1/subscriptions/:id/replay", (*server).replay},
-	{"listEvents", http.MethodGet, "/v1/subscriptions/:id/events", listOf((*subs.Registry).Events)},
-	{"listAttempts", http.MethodGet, "/v1/subscriptions/:id/attempts", listOf((*subs.Registry).Attempts)},
-	{"listDeadLetters", http.MethodGet, "/v1/subscriptions/:id/dead-letters", listOf((*subs.Registry).DeadLetters)},
+	{"listEvents", http.MethodGet, "/v1/subscriptions/:id/events", listOf((*lifecycle.Manager).Events)},
+	{"listAttempts", http.MethodGet, "/v1/subscriptions/:id/attempts", listOf((*lifecycle.Manager).Attempts)},
+	{"listDeadLetters", http.MethodGet, "/v1/subscriptions/:id/dead-letters", listOf((*lifecycle.Manager).DeadLetters)},
 	{"redrive", http.MethodPost, "/v1/subscriptions/:id/dead-letters/redrive", (*server).redrive},
 	{"createKey", http.MethodPost, "/v1/keys", (*server).createKey},
 	{"listKeys", http.MethodGet, "/v1/keys", (*server).listKeys},

@@ -20,9 +20,9 @@ import (
 	"github.com/hookd/hookd"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
-	"github.com/hookd/hookd/store"
 )
 
 func TestOpenAPIIsValid(t *testing.T) {
@@ -116,13 +116,13 @@ func TestWebhooksAreAsDescribed(t *testing.T) {
 	post, now := w.alice.Write(simnet.Post("hello")), time.Now()
 	link := must(cid.Decode(post.CID)).Bytes()
 	base := w.deletions("a")[0].Event
-	vary := func(kind string, change func(*event.Event)) []byte {
+	vary := func(kind string, change func(*event.Event)) *event.Event {
 		e := event.Event{Event: base}
 		e.Kind = kind
 		change(&e)
-		return e.JSON([]string{w.bob.DID})
+		return &e
 	}
-	bodies := [][]byte{
+	events := []*event.Event{
 		vary(event.KindCommit, func(e *event.Event) { e.Operation, e.CID, e.Record = event.Create, link, post.Block }),
 		vary(event.KindCommit, func(e *event.Event) { e.Operation, e.CID, e.Prev = event.Update, link, link }),
 		vary(event.KindCommit, func(e *event.Event) { e.Live = false }),
@@ -132,19 +132,18 @@ func TestWebhooksAreAsDescribed(t *testing.T) {
 		vary(event.KindLabel, func(e *event.Event) {
 			e.Label = &match.Label{Src: w.labeler.DID, URI: post.URI, CID: post.CID, Val: "spam", Neg: true, Cts: string(e.Time), Exp: string(e.Time)}
 		}),
-		event.NewGap(w.alice.DID, event.Gap{Reason: event.GapChain, To: now}).JSON(nil),
-		event.NewGap("", event.Gap{Reason: event.GapUpstream, From: now, To: now}).JSON(nil),
-		event.Expired(3, now, now),
+		event.NewGap(w.alice.DID, event.Gap{Reason: event.GapChain, To: now}),
+		event.NewGap("", event.Gap{Reason: event.GapUpstream, From: now, To: now}),
+		event.NewGap("", event.Gap{Reason: event.GapExpired, From: now, To: now, Dropped: 3}),
 	}
-	queue := w.stored(path).Number()
-	if err := w.options.Store.Update(func(tx *store.Tx) {
-		for _, body := range bodies {
-			tx.Append(store.Message{Body: body}, queue)
+	if err := w.options.DB.Update(func(c *state.Change) {
+		for _, e := range events {
+			c.Enqueue(e, []string{w.bob.DID}, w.stored(path).Number)
 		}
 	}); err != nil {
 		t.Fatal(err)
 	}
-	w.received(len(bodies))
+	w.received(len(events))
 
 	callback := described().Components.Callbacks["Webhook"].Value.Value("{$request.body#/url}").Post
 	var types, kinds []string
@@ -168,7 +167,7 @@ func TestWebhooksAreAsDescribed(t *testing.T) {
 	}
 	sameSet(t, "types of webhook", types, enum("Webhook", "type"))
 	sameSet(t, "kinds of event", kinds, enum("Event", "kind"))
-	equal(t, "kept events", len(read[wire.EventList](w.admin.do("GET "+path+"/events")).Events), len(bodies))
+	equal(t, "kept events", len(read[wire.EventList](w.admin.do("GET "+path+"/events")).Events), len(events))
 }
 
 func enum(schema, property string) (values []string) {

@@ -13,7 +13,7 @@ import (
 )
 
 func (s *server) health(c echo.Context) error {
-	if s.Store.Err() != nil {
+	if s.DB.Err() != nil {
 		return unavailable("the store has failed; the log says why")
 	}
 	return c.JSON(http.StatusOK, map[string]string{"status": "ok"})
@@ -83,7 +83,7 @@ func (s *server) backup(c echo.Context) error {
 	h := c.Response().Header()
 	h.Set(echo.HeaderContentType, echo.MIMEOctetStream)
 	h.Set(echo.HeaderContentDisposition, `attachment; filename="hookd.db"`)
-	if err = s.Store.Backup(c.Response()); err == nil {
+	if err = s.DB.Backup(c.Response()); err == nil {
 		return nil
 	}
 	if c.Response().Committed {

@@ -35,7 +35,7 @@ func TestOpenRoutes(t *testing.T) {
 	w.restart(func(o *Options) { o.Ready = func() bool { return false } })
 	anyone.do("GET /readyz").refuses(503, "upstream")
 	anyone.do("GET /healthz").is(200)
-	equal(t, "Close", w.options.Store.Close(), nil)
+	equal(t, "Close", w.options.DB.Close(), nil)
 	anyone.do("GET /healthz").refuses(503, "store")
 	w.admin.post("").refuses(500, "its log says why")
 	w.as(w.alice).do(list).refuses(500) // a jti that cannot be recorded is not accepted

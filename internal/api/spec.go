@@ -10,7 +10,7 @@ import (
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/guard"
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -24,10 +24,10 @@ type edit struct {
 }
 
 // apply returns old as the edit leaves it. It needs no network, and changes nothing that old points to.
-func (e *edit) apply(old subs.Spec) (spec subs.Spec, err error) {
+func (e *edit) apply(old subscription.Spec) (spec subscription.Spec, err error) {
 	spec = old
 	if e.replace {
-		spec = subs.Spec{Secret: old.Secret}
+		spec = subscription.Spec{Secret: old.Secret}
 	}
 	switch {
 	case e.URL == nil && (e.replace || e.cleared["/url"]):

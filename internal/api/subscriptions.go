@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/hookd/hookd/deliver"
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/subscription/lifecycle"
 	"github.com/hookd/hookd/internal/wire"
 )
 
-func (s *server) find(c *call) (*subs.Subscription, error) {
+func (s *server) find(c *call) (*subscription.Subscription, error) {
 	if c.id == "" {
 		return nil, invalid("id: required: the subscription's id or name")
 	}
@@ -19,19 +20,26 @@ func (s *server) find(c *call) (*subs.Subscription, error) {
 }
 
 // readAndFind is for the methods whose body holds nothing but an id.
-func (s *server) readAndFind(c *call) (*subs.Subscription, error) {
+func (s *server) readAndFind(c *call) (*subscription.Subscription, error) {
 	if err := c.readID(); err != nil {
 		return nil, err
 	}
 	return s.find(c)
 }
 
-func (s *server) show(c *call, sub *subs.Subscription) error {
-	return c.answer(http.StatusOK, s.Registry.Show(sub))
+func (s *server) show(c *call, sub *subscription.Subscription) error {
+	shown, err := s.Lifecycle.Show(sub)
+	if err != nil {
+		return err
+	}
+	return c.answer(http.StatusOK, shown)
 }
 
-func (s *server) showSecret(c *call, status int, sub *subs.Subscription) error {
-	shown := s.Registry.Show(sub)
+func (s *server) showSecret(c *call, status int, sub *subscription.Subscription) error {
+	shown, err := s.Lifecycle.Show(sub)
+	if err != nil {
+		return err
+	}
 	shown.Secret = sub.Secret
 	return c.answer(status, shown)
 }
@@ -41,7 +49,7 @@ func (s *server) listSubscriptions(c *call) error {
 	if err != nil {
 		return err
 	}
-	list, err := s.Registry.List(c.owner, cursor, limit)
+	list, err := s.Lifecycle.List(c.owner, cursor, limit)
 	if err != nil {
 		return err
 	}
@@ -61,7 +69,7 @@ func (s *server) deleteSubscription(c *call) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Registry.Delete(sub.ID); err != nil {
+	if err := s.Lifecycle.Delete(sub.ID); err != nil {
 		return err
 	}
 	return c.done()
@@ -106,7 +114,7 @@ func (s *server) putSubscription(c *call) error {
 		return err
 	}
 	if old == nil {
-		if err = s.create(c, e); !errors.Is(err, subs.ErrNameTaken) {
+		if err = s.create(c, e); !errors.Is(err, lifecycle.ErrNameTaken) {
 			return err
 		}
 		if old, err = s.find(c); err != nil { // another PUT made it meanwhile
@@ -117,7 +125,7 @@ func (s *server) putSubscription(c *call) error {
 }
 
 // findForPut settles the edit's name, and returns nil if the PUT is to create.
-func (s *server) findForPut(c *call, e *edit) (*subs.Subscription, error) {
+func (s *server) findForPut(c *call, e *edit) (*subscription.Subscription, error) {
 	var named string
 	if e.Name != nil {
 		named = tidyName(*e.Name)
@@ -147,7 +155,7 @@ func (c *call) readEdit(replace bool) (e *edit, err error) {
 
 // prepare does the part of a change that needs the network, once all that can be refused without it has passed.
 // old is nil for a new subscription.
-func (s *server) prepare(c *call, e *edit, old *subs.Subscription) error {
+func (s *server) prepare(c *call, e *edit, old *subscription.Subscription) error {
 	if err := e.checkURL(s.Guard); err != nil {
 		return err
 	}
@@ -156,7 +164,7 @@ func (s *server) prepare(c *call, e *edit, old *subs.Subscription) error {
 		return err
 	}
 	e.Filters = filters.compiled
-	after := subs.Subscription{Owner: c.owner}
+	after := subscription.Subscription{Owner: c.owner}
 	if old != nil {
 		after = *old
 	}
@@ -178,8 +186,8 @@ func (s *server) create(c *call, e *edit) error {
 		return err
 	}
 	defer release()
-	draft := subs.Subscription{Owner: c.owner, Guest: c.guest}
-	if draft.Spec, err = e.apply(subs.Spec{Secret: deliver.NewSecret()}); err != nil {
+	draft := subscription.Subscription{Owner: c.owner, Guest: c.guest}
+	if draft.Spec, err = e.apply(subscription.Spec{Secret: deliver.NewSecret()}); err != nil {
 		return err
 	}
 	if c.guest {
@@ -188,21 +196,21 @@ func (s *server) create(c *call, e *edit) error {
 	if err := s.checkGuest(c.caller, nil, &draft); err != nil {
 		return err
 	}
-	sub, err := s.Registry.Create(draft)
+	sub, err := s.Lifecycle.Create(draft)
 	if err != nil {
 		return err
 	}
 	return s.showSecret(c, http.StatusCreated, s.tryConfirm(c, sub, wire.Active))
 }
 
-func (s *server) update(c *call, e *edit, old *subs.Subscription) error {
+func (s *server) update(c *call, e *edit, old *subscription.Subscription) error {
 	release, err := s.takeTurn(c, old)
 	if err != nil {
 		return err
 	}
 	defer release()
 	confirmed := wire.Active
-	sub, err := s.Registry.Update(old.ID, func(sub *subs.Subscription) (err error) {
+	sub, err := s.Lifecycle.Update(old.ID, func(sub *subscription.Subscription) (err error) {
 		before := *sub
 		if sub.Spec, err = e.apply(before.Spec); err != nil {
 			return err

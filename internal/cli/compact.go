@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/hookd/hookd/internal/cli/display"
-	"github.com/hookd/hookd/store"
+	"github.com/hookd/hookd/internal/state"
 )
 
 func compactCommand() *cli.Command {
@@ -19,7 +19,7 @@ Example:
   hookd compact --data /var/lib/hookd`,
 		Flags: []cli.Flag{envFlag("data", defaultData, "`FOLDER` of the database")},
 		Action: func(_ context.Context, cmd *cli.Command) error {
-			before, after, err := store.Compact(cmd.String("data"))
+			before, after, err := state.Compact(cmd.String("data"))
 			if err != nil {
 				return err
 			}

@@ -40,6 +40,7 @@ const (
 	GapExpired  = "expired"
 	GapUpstream = "upstream"
 	GapChain    = "chain"
+	GapDamaged  = "damaged"
 )
 
 // InvalidHandle stands for a handle that does not resolve in both directions.
@@ -50,8 +51,8 @@ type Event struct {
 	match.Event
 	Prev []byte // binary CID of the record before, if known
 	Gap  *Gap
-	// Salt goes into the id of an event that restates an earlier one, such as a record sent again after a
-	// sync. Without it, a receiver that drops repeated ids would drop the restatement.
+	// Salt goes into the id of an event that is sent again on purpose, such as a record after a sync.
+	// Without it, a receiver that drops repeated ids would drop the event.
 	Salt string
 }
 
@@ -82,6 +83,14 @@ func Timestamp(t time.Time) []byte { return t.UTC().AppendFormat(nil, "2006-01-0
 func (e *Event) IsMarker() bool {
 	return e.Kind == KindIdentity || e.Kind == KindAccount || e.Kind == KindSync
 }
+
+// IsAccountDeletion reports whether the event says that its account was deleted.
+func (e *Event) IsAccountDeletion() bool {
+	return e.Kind == KindAccount && !e.Active && e.Status == "deleted"
+}
+
+// Path is where a commit's record is in its repository.
+func (e *Event) Path() string { return string(e.Collection) + "/" + string(e.RKey) }
 
 // URI names a commit's record.
 func (e *Event) URI() string {

@@ -26,10 +26,12 @@ func (e *Event) JSON(matched []string) []byte {
 		o = o.text("src", l.Src).text("uri", l.URI).optional("cid", l.CID).text("val", l.Val)
 		o = o.flag("neg", l.Neg).text("cts", l.Cts).optional("exp", l.Exp)
 	case KindGap:
-		if o = o.text("reason", e.Gap.Reason); !e.Gap.From.IsZero() {
+		o = o.text("reason", e.Gap.Reason)
+		if !e.Gap.From.IsZero() {
 			o = o.text("from", string(Timestamp(e.Gap.From)))
 		}
-		if o = o.text("to", string(e.Time)); e.Gap.Dropped > 0 {
+		o = o.text("to", string(e.Time))
+		if e.Gap.Dropped > 0 {
 			o = strconv.AppendUint(o.key("dropped"), e.Gap.Dropped, 10)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
-	"github.com/hookd/hookd/store"
 )
 
 func longPost(int) simnet.Op { return simnet.Post(strings.Repeat("history ", 120)) }
@@ -17,8 +16,8 @@ func longPost(int) simnet.Op { return simnet.Post(strings.Repeat("history ", 120
 func (w *world) hasNoWorkLeft() {
 	w.Helper()
 	w.eventually("no job or held event is left", func() bool {
-		jobs, _ := w.server.store.Size(store.Jobs)
-		held, _ := w.server.store.Size(store.Held)
+		jobs, _ := w.server.db.JobsSize()
+		held, _ := w.server.db.HeldSize()
 		return jobs+held == 0
 	})
 }
@@ -175,7 +174,7 @@ func TestLiveEventsThatOverflowBehindHistoryAreMadeGood(t *testing.T) {
 		alice.Write(note("big", strings.Repeat("x", 100_000+i)))
 	}
 	w.eventually("a gap is queued", func() bool { return s.show().Stats.Queued > 0 })
-	if _, size := w.server.store.Size(store.Held); size > w.config.MaxDisk/4 {
+	if _, size := w.server.db.HeldSize(); size > w.config.MaxDisk/4 {
 		t.Errorf("%d bytes are held", size)
 	}
 	w.net.PDS.Fail(alice.DID, 0)
@@ -192,7 +191,7 @@ func TestDeletingASubscriptionEndsItsBackfill(t *testing.T) {
 	w.start()
 	s := w.subscribe(fromRepos, from(alice))
 	alice.Write(note("a", "x"))
-	w.eventually("the event is held", func() bool { held, _ := w.server.store.Size(store.Held); return held > 0 })
+	w.eventually("the event is held", func() bool { held, _ := w.server.db.HeldSize(); return held > 0 })
 	call[wire.Ref](w, http.MethodDelete, s.path, nil)
 	w.hasNoWorkLeft()
 }

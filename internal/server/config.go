@@ -44,13 +44,13 @@ type Config struct {
 	AllowNet              []netip.Prefix
 
 	Version  string
-	Cores    int          // that verify at once; 0 is GOMAXPROCS
-	Log      *slog.Logger // nil discards
-	Webhooks *http.Client // nil applies the address guard
+	Cores    int          // This many verify at once. 0 is GOMAXPROCS.
+	Log      *slog.Logger // If it is nil, nothing is logged.
+	Webhooks *http.Client // If it is nil, a client with the address guard sends them.
 }
 
-// tidy puts what was typed into normal form, so that cursors are kept under one name however a host is spelt.
-func (c *Config) tidy() (err error) {
+// normalize puts what was typed into normal form, so that cursors are kept under one name however a host is spelt.
+func (c *Config) normalize() (err error) {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	for flag, typed := range map[string]*string{
 		"relay": &c.Relay, "plc": &c.PLC, "handle-resolver": &c.HandleResolver, "jetstream": &c.Jetstream, "public-url": &c.PublicURL,
@@ -81,14 +81,14 @@ func (c *Config) tidy() (err error) {
 	return nil
 }
 
-// name fills in the public URL and the service DID, once the port is known.
-func (c *Config) name(listening net.Addr) {
+// setPublicNames fills in the public URL and the service DID, once the port is known.
+func (c *Config) setPublicNames(listening net.Addr) {
 	if c.PublicURL == "" && c.FlyApp != "" {
 		c.PublicURL = "https://" + c.FlyApp + ".fly.dev"
 	}
 	_, port, _ := net.SplitHostPort(listening.String())
 	c.PublicURL = cmp.Or(c.PublicURL, "http://localhost:"+port)
-	public, _ := url.Parse(c.PublicURL) // tidy has parsed it
+	public, _ := url.Parse(c.PublicURL) // normalize has already parsed it.
 	c.ServiceDID = cmp.Or(c.ServiceDID, "did:web:"+strings.TrimSuffix(url.QueryEscape(public.Host), "%3A443"))
 }
 

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
-	"github.com/hookd/hookd/store"
 )
 
 var keepAs = flag.String("keep-database", "", "save the database that this version writes under this `name` in testdata")
@@ -43,7 +43,7 @@ func TestABackupOfThisVersionOpensWhole(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "hookd.db")
 	w.must(os.WriteFile(path, writeDatabase(w), 0o600))
-	_, _, err := store.Compact(dir)
+	_, _, err := state.Compact(dir)
 	if w.must(err); *keepAs != "" {
 		compacted, err := os.ReadFile(path)
 		w.must(err)
@@ -87,7 +87,7 @@ func writeDatabase(w *world) []byte {
 	app.act("pause")
 	c.author.Write(note("held", "x"))
 	c.author.Deactivate()
-	w.eventually("events are held", func() bool { held, _ := w.server.store.Size(store.Held); return held > 0 })
+	w.eventually("events are held", func() bool { held, _ := w.server.db.HeldSize(); return held > 0 })
 
 	w.net.PLC.Fail(simnet.All, http.StatusServiceUnavailable)
 	c.author.EmitIdentity() // so that this world's PDS is not remembered

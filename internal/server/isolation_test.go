@@ -13,9 +13,8 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/simnet"
-	"github.com/hookd/hookd/internal/subs"
+	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
-	"github.com/hookd/hookd/store"
 )
 
 func TestALongWaitThatNeedsASecondLookupHoldsUpNobody(t *testing.T) {
@@ -87,7 +86,7 @@ func TestAPausedBackfillLeavesOthersRoomToHoldEvents(t *testing.T) {
 	close(answer)
 	s.next("past create old", "past create seam")
 	call[wire.Ref](w, http.MethodDelete, paused.path, nil)
-	w.eventually("nothing is held", func() bool { held, _ := w.server.store.Size(store.Held); return held == 0 })
+	w.eventually("nothing is held", func() bool { held, _ := w.server.db.HeldSize(); return held == 0 })
 }
 
 // hostOnSilentServers moves each account to a PDS of its own that never answers, and counts the requests open there.
@@ -139,7 +138,7 @@ func TestALabelerThatOnlyGuestsNameCannotFloodTheStore(t *testing.T) {
 	mod := w.net.NewLabeler("")
 	w.start()
 	s := w.subscribe(nil, labelsBy(mod))
-	_, err := w.server.registry.Update(s.show().ID, func(s *subs.Subscription) error { s.Guest = true; return nil })
+	_, err := w.server.lifecycle.Update(s.show().ID, func(s *subscription.Subscription) error { s.Guest = true; return nil })
 	w.must(err)
 	var flood []simnet.Label
 	for i := range 100 {

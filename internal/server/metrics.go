@@ -14,7 +14,7 @@ func (s *Server) metricsHandler() http.Handler {
 	registry.MustRegister(prometheus.CollectorFunc(s.collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("/debug/pprof/", pprof.Index) // but not cmdline, which may hold secrets
+	mux.HandleFunc("/debug/pprof/", pprof.Index) // It leaves out cmdline, which may hold secrets.
 	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	return mux
@@ -29,7 +29,6 @@ func (s *Server) collect(out chan<- prometheus.Metric) {
 	}
 	gauge, counter := emitter(prometheus.GaugeValue), emitter(prometheus.CounterValue)
 	status, sent, keys := s.status(), s.dispatcher.Totals(), s.resolver.Stats()
-	_, frames := s.pipeline.Status()
 
 	for _, u := range status.Upstreams {
 		labels, connected := prometheus.Labels{"kind": u.Kind, "did": u.DID}, 0.0
@@ -39,7 +38,7 @@ func (s *Server) collect(out chan<- prometheus.Metric) {
 		gauge("upstream_connected", "1 while the stream is connected.", connected, labels)
 		gauge("upstream_lag_seconds", "How old the stream's latest event was when it was read.", float64(u.LagMs)/1000, labels)
 	}
-	counter("frames_total", "Frames read from the firehose or Jetstream.", float64(frames), nil)
+	counter("frames_total", "Frames read from the firehose or Jetstream.", float64(s.repos.FramesRead()), nil)
 	for reason, count := range status.Rejections {
 		counter("rejections_total", "Frames, commits, operations and labels passed over.", float64(count), prometheus.Labels{"reason": reason})
 	}
@@ -51,11 +50,11 @@ func (s *Server) collect(out chan<- prometheus.Metric) {
 	gauge("events_waiting", "Events whose account's key is being fetched.", float64(status.Waiting), nil)
 
 	gauge("subscriptions", "Subscriptions in any state.", float64(status.Subscriptions), nil)
-	counter("events_matched_total", "Events queued, each once however many subscriptions took it.", float64(s.router.Routed()), nil)
+	counter("events_matched_total", "Events queued, each once however many subscriptions took it.", float64(s.engine.Queued()), nil)
 	gauge("events_queued", "Undelivered events in all queues.", float64(status.Queued), nil)
 	counter("events_delivered_total", "Events that a receiver accepted.", float64(sent.Delivered), nil)
 	counter("events_dead_total", "Events that became dead letters.", float64(sent.Dead), nil)
-	counter("events_dropped_total", "Undelivered events lost to --retention or --max-disk.", float64(s.store.Usage().Dropped), nil)
+	counter("events_dropped_total", "Undelivered events lost to --retention or --max-disk.", float64(s.db.Usage().Dropped), nil)
 	for result, count := range map[string]uint64{"success": sent.Successes, "failure": sent.Failures} {
 		counter("attempts_total", "Webhook requests.", float64(count), prometheus.Labels{"result": result})
 	}

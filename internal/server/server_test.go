@@ -21,8 +21,8 @@ func TestTheServiceDIDComesFromThePublicURL(t *testing.T) {
 		"did:web:hooks.example%3A8443": {PublicURL: "https://hooks.example:8443"},
 		"did:web:other.example":        {PublicURL: "hooks.example", ServiceDID: "did:web:other.example#hookd"},
 	} {
-		err := c.tidy()
-		if c.name(&net.TCPAddr{Port: 8080}); err != nil || c.ServiceDID != want {
+		err := c.normalize()
+		if c.setPublicNames(&net.TCPAddr{Port: 8080}); err != nil || c.ServiceDID != want {
 			t.Errorf("got %s (%v), want %s", c.ServiceDID, err, want)
 		}
 	}

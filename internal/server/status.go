@@ -9,7 +9,6 @@ import (
 
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/wire"
-	"github.com/hookd/hookd/store"
 )
 
 const (
@@ -40,10 +39,9 @@ func (s *Server) sample(ctx context.Context) {
 			defer func() { *before = now }()
 			return float64(int64(float64(now-*before)/time.Since(last).Seconds()*10)) / 10
 		}
-		upstream, read := s.pipeline.Status()
 		sample := wire.Sample{
-			Time: time.Now().UTC().Truncate(time.Millisecond), LagMs: upstream.LagMs, FramesPerSec: rate(&frames, read),
-			MatchedPerSec: rate(&matched, s.router.Routed()), DeliveredPerSec: rate(&delivered, s.dispatcher.Totals().Delivered),
+			Time: wire.Time(time.Now()), LagMs: s.repos.Status().LagMs, FramesPerSec: rate(&frames, s.repos.FramesRead()),
+			MatchedPerSec: rate(&matched, s.engine.Queued()), DeliveredPerSec: rate(&delivered, s.dispatcher.Totals().Delivered),
 		}
 		s.meter.mu.Lock()
 		s.meter.samples = append(s.meter.samples[max(len(s.meter.samples)+1-keptSamples, 0):], sample)
@@ -52,18 +50,18 @@ func (s *Server) sample(ctx context.Context) {
 }
 
 func (s *Server) status() wire.Status {
-	upstream, _ := s.pipeline.Status()
-	usage := s.store.Usage()
-	waiting, _ := s.store.Size(store.Waiting)
+	usage := s.db.Usage()
+	waiting, _ := s.db.WaitingSize()
 	status := wire.Status{
-		Version: s.config.Version, ServiceDID: s.config.ServiceDID, StartedAt: s.meter.startedAt.UTC().Truncate(time.Millisecond),
-		Upstreams: slices.Insert(s.labelers.Status(), 0, upstream), Subscriptions: s.registry.Len(), Queued: usage.Queued, Waiting: waiting,
+		Version: s.config.Version, ServiceDID: s.config.ServiceDID, StartedAt: wire.Time(s.meter.startedAt),
+		Upstreams: slices.Insert(s.labelers.Status(), 0, s.repos.Status()), Subscriptions: s.registry.Len(), Queued: usage.Queued, Waiting: waiting,
 		OpenBreakers: s.dispatcher.Totals().OpenBreakers, Disk: wire.Disk{File: usage.File, Used: usage.Used, Limit: usage.Limit},
 	}
 	s.meter.mu.Lock()
 	defer s.meter.mu.Unlock()
 	status.Rejections, status.History = maps.Clone(s.meter.rejections), append([]wire.Sample{}, s.meter.samples...)
-	if status.Rates.Time = status.StartedAt; len(status.History) > 0 {
+	status.Rates.Time = status.StartedAt
+	if len(status.History) > 0 {
 		status.Rates = status.History[len(status.History)-1]
 	}
 	return status

@@ -45,3 +45,6 @@ type Disk struct {
 	Used  int64 `json:"usedBytes"`
 	Limit int64 `json:"limitBytes"`
 }
+
+// Time returns t as the API shows times: in UTC, to the millisecond.
+func Time(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }

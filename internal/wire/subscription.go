@@ -80,10 +80,16 @@ type Stats struct {
 	Backfill     *BackfillProgress `json:"backfill,omitempty"`
 }
 
+// A backfill is in one of these states.
+const (
+	BackfillRunning = "running"
+	BackfillDone    = "done"
+)
+
 // BackfillProgress counts accounts for the source repos, and sequence numbers for jetstream.
 type BackfillProgress struct {
 	Source  string            `json:"source"`
-	State   string            `json:"state"` // running or done
+	State   string            `json:"state"`
 	Done    int64             `json:"done"`
 	Total   int64             `json:"total"`
 	Records int64             `json:"records"`

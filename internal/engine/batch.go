@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/subscribe"
+	"github.com/hookd/hookd/verify"
+)
+
+// A Batch is a stretch of one upstream's stream, as its source has sorted it.
+type Batch struct {
+	Inputs []Input // These are ready, and in the order of the stream.
+
+	StartWaiting []*state.WaitingEvent // These need a look-up first.
+	StopWaiting  []*state.WaitingEvent // These were waiting, and are now among Inputs or Lost, or were rejected.
+	Lost         []Loss                // These were given up unverified.
+
+	Upstream     state.Upstream
+	Position     subscribe.Position // The cursor moves here, unless this is zero.
+	StartsStream bool               // The source has just joined the live end, so the cursor must be durable at once.
+	NewUpstream  bool               // hookd last read another relay or Jetstream server.
+}
+
+// An Input is one thing that came from upstream. One of Commit, Event and Gap is set.
+type Input struct {
+	Commit *Commit
+	Event  *event.Event // This is a verified label, or an event that nobody signs.
+	Gap    *Gap
+	ReadAt time.Time
+}
+
+// A Commit is a #commit or #sync frame whose signature has been verified.
+type Commit struct {
+	Frame  *subscribe.Frame
+	Result verify.Result
+}
+
+// A Gap is a stretch of time that an upstream could not deliver.
+type Gap struct {
+	subscribe.Gap
+	Labeler string // This is the labeler's DID, or empty for the relay or Jetstream.
+}
+
+// A Loss is a frame or row that will never be verified.
+type Loss struct {
+	Reason string         // This is the gap's reason.
+	Claims []*event.Event // It would have made these events. If this is nil, they are unknown.
+	ReadAt time.Time
+}
+
+// Apply queues a batch's events and moves the cursor past them, all at once.
+func (e *Engine) Apply(b *Batch) error {
+	moves := b.Position != subscribe.Position{}
+	if len(b.Inputs)+len(b.StartWaiting)+len(b.StopWaiting)+len(b.Lost) == 0 && !b.StartsStream && !b.NewUpstream {
+		if moves {
+			e.db.Advance(b.Upstream, b.Position)
+		}
+		return nil
+	}
+	return e.db.Update(func(c *state.Change) {
+		if b.NewUpstream {
+			c.SetLastUpstream(b.Upstream)
+		}
+		e.reportLosses(c, b.Lost)
+		for _, in := range b.Inputs {
+			switch {
+			case in.Commit != nil:
+				e.applyCommit(c, in.Commit, in.ReadAt)
+			case in.Event != nil:
+				e.applyEvent(c, in.Event, in.ReadAt)
+			default:
+				e.applyGap(c, in.Gap)
+			}
+		}
+		for _, w := range b.StopWaiting {
+			c.RemoveWaiting(w)
+		}
+		for _, w := range b.StartWaiting {
+			c.AddWaiting(w)
+		}
+		if moves {
+			c.Advance(b.Upstream, b.Position)
+		}
+	})
+}
+
+// applyGap tells the subscriptions that read an upstream that it skipped some time.
+func (e *Engine) applyGap(c *state.Change, gap *Gap) {
+	numbers := e.readersOf(gap.Labeler)
+	e.enqueue(c, event.NewGap("", event.Gap{Reason: event.GapUpstream, From: gap.From, To: gap.To}), nil, numbers...)
+	if gap.Labeler == "" {
+		e.log.Info("sending a gap, and checking the named accounts", "cause", gap.Cause, "subscriptions", len(numbers))
+		c.RequestAudit()
+		c.AfterCommit(func() { signal(e.auditDue) })
+	}
+}
+
+// readersOf lists the subscriptions that take live events from a labeler or, if that is empty, from repositories.
+func (e *Engine) readersOf(labeler string) (numbers []uint64) {
+	reads := (*subscription.Subscription).ReadsRepos
+	if labeler != "" {
+		reads = func(s *subscription.Subscription) bool { return slices.Contains(slices.Collect(s.Labelers()), labeler) }
+	}
+	for _, s := range e.registry.All() {
+		if s.Live() && reads(s) {
+			numbers = append(numbers, s.Number)
+		}
+	}
+	return numbers
+}
+
+// reportLosses sends each subscription one gap for each reason, however many of the lost events it would have got.
+func (e *Engine) reportLosses(c *state.Change, losses []Loss) {
+	type gapKey struct {
+		subscription uint64
+		reason       string
+	}
+	gaps := map[gapKey]*event.Gap{}
+	add := func(number uint64, loss Loss) {
+		gap := gaps[gapKey{number, loss.Reason}]
+		if gap == nil {
+			gap = &event.Gap{Reason: loss.Reason, From: loss.ReadAt, To: loss.ReadAt}
+			gaps[gapKey{number, loss.Reason}] = gap
+		}
+		if loss.ReadAt.Before(gap.From) {
+			gap.From = loss.ReadAt
+		} else if loss.ReadAt.After(gap.To) {
+			gap.To = loss.ReadAt
+		}
+		gap.Dropped++
+	}
+	for _, loss := range losses {
+		if loss.Claims == nil {
+			for _, number := range e.readersOf("") {
+				add(number, loss)
+			}
+		}
+		for _, claim := range loss.Claims {
+			for _, r := range e.recipients(&c.View, claim) {
+				add(r.ID, loss)
+			}
+		}
+	}
+	for key, gap := range gaps {
+		e.enqueue(c, event.NewGap("", *gap), nil, key.subscription)
+	}
+}

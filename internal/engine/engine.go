@@ -1,0 +1,80 @@
+// Package engine decides which subscriptions get an event, and when. Verified events go in, and queue entries come out.
+//
+// Sources hand over live events with [Engine.Apply]. For each one the engine checks that it is new (commits.go,
+// unsigned.go), finds its recipients (recipients.go), and then queues it, holds it behind history or drops it as
+// already covered (order.go). Package history hands over downloaded records with [Engine.QueueRecords] and
+// [Engine.QueueRows].
+//
+// The engine never uses the network and starts no goroutine. Each of its exported methods that writes makes one
+// [state.Change], so a decision, the queue entries that follow from it and the cursor become durable together.
+package engine
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+)
+
+// The engine passes over events for these reasons.
+const (
+	rejectStale    = "stale_rev"
+	rejectRepeat   = "repeated_event"
+	rejectUnproved = "unproved_operation"
+)
+
+// Options are the parts that an Engine relies on. All are required.
+type Options struct {
+	DB       *state.DB
+	Registry *subscription.Registry // must be empty; New fills it
+	Reject   func(reason string)    // counts something that was passed over
+	Log      *slog.Logger
+}
+
+// An Engine is safe for concurrent use.
+type Engine struct {
+	db       *state.DB
+	registry *subscription.Registry
+	reject   func(reason string)
+	log      *slog.Logger
+
+	queued    atomic.Uint64
+	workReady chan struct{}
+	auditDue  chan struct{}
+
+	// repairs says how often each account has lately needed repair. It is used only inside a Change.
+	repairs *simplelru.LRU[string, repairPace]
+
+	mu              sync.Mutex
+	work            map[uint64]Work   // by subscription, until history takes it
+	jetstreamErrors map[uint64]string // why each subscription's history from Jetstream is not advancing
+}
+
+// New loads the stored subscriptions into the registry.
+func New(o Options) (*Engine, error) {
+	e := &Engine{
+		db: o.DB, registry: o.Registry, reject: o.Reject, log: o.Log,
+		workReady: make(chan struct{}, 1), auditDue: make(chan struct{}, 1),
+		work: map[uint64]Work{}, jetstreamErrors: map[uint64]string{},
+	}
+	e.repairs, _ = simplelru.NewLRU[string, repairPace](10_000, nil) // It fails only for a size below 1.
+	stored, err := o.DB.Subscriptions()
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range stored {
+		if err := s.Compile(); err != nil {
+			return nil, fmt.Errorf("load subscription %s: %w", s.ID, err)
+		}
+		e.registry.Replace(nil, s)
+	}
+	return e, e.findUnfinishedWork()
+}
+
+// Queued counts the events queued so far, each once however many queues took it.
+func (e *Engine) Queued() uint64 { return e.queued.Load() }

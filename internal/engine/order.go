@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+)
+
+// This file keeps live events in order with history. An event meets three checks in turn:
+//
+//  1. passOrHold: history from Jetstream holds the events of all accounts.
+//  2. passOrHoldAccount: a job that sends a whole repository holds the events of that account.
+//  3. passUnlessCovered: an event that history has already brought is dropped.
+//
+// A held event carries on from the next check when it is released.
+
+const (
+	// maxJetstreamHold is how long live events are held before Jetstream is left to bring them itself.
+	maxJetstreamHold = 5 * time.Minute
+	// holdSpacePercent is the share of --max-disk that held events may take.
+	holdSpacePercent = 20
+)
+
+// passOrHold reports whether a live event goes into a subscription's queue now.
+func (e *Engine) passOrHold(c *state.Change, s *subscription.Subscription, ev *event.Event) bool {
+	if jobs, _ := e.db.JobsSize(); s.Backfill == nil && jobs == 0 && !e.registry.Index.Named(ev.DID) {
+		return true
+	}
+	p := c.Progress(s.Number)
+	if p.Phase == state.Passing {
+		return e.passOrHoldAccount(c, s, ev)
+	}
+	all, full := state.Scope{Subscription: s.Number}, e.holdSpaceFull(c, s.Number)
+	switch {
+	case p.Phase == state.Skipping:
+	case p.Phase == state.Holding && s.BackfillReachesPresent() && (full || time.Since(p.HeldFrom) > maxJetstreamHold):
+		p.Phase = state.Skipping
+		c.SetProgress(s.Number, p)
+	case !full:
+		c.Hold(all, ev)
+	case !p.Overflowed:
+		p.Overflowed = true
+		c.SetProgress(s.Number, p)
+		e.reportOverflow(c, all)
+	}
+	return false
+}
+
+func (e *Engine) passOrHoldAccount(c *state.Change, s *subscription.Subscription, ev *event.Event) bool {
+	j := c.Job(scopeOf(s, ev))
+	switch {
+	case j.Phase == state.Passing:
+		return e.passUnlessCovered(c, s, ev)
+	case !e.holdSpaceFull(c, s.Number):
+		c.Hold(j.Scope, ev)
+	case !j.Overflowed:
+		j.Overflowed = true
+		c.SetJob(j)
+		e.reportOverflow(c, j.Scope)
+	}
+	return false
+}
+
+func scopeOf(s *subscription.Subscription, ev *event.Event) state.Scope {
+	return state.Scope{Subscription: s.Number, DID: string(ev.DID)}
+}
+
+// holdSpaceFull reports whether a subscription has no room to hold another event. The last quarter of the space is
+// kept for subscriptions that hold little, so that one which is paused cannot take all of it.
+func (e *Engine) holdSpaceFull(c *state.Change, number uint64) bool {
+	_, used := e.db.HeldSize()
+	space := e.db.MaxBytes() / 100 * holdSpacePercent
+	return used > space || used > space/4*3 && c.HeldBytes(number) > space/64
+}
+
+func (e *Engine) reportOverflow(c *state.Change, scope state.Scope) {
+	e.enqueue(c, event.NewGap(scope.DID, event.Gap{Reason: event.GapExpired, To: time.Now()}), nil, scope.Subscription)
+}
+
+// passUnlessCovered reports whether a live event that nothing holds back is news to the subscription.
+// It also starts a resync if the event calls for one.
+func (e *Engine) passUnlessCovered(c *state.Change, s *subscription.Subscription, ev *event.Event) bool {
+	scope := scopeOf(s, ev)
+	covered, rev := c.Coverage(scope), string(ev.Rev)
+	if s.Backfill == nil {
+		return ev.Kind != event.KindCommit || passUnlessRepaired(c, scope, covered, ev)
+	}
+	if s.BackfillsFromJetstream() && e.cameFromJetstream(c, s, covered, ev) {
+		return false
+	}
+	switch {
+	case ev.IsAccountDeletion():
+		covered.Deleted = true
+		c.SetCoverage(scope, covered)
+		if j := c.Job(scope); j.Task != state.NoTask {
+			j.Task, j.Error = state.NoTask, ""
+			c.SetJob(j)
+		}
+	case covered.Deleted && (ev.Active || rev != ""):
+		// The account is back. The receiver has dropped its records, though history may have been fetched after
+		// the account's return and so cover the commits that follow. Only sending the repository again is safe.
+		covered.Deleted = false
+		c.SetCoverage(scope, covered)
+		e.requestResync(c, s, scope, rev, ev.ID())
+		return ev.Kind == event.KindAccount
+	case ev.Active:
+		e.retryFailedJob(c, scope)
+	case ev.Kind == event.KindSync:
+		if rev > covered.Rev {
+			e.requestResync(c, s, scope, rev, rev)
+		}
+		return false // The job sends its own sync event, so that the records follow it directly.
+	}
+	return rev == "" || rev > covered.Rev
+}
+
+// cameFromJetstream reports whether a live event is a marker that history from Jetstream has already brought.
+//
+// Jetstream's compaction hides the commits before an account's deletion. If such a commit then arrives live, the
+// receiver gets it after the deletion, so the deletion is sent again when it arrives live too.
+func (e *Engine) cameFromJetstream(c *state.Change, s *subscription.Subscription, covered state.Coverage, ev *event.Event) bool {
+	if len(ev.Rev) > 0 {
+		scope := scopeOf(s, ev)
+		if deletion := c.HistoryDeletion(scope); deletion != "" && string(ev.Rev) > covered.Rev {
+			c.SetHistoryMarker(s.Number, deletion, true)
+			c.SetHistoryDeletion(scope, "")
+		}
+		return false
+	}
+	found, resend := c.HistoryMarker(s.Number, ev.ID())
+	if resend {
+		c.SetHistoryMarker(s.Number, ev.ID(), false)
+		again := *ev
+		again.Salt = state.ResendSalt
+		if e.passUnlessCovered(c, s, &again) {
+			e.routeTo(c, s, e.Match(s, &again))
+		}
+	}
+	return found
+}
+
+// passUnlessRepaired keeps a record from being sent both live and by a repair, whichever comes first.
+func passUnlessRepaired(c *state.Change, scope state.Scope, covered state.Coverage, ev *event.Event) bool {
+	if string(ev.Rev) > covered.Rev && !c.HasJob(scope) {
+		return true
+	}
+	if rev, cid := c.SentVersion(scope.Subscription, ev.URI()); string(ev.Rev) <= rev && len(cid) > 0 && bytes.Equal(cid, ev.CID) {
+		return false
+	}
+	c.SetSentVersion(scope.Subscription, ev)
+	return true
+}

@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+const (
+	maxErrorLength  = 300 // bytes of a download's error that are kept
+	maxListedErrors = 100 // failed accounts that are shown
+)
+
+// SetJetstreamError says why a subscription's history from Jetstream is not advancing. An empty text clears it.
+func (e *Engine) SetJetstreamError(number uint64, text string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if text == "" {
+		delete(e.jetstreamErrors, number)
+	} else {
+		e.jetstreamErrors[number] = syntax.Clean(text, maxErrorLength)
+	}
+}
+
+// BackfillProgress describes the backfill of a subscription that has one.
+func (e *Engine) BackfillProgress(s *subscription.Subscription) (*wire.BackfillProgress, error) {
+	shown := &wire.BackfillProgress{Source: s.Backfill.Source, State: wire.BackfillDone}
+	var p *state.Progress
+	var unfinished int64
+	err := e.db.Read(func(v *state.View) {
+		p = v.Progress(s.Number)
+		v.VisitJobs(state.Scope{Subscription: s.Number}, func(j *state.Job) bool {
+			if j.FirstHistory && j.Phase == state.Holding {
+				unfinished++
+			}
+			if j.Error != "" && len(shown.Failed) < maxListedErrors {
+				shown.Failed = append(shown.Failed, wire.BackfillFailure{DID: j.DID, Error: j.Error})
+			}
+			return true
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	shown.Records = p.Records
+	if unfinished > 0 || p.Phase != state.Passing {
+		shown.State = wire.BackfillRunning
+	}
+	if s.BackfillsFromJetstream() {
+		shown.Done, shown.Total = p.Cursor-p.First, max(p.Tip, p.Cursor)-p.First
+	} else {
+		shown.Total = int64(len(namedAccounts(s)))
+		shown.Done = max(shown.Total-unfinished, 0)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	shown.Error = e.jetstreamErrors[s.Number]
+	return shown, nil
+}
+
+func namedAccounts(s *subscription.Subscription) map[string]bool {
+	accounts := map[string]bool{}
+	for did := range s.NamedAccounts() {
+		accounts[did] = true
+	}
+	return accounts
+}

@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/state"
+)
+
+// applyEvent handles an event that comes without a commit: a label, an identity or account event, or anything
+// from Jetstream.
+func (e *Engine) applyEvent(c *state.Change, ev *event.Event, readAt time.Time) {
+	if ev.Kind == event.KindLabel {
+		if e.isNew(c, ev) {
+			e.enqueueFor(c, ev, e.matching(ev))
+		}
+		return
+	}
+	if len(ev.Rev) > 0 && !e.advanceHead(c, ev, readAt) {
+		return
+	}
+	if e.concerns(&c.View, ev) && e.isNew(c, ev) {
+		e.route(c, ev)
+	}
+}
+
+// isNew recognises by its id an event that comes again under a new sequence number.
+func (e *Engine) isNew(c *state.Change, ev *event.Event) bool {
+	isNew := c.NoteEvent(ev.ID())
+	if !isNew {
+		e.reject(rejectRepeat)
+	}
+	return isNew
+}
+
+// advanceHead keeps an account's head for Jetstream's commits and syncs, and reports whether the event is to go on.
+//
+// After a sync, Jetstream sends the whole repository again as creates under the sync's rev. Those stop here: they
+// must not reach a bot, and a subscription with a backfill downloads the repository for itself.
+func (e *Engine) advanceHead(c *state.Change, ev *event.Event, readAt time.Time) bool {
+	did, rev, isSync := string(ev.DID), string(ev.Rev), ev.Kind == event.KindSync
+	head, named := c.Head(did), e.registry.Index.Named(ev.DID)
+	if rev < head.Rev || rev == head.Rev && head.FromSync {
+		return false
+	}
+	if isSync || named && rev > head.Rev {
+		c.SetHead(did, state.Head{Rev: rev, At: readAt, FromSync: isSync})
+	}
+	if isSync && named && rev > head.Rev {
+		gap := chainGap{did: did, after: head.Rev, through: rev, from: head.At, to: readAt, certain: head.Rev != "", filtered: true}
+		e.repair(c, gap, ClockSkew)
+	}
+	return !isSync || rev > head.Rev
+}

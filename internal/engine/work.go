@@ -1,0 +1,60 @@
+package engine
+
+import "github.com/hookd/hookd/internal/state"
+
+// Work tells package history to look at one subscription's jobs. The jobs themselves are in the database.
+type Work struct {
+	Stale bool // The downloads that are running for the subscription should stop.
+}
+
+// WorkReady receives a value when TakeWork has something new.
+func (e *Engine) WorkReady() <-chan struct{} { return e.workReady }
+
+// TakeWork returns the subscriptions whose jobs have changed since the last call.
+func (e *Engine) TakeWork() map[uint64]Work {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	work := e.work
+	e.work = map[uint64]Work{}
+	return work
+}
+
+// AuditDue receives a value when an audit has been requested.
+func (e *Engine) AuditDue() <-chan struct{} { return e.auditDue }
+
+func (e *Engine) addWork(number uint64, w Work) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.work[number] = Work{Stale: w.Stale || e.work[number].Stale}
+	signal(e.workReady)
+}
+
+// addWorkAfter waits for the commit, so that history reads what c wrote.
+func (e *Engine) addWorkAfter(c *state.Change, number uint64, w Work) {
+	c.AfterCommit(func() { e.addWork(number, w) })
+}
+
+// findUnfinishedWork makes history resume after a restart.
+func (e *Engine) findUnfinishedWork() error {
+	numbers, err := e.db.SubscriptionsWithWork()
+	if err != nil {
+		return err
+	}
+	for _, number := range numbers {
+		e.addWork(number, Work{})
+	}
+	return e.db.Read(func(v *state.View) {
+		for _, s := range e.registry.All() {
+			if !s.Live() || v.Progress(s.Number).Phase != state.Passing {
+				e.addWork(s.Number, Work{})
+			}
+		}
+	})
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,114 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/atproto/pds"
+	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/backoff"
+	"github.com/hookd/hookd/internal/engine"
+)
+
+// An audit follows an upstream gap. It asks each named account's PDS for its rev, to find the accounts that
+// committed during the gap.
+
+// auditRounds adds up to about an hour of waits. If an account is still unreachable then, its next commit shows its gap.
+const auditRounds = 12
+
+func (s *service) runAudits(ctx context.Context) error {
+	for ctx.Err() == nil {
+		audit, err := s.DB.UnfinishedAudit()
+		if err != nil {
+			return err
+		}
+		if audit == "" {
+			select {
+			case <-ctx.Done():
+			case <-s.Engine.AuditDue():
+			}
+		} else if s.audit(ctx) {
+			if err := s.DB.FinishAudit(audit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// audit reports false if it stopped early, because ctx ended or another audit was requested.
+func (s *service) audit(ctx context.Context) (finished bool) {
+	named := map[string]bool{}
+	for _, sub := range s.Registry.All() {
+		for did := range sub.NamedAccounts() {
+			named[did] = true
+		}
+	}
+	unchecked := slices.Collect(maps.Keys(named))
+	for round := 1; ; round++ {
+		unchecked = s.auditAccounts(ctx, unchecked)
+		if len(unchecked) == 0 || round == auditRounds {
+			return ctx.Err() == nil
+		}
+		select {
+		case <-time.After(backoff.Wait(round, time.Second, time.Hour)):
+		case <-s.Engine.AuditDue():
+			return false
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// auditAccounts returns the accounts that could not be checked.
+func (s *service) auditAccounts(ctx context.Context, dids []string) (failed []string) {
+	var group errgroup.Group
+	var mu sync.Mutex
+	group.SetLimit(maxWorkers)
+	for _, did := range dids {
+		group.Go(func() error {
+			if err := s.auditAccount(ctx, did); err != nil && !errors.Is(err, pds.ErrAbsent) && !errors.Is(err, identity.ErrNotFound) {
+				mu.Lock()
+				defer mu.Unlock()
+				failed = append(failed, did)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return failed
+}
+
+func (s *service) auditAccount(ctx context.Context, did string) error {
+	if ctx.Err() != nil || !s.Registry.Index.Named([]byte(did)) {
+		return ctx.Err()
+	}
+	head, err := s.DB.Head(did)
+	if err != nil {
+		return err
+	}
+	id, err := s.Resolver.Resolve(ctx, did, true)
+	if err != nil {
+		return err
+	}
+	rev, err := s.pds.LatestRev(ctx, id)
+	if err != nil || rev <= head.Rev {
+		return err
+	}
+	switch age := time.Since(syntax.TIDTime(rev)); {
+	case age < -engine.ClockSkew:
+		return errors.New("getLatestCommit gave a rev from the future")
+	case age < time.Minute:
+		if err := s.waitForLiveCommit(ctx, did, rev); err != nil {
+			return err
+		}
+	}
+	return s.Engine.ApplyAudit(did, head, rev)
+}

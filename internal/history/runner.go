@@ -1,0 +1,216 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hookd/hookd/internal/backoff"
+	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+// maxWorkers is how many accounts of one subscription are downloaded at once.
+const maxWorkers = 8
+
+var errReceiverStalled = errors.New("the receiver is taking nothing")
+
+// A runner does one subscription's work, and ends when there is none left.
+type runner struct {
+	*service
+	number uint64
+	woken  chan struct{}
+	slots  chan struct{} // It holds a value for each worker.
+	busy   sync.Map      // Its keys are the DIDs that have a worker.
+
+	stopDownloads context.CancelFunc // service.mu guards it.
+}
+
+func newRunner(s *service, number uint64) *runner {
+	return &runner{service: s, number: number, woken: make(chan struct{}, 1), slots: make(chan struct{}, maxWorkers), stopDownloads: func() {}}
+}
+
+func (r *runner) wake() {
+	select {
+	case r.woken <- struct{}{}:
+	default:
+	}
+}
+
+// sleep waits until the runner is woken, or until a time unless that is zero.
+func (r *runner) sleep(ctx context.Context, until time.Time) {
+	var due <-chan time.Time
+	if !until.IsZero() {
+		due = time.After(time.Until(until))
+	}
+	select {
+	case <-ctx.Done():
+	case <-r.woken:
+	case <-due:
+	}
+}
+
+// run starts afresh from the database each time that stopDownloads is called.
+func (r *runner) run(ctx context.Context) error {
+	for ctx.Err() == nil {
+		current, stop := context.WithCancel(ctx)
+		r.mu.Lock()
+		r.stopDownloads = stop
+		r.mu.Unlock()
+
+		var retired bool
+		workers, current := errgroup.WithContext(current)
+		workers.Go(func() (err error) {
+			retired, err = r.workUntilDone(current, workers)
+			return err
+		})
+		err := workers.Wait()
+		stop()
+		if err != nil || retired {
+			return err
+		}
+	}
+	return nil
+}
+
+// workUntilDone reports true if the runner has retired, and false if ctx ended first.
+func (r *runner) workUntilDone(ctx context.Context, workers *errgroup.Group) (retired bool, err error) {
+	for ctx.Err() == nil {
+		select {
+		case <-r.woken: // This round sees whatever it was woken for.
+		default:
+		}
+		if err := r.deleteLeftovers(ctx); err != nil {
+			return false, err
+		}
+		if err := r.backfillFromJetstream(ctx); err != nil {
+			return false, err
+		}
+		unfinished, nextDue, err := r.startDueJobs(ctx, workers)
+		if err != nil {
+			return false, err
+		}
+		if unfinished == 0 && len(r.slots) == 0 {
+			if r.finishSnapshot(ctx) && r.retire(ctx) {
+				return true, nil
+			}
+			continue
+		}
+		_ = backoff.Sleep(ctx, time.Duration(unfinished)*100*time.Microsecond) // Scanning the jobs must stay a small share of the time.
+		r.sleep(ctx, nextDue)
+	}
+	return false, nil
+}
+
+// retire removes the runner, unless there may be new work.
+func (r *runner) retire(ctx context.Context) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.woken) > 0 || ctx.Err() != nil {
+		return false
+	}
+	delete(r.runners, r.number)
+	return true
+}
+
+func (r *runner) deleteLeftovers(ctx context.Context) (err error) {
+	for more := r.Registry.ByNumber(r.number) == nil; more && err == nil && ctx.Err() == nil; {
+		more, err = r.DB.DeleteLeftovers(r.number)
+	}
+	return err
+}
+
+// release queues a scope's held events, until none is left or they must be held again.
+func (r *runner) release(ctx context.Context, scope state.Scope) (err error) {
+	for more := true; more && err == nil && ctx.Err() == nil; {
+		more, err = r.Engine.Release(scope)
+	}
+	return err
+}
+
+// startDueJobs gives a worker to each job that is due. It returns how many jobs are unfinished, and when the next is due.
+func (r *runner) startDueJobs(ctx context.Context, workers *errgroup.Group) (unfinished int, nextDue time.Time, err error) {
+	s := r.Registry.ByNumber(r.number)
+	paused := s != nil && !s.Delivering() // Its next change wakes the runner.
+	for at := (state.Scope{Subscription: r.number}); ctx.Err() == nil; {
+		var due bool
+		err = r.DB.VisitJobs(at, func(j *state.Job) bool {
+			at = j.Scope
+			if j.Task == state.NoTask && j.Phase == state.Passing {
+				return true
+			}
+			unfinished++
+			if _, busy := r.busy.Load(j.DID); busy || paused && j.Phase != state.Releasing {
+				return true
+			}
+			due = j.Phase == state.Releasing || !j.NextAt.After(time.Now())
+			if !due && (nextDue.IsZero() || j.NextAt.Before(nextDue)) {
+				nextDue = j.NextAt
+			}
+			return !due
+		})
+		if err != nil || !due {
+			break
+		}
+		r.startWorker(ctx, workers, at)
+	}
+	return unfinished, nextDue, err
+}
+
+func (r *runner) startWorker(ctx context.Context, workers *errgroup.Group, scope state.Scope) {
+	r.slots <- struct{}{}
+	r.busy.Store(scope.DID, true)
+	workers.Go(func() error {
+		defer r.wake()
+		defer func() { <-r.slots }()
+		defer r.busy.Delete(scope.DID)
+		return r.doJob(ctx, scope)
+	})
+}
+
+// finishSnapshot makes a snapshot done once its receiver has everything. It reports false if there may be new work.
+func (r *runner) finishSnapshot(ctx context.Context) bool {
+	for waits := 1; ctx.Err() == nil && len(r.woken) == 0; waits++ {
+		s := r.Registry.ByNumber(r.number)
+		if s == nil || s.Live() || s.State != wire.Active {
+			return true
+		}
+		if r.DB.QueueStats(r.number).Queued == 0 {
+			return r.Lifecycle.FinishSnapshot(s.ID)
+		}
+		_ = backoff.Sleep(ctx, backoff.Wait(waits, 10*time.Millisecond, time.Second))
+	}
+	return false
+}
+
+// waitForReceiver keeps history at the receiver's pace, by waiting until its queue is short.
+//
+// A caller that has a download open gives a timeout. The wait then fails once the receiver has taken nothing for
+// that long, or has been that slow while other downloads are short of room.
+func (r *runner) waitForReceiver(ctx context.Context, timeout time.Duration) error {
+	var delivered uint64
+	for start, waits := time.Now(), 1; ; waits++ {
+		s := r.Registry.ByNumber(r.number)
+		if s == nil {
+			return engine.ErrStale
+		}
+		window := min(max(1<<20, 2*int64(s.Batch.MaxBytes)), r.DB.MaxBytes()/16)
+		queue := r.DB.QueueStats(r.number)
+		if s.Delivering() && int64(queue.QueuedBytes) < window {
+			return nil
+		}
+		if queue.Delivered != delivered && !r.downloads.shortOfRoom() {
+			start, delivered = time.Now(), queue.Delivered
+		}
+		if timeout > 0 && time.Since(start) > timeout {
+			return errReceiverStalled
+		}
+		if err := backoff.Sleep(ctx, backoff.Wait(waits, 2*time.Millisecond, time.Second)); err != nil {
+			return err
+		}
+	}
+}

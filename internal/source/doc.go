@@ -1,2 +1,0 @@
-// Package source reads upstream streams.
-package source

@@ -1,0 +1,200 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/backoff"
+	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+	"github.com/hookd/hookd/subscribe"
+	"github.com/hookd/hookd/verify"
+)
+
+// guestLabelRate is how many labels a second are read from a labeler that only guests name, and that may be a guest's own.
+const guestLabelRate = 200
+
+var errLabelerMoved = errors.New("the labeler's endpoint changed")
+
+// A labelReader reads one labeler's stream. It has a goroutine to itself, so waiting for its key delays nothing else.
+type labelReader struct {
+	*Labelers
+	did       string
+	guestRate *rate.Limiter
+
+	// Labelers.mu guards these.
+	subscribers map[uint64]bool
+	nonGuests   map[uint64]bool // These are the subscribers that are not guests'.
+	stop        context.CancelFunc
+	stream      *subscribe.Stream // It is nil until the labeler's endpoint is known.
+	problem     string            // This says why the labeler cannot be read, if that is not the stream's fault.
+}
+
+func newLabelReader(l *Labelers, did string) *labelReader {
+	return &labelReader{
+		Labelers: l, did: did, guestRate: rate.NewLimiter(guestLabelRate, guestLabelRate),
+		subscribers: map[uint64]bool{}, nonGuests: map[uint64]bool{}, stop: func() {},
+	}
+}
+
+func (r *labelReader) statusLocked() wire.Upstream {
+	u := wire.Upstream{Kind: "labeler"}
+	if r.stream != nil {
+		u = describeStream("labeler", r.stream)
+	}
+	u.DID = r.did
+	if r.problem != "" {
+		u.LastError = r.problem
+	}
+	return u
+}
+
+func (r *labelReader) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		id, err := r.resolve(ctx)
+		if err != nil {
+			return
+		}
+		if err := r.read(ctx, id.Labeler); ctx.Err() == nil && !errors.Is(err, errLabelerMoved) {
+			r.setProblem(err)
+			_ = backoff.Sleep(ctx, time.Minute)
+		}
+	}
+}
+
+// resolve tries until the labeler has an endpoint and a key, or ctx ends.
+func (r *labelReader) resolve(ctx context.Context) (*identity.Identity, error) {
+	for failures := 1; ; failures++ {
+		id, err := r.Resolver.Resolve(ctx, r.did, true)
+		if err == nil && (id.Labeler == "" || id.LabelKey == nil) {
+			err = errors.New("its DID document has no labeler service and #atproto_label key")
+			r.Resolver.Invalidate(r.did)
+		}
+		r.setProblem(err)
+		if err == nil {
+			return id, nil
+		}
+		if err := backoff.Sleep(ctx, backoff.Wait(failures, time.Second, time.Minute)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *labelReader) setProblem(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.problem = ""
+	if err != nil {
+		r.problem = fmt.Sprintf("find the labeler: %v", err)
+	}
+}
+
+// read follows one endpoint. A labeler that moves keeps its cursor, and the stream reports a gap if that does not fit.
+func (r *labelReader) read(ctx context.Context, endpoint string) error {
+	from, err := r.DB.Cursor(state.Labeler(r.did))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	stream := &subscribe.Stream{
+		URL: endpoint, Labels: true, Client: r.client, From: from, Log: r.Log.With("labeler", r.did), OnReject: r.Reject,
+		OnFrame: func(f *subscribe.Frame) error { return r.readFrame(ctx, f) },
+		OnListen: func(at subscribe.Position) error {
+			return r.apply(ctx, &engine.Batch{Position: at, StartsStream: true})
+		},
+		OnGap: func(gap subscribe.Gap) error {
+			return r.apply(ctx, &engine.Batch{Inputs: []engine.Input{{Gap: &engine.Gap{Gap: gap, Labeler: r.did}}}})
+		},
+	}
+	r.mu.Lock()
+	r.stream = stream
+	r.mu.Unlock()
+
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for backoff.Sleep(ctx, 30*time.Second) == nil {
+			if id, err := r.Resolver.Resolve(ctx, r.did, true); err == nil && id.Labeler != endpoint {
+				cancel(errLabelerMoved)
+			}
+		}
+	})
+	cancel(stream.Run(ctx))
+	watcher.Wait()
+	return context.Cause(ctx)
+}
+
+// apply does nothing once the reader has been stopped, because its cursor may have been deleted.
+func (r *labelReader) apply(ctx context.Context, b *engine.Batch) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	b.Upstream = state.Labeler(r.did)
+	return r.Engine.Apply(b)
+}
+
+func (r *labelReader) readFrame(ctx context.Context, f *subscribe.Frame) error {
+	r.mu.Lock()
+	onlyGuests := len(r.nonGuests) == 0
+	r.mu.Unlock()
+	b := &engine.Batch{Position: subscribe.Position{Seq: f.Seq, Time: time.Now()}}
+	for _, raw := range f.Labels {
+		if onlyGuests {
+			_ = r.guestRate.Wait(ctx)
+		}
+		label, err := r.verify(ctx, raw)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		b.Position.Time = sentAt([]byte(label.Cts), b.Position.Time)
+		if rejection, ok := errors.AsType[verify.Rejection](err); ok {
+			r.Reject(string(rejection))
+		} else if e, err := labelEvent(label); err != nil {
+			r.Reject(rejectLabelURI)
+		} else if r.Engine.WantsLabel(e) {
+			b.Inputs = append(b.Inputs, engine.Input{Event: e})
+		}
+	}
+	return r.apply(ctx, b)
+}
+
+// verify returns a [verify.Rejection] for a label that does not hold, or the context's error.
+func (r *labelReader) verify(ctx context.Context, raw []byte) (verify.Label, error) {
+	for {
+		id, err := r.resolve(ctx)
+		if err != nil {
+			return verify.Label{}, err
+		}
+		label, err := verify.CheckLabel(raw, r.did, id.LabelKey)
+		if !errors.Is(err, verify.ErrSignature) || !r.Resolver.Suspect(r.did) {
+			return label, err
+		}
+	}
+}
+
+func labelEvent(label verify.Label) (*event.Event, error) {
+	subject := syntax.URI{Authority: label.URI}
+	if !syntax.IsDID(label.URI) {
+		var err error
+		if subject, err = syntax.ParseURI(label.URI); err != nil {
+			return nil, err
+		}
+		if !syntax.IsDID(subject.Authority) {
+			return nil, errors.New("the subject names no DID")
+		}
+	}
+	content := match.Label(label)
+	return &event.Event{Event: match.Event{
+		Kind: event.KindLabel, DID: []byte(subject.Authority), Collection: []byte(subject.Collection), RKey: []byte(subject.RKey),
+		Time: []byte(label.Cts), Live: true, Proof: event.ProofSigned, Label: &content,
+	}}, nil
+}

@@ -1,0 +1,189 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hookd/hookd/internal/atproto/jetstream"
+	"github.com/hookd/hookd/internal/backoff"
+	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/subscribe"
+	"github.com/hookd/hookd/verify"
+)
+
+// batchEvery spaces the batches of a steady stream. Each costs two syncs of the disk, however little it holds.
+const batchEvery = 25 * time.Millisecond
+
+// ReposOptions say where the events of repositories come from.
+type ReposOptions struct {
+	Relay     string
+	Jetstream *jetstream.Client // If this is set, it is read in place of Relay.
+	VerifyAll bool              // Commits that nobody wants are verified too.
+	Cores     int               // This many verify at once. 0 is GOMAXPROCS.
+}
+
+// A reader puts one upstream's events into the inbox.
+type reader interface {
+	run(ctx context.Context) error
+	status() wire.Upstream
+	framesRead() uint64
+	subscriptionsChanged()
+}
+
+// Repos follows the repositories of the network, through a relay or Jetstream.
+type Repos struct {
+	Parts
+	verifyAll bool
+	upstream  state.Upstream
+	reader    reader
+	inbox     *inbox
+	lookups   *lookups
+
+	// Only the goroutine that makes batches uses these.
+	verifiers    []verify.Verifier
+	saved        subscribe.Position // The database has this cursor.
+	lastUpstream state.Upstream     // The database says that this was read last.
+
+	scanAfter, priorityScanAfter string // The two scans of the waiting accounts go on after these DIDs.
+}
+
+// NewRepos prepares to read from where the last run stopped.
+func NewRepos(parts Parts, o ReposOptions) (r *Repos, err error) {
+	r = &Repos{
+		Parts: parts, verifyAll: o.VerifyAll, upstream: state.Relay(o.Relay),
+		verifiers: make([]verify.Verifier, cmp.Or(o.Cores, runtime.GOMAXPROCS(0))),
+	}
+	if o.Jetstream != nil {
+		r.upstream = state.Jetstream(o.Jetstream.URL)
+	}
+	if r.saved, err = r.DB.Cursor(r.upstream); err != nil {
+		return nil, err
+	}
+	if r.lastUpstream, err = r.DB.LastUpstream(); err != nil {
+		return nil, err
+	}
+	r.inbox = newInbox(r.saved, int(min(r.DB.MaxBytes()/32, 2<<20)))
+	r.lookups = newLookups(r.Resolver, r.Registry.Index.Named, r.inbox.wake)
+	if o.Jetstream != nil {
+		r.reader = newJetstreamReader(parts, o.Jetstream, r.inbox, r.saved)
+	} else {
+		r.reader = newRelayReader(parts, o, r.inbox, r.saved)
+	}
+	return r, nil
+}
+
+// Status describes the connection.
+func (r *Repos) Status() wire.Upstream { return r.reader.status() }
+
+// FramesRead counts the frames or rows read so far.
+func (r *Repos) FramesRead() uint64 { return r.reader.framesRead() }
+
+// SubscriptionsChanged lets a source that filters upstream ask for what the subscriptions now need.
+func (r *Repos) SubscriptionsChanged() { r.reader.subscriptionsChanged() }
+
+// Run reads until ctx ends, and then applies what it has read.
+func (r *Repos) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	defer r.lookups.wait()
+	stop := context.AfterFunc(ctx, r.inbox.close)
+	defer stop()
+	group.Go(func() error {
+		if err := r.reader.run(ctx); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error { return r.applyBatches(ctx) })
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return r.applyBatch(ctx)
+}
+
+func (r *Repos) applyBatches(ctx context.Context) error {
+	tick := time.NewTicker(time.Second) // The cursor moves even while no frame is wanted.
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-r.inbox.ready:
+		case <-tick.C:
+			if err := r.checkWaiting(ctx); err != nil {
+				return err
+			}
+		}
+		start := time.Now()
+		if err := r.applyBatch(ctx); err != nil {
+			return err
+		}
+		if !r.inbox.halfFull() && !r.lookups.hasLeftovers() {
+			_ = backoff.Sleep(ctx, batchEvery-time.Since(start))
+		}
+	}
+}
+
+// applyBatch takes what is in the inbox, and the waiting events whose look-ups have ended, to the engine.
+func (r *Repos) applyBatch(ctx context.Context) error {
+	items, leftovers, err := r.loadWaiting()
+	if err != nil {
+		return err
+	}
+	fresh, position := r.inbox.take()
+	defer r.inbox.applied()
+	items = append(items, fresh...)
+	r.findKeys(items)
+	r.verifyInParallel(items)
+
+	b, err := r.newBatch(position)
+	if err != nil {
+		return err
+	}
+	for _, it := range items {
+		if err := r.sort(ctx, b, it); err != nil {
+			return err
+		}
+	}
+	if err := r.Engine.Apply(&b.Batch); err != nil {
+		return err
+	}
+	r.saved = position
+	if b.NewUpstream {
+		r.lastUpstream = r.upstream
+	}
+	recycleFrames(fresh)
+	for _, l := range leftovers {
+		if !b.blocked[l.did] { // Otherwise the account needs a new look-up, which keeping this one would prevent.
+			r.lookups.keep(l)
+		}
+	}
+	if err := r.dropExpired(); err != nil {
+		return err
+	}
+	return r.startMissingLookups(ctx)
+}
+
+// newBatch starts with a gap if this is the first batch from an upstream that hookd has no cursor for, after it has
+// read another. The gap lasts until now, so it cannot be sent before the new upstream has been reached.
+func (r *Repos) newBatch(position subscribe.Position) (*batch, error) {
+	b := &batch{Batch: engine.Batch{Upstream: r.upstream}, blocked: map[string]bool{}, authors: map[string]bool{}}
+	if position != r.saved {
+		b.Position = position
+	}
+	b.NewUpstream = r.lastUpstream != r.upstream && position != subscribe.Position{}
+	if !b.NewUpstream || r.lastUpstream == "" || r.saved != (subscribe.Position{}) {
+		return b, nil
+	}
+	left, err := r.DB.Cursor(r.lastUpstream)
+	if !left.Time.IsZero() {
+		gap := subscribe.Gap{From: left.Time, To: time.Now(), Cause: "the upstream was changed"}
+		b.Inputs = append(b.Inputs, engine.Input{Gap: &engine.Gap{Gap: gap}})
+	}
+	return b, err
+}

@@ -1,0 +1,167 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/store"
+)
+
+// Enqueue stores an event's JSON once, and adds it to the queue of each of the subscriptions.
+// For a delete, matched is what the record had matched.
+func (c *Change) Enqueue(e *event.Event, matched []string, subscriptions ...uint64) {
+	about := e.Kind + string(e.DID)
+	switch e.Kind {
+	case event.KindCommit:
+		about = e.URI()
+	case event.KindLabel:
+		about = e.Label.Src + e.Label.URI + e.Label.Val
+	}
+	// The hashes tell the dispatcher which events may overtake which. Short ones keep queue entries small, and a
+	// collision only makes it keep two events in order without need.
+	const hashBits = 28
+	c.tx.Append(store.Message{
+		Account: xxh3.Hash(e.DID) >> (64 - hashBits), Record: xxh3.HashString(about) >> (64 - hashBits), Body: e.JSON(matched),
+	}, subscriptions...)
+}
+
+// A Queue is one subscription's events, with its attempts and its dead letters.
+// It has all the methods of [deliver.Queue] but Disable.
+type Queue struct {
+	db    *DB
+	queue *store.Queue
+}
+
+// Queue returns nil if the subscription has been deleted.
+func (db *DB) Queue(subscription uint64) *Queue {
+	if q := db.store.Queue(subscription); q != nil {
+		return &Queue{db, q}
+	}
+	return nil
+}
+
+// QueueStats counts a subscription's events. All is zero for one that has been deleted.
+func (db *DB) QueueStats(subscription uint64) store.QueueStats {
+	if q := db.store.Queue(subscription); q != nil {
+		return q.Stats()
+	}
+	return store.QueueStats{}
+}
+
+// Peek visits the undelivered events from a position on.
+func (q *Queue) Peek(from uint64, visit func(deliver.Message) bool) {
+	q.queue.Peek(from, func(m store.Message) bool { return visit(deliver.Message(m)) })
+}
+
+// Ack finishes with every event up to a position.
+func (q *Queue) Ack(through uint64, delivered int) { q.queue.Ack(through, delivered) }
+
+// Bury copies an event to the dead letters.
+func (q *Queue) Bury(position uint64, last deliver.Attempt) {
+	q.queue.AddDeadLetter(position, encodeAttempt(last))
+}
+
+// Log records a request.
+func (q *Queue) Log(a deliver.Attempt) { q.queue.LogAttempt(encodeAttempt(a)) }
+
+// Save keeps the dispatcher's own state for the queue.
+func (q *Queue) Save(state []byte) { q.queue.SetNote(state) }
+
+// Saved returns what Save kept.
+func (q *Queue) Saved() []byte { return q.queue.Note() }
+
+// Replay makes the kept events that were queued at or after a time undelivered again, and returns their number.
+func (q *Queue) Replay(since time.Time) (count uint64, err error) {
+	err = q.db.store.Update(func(tx *store.Tx) { count = tx.Rewind(q.queue, since) })
+	return count, err
+}
+
+// Redrive moves the dead letters to the end of the queue, and returns their number.
+func (q *Queue) Redrive() (count uint64, err error) {
+	// The number is fixed first, because some may become dead letters again meanwhile.
+	for dead, moved := q.queue.Stats().Dead, uint64(1); err == nil && moved > 0 && count < dead; count += moved {
+		err = q.db.store.Update(func(tx *store.Tx) { moved = tx.Redrive(q.queue, dead-count) })
+	}
+	return count, err
+}
+
+// WireAttempt converts an attempt to the form in which it is stored and shown.
+func WireAttempt(a deliver.Attempt) wire.Attempt {
+	return wire.Attempt{
+		WebhookID: a.WebhookID, Type: a.Type, Time: wire.Time(a.Time), DurationMs: a.Duration.Milliseconds(),
+		Events: a.Events, OK: a.OK, Status: a.Status, Error: a.Error, Response: a.Response,
+	}
+}
+
+func encodeAttempt(a deliver.Attempt) []byte {
+	b, _ := json.Marshal(WireAttempt(a)) // It has only plain fields, which cannot fail.
+	return b
+}
+
+// decodeAttempt shows an unreadable attempt as one that failed, so that the rest of its list can still be read.
+func decodeAttempt(b []byte) (a wire.Attempt) {
+	if err := json.Unmarshal(b, &a); err != nil {
+		a.Error = fmt.Sprintf("the stored attempt cannot be read: %v", err)
+	}
+	return a
+}
+
+// maxPageBytes ends a page early when its events are large.
+const maxPageBytes = 4 << 20
+
+// A Page is part of a list.
+type Page[T any] struct {
+	Items []T
+	Next  uint64 // where the next page starts; 0 if nothing follows
+
+	limit, bytes int
+	last         uint64
+}
+
+func newPage[T any](limit int) Page[T] { return Page[T]{Items: []T{}, limit: limit} }
+
+// add reports false, and leaves the item out, if the page is full.
+func (p *Page[T]) add(position uint64, size int, item func() T) bool {
+	if len(p.Items) >= p.limit || p.bytes >= maxPageBytes {
+		p.Next = p.last
+		return false
+	}
+	p.Items, p.last, p.bytes = append(p.Items, item()), position, p.bytes+size
+	return true
+}
+
+// Events lists the kept events, delivered or not, newest first. The first page starts at 0.
+func (q *Queue) Events(start uint64, limit int) Page[json.RawMessage] {
+	page := newPage[json.RawMessage](limit)
+	q.queue.Kept(start, func(m store.Message) bool {
+		return page.add(m.Position, len(m.Body), func() json.RawMessage { return bytes.Clone(m.Body) })
+	})
+	return page
+}
+
+// Attempts lists the recent requests, newest first.
+func (q *Queue) Attempts(start uint64, limit int) Page[wire.Attempt] {
+	page := newPage[wire.Attempt](limit)
+	q.queue.Attempts(start, func(number uint64, attempt []byte) bool {
+		return page.add(number, len(attempt), func() wire.Attempt { return decodeAttempt(attempt) })
+	})
+	return page
+}
+
+// DeadLetters lists the events that the receiver would not take, oldest first.
+func (q *Queue) DeadLetters(start uint64, limit int) Page[wire.DeadLetter] {
+	page := newPage[wire.DeadLetter](limit)
+	q.queue.DeadLetters(start, func(m store.Message, attempt []byte) bool {
+		return page.add(m.Position, len(m.Body), func() wire.DeadLetter {
+			return wire.DeadLetter{Event: bytes.Clone(m.Body), Attempt: decodeAttempt(attempt)}
+		})
+	})
+	return page
+}

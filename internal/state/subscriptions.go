@@ -1,0 +1,81 @@
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/store"
+)
+
+// ErrFull refuses a subscription for which there is no room.
+var ErrFull = errors.New("subscriptions have used their quarter of --max-disk")
+
+// Subscriptions returns every subscription, oldest first and not yet compiled.
+func (db *DB) Subscriptions() (all []*subscription.Subscription, err error) {
+	err = db.Read(func(v *View) {
+		v.tx.Scan(store.Subscriptions, "", "", func(key string, value []byte) bool {
+			s := &subscription.Subscription{Number: store.KeyNumber(key)}
+			err := json.Unmarshal(value, s)
+			if err == nil && db.store.Queue(s.Number) == nil {
+				err = errors.New("its queue is missing")
+			}
+			if err != nil {
+				v.tx.Fail(fmt.Errorf("read subscription number %d: %w", s.Number, err))
+			}
+			all = append(all, s)
+			return err == nil
+		})
+	})
+	return all, err
+}
+
+// PutSubscription stores a subscription. A new one is given its Number and its queue.
+// It returns ErrFull, and writes nothing, if the subscription does not fit.
+func (c *Change) PutSubscription(s *subscription.Subscription) error {
+	// A change that adds this little always works, because it may be the one that makes room.
+	const smallGrowth = 512
+	stored, err := json.Marshal(s)
+	if err != nil {
+		return fmt.Errorf("encode the subscription: %w", err)
+	}
+	_, used := c.db.store.Size(store.Subscriptions)
+	growth := len(stored) - len(c.tx.Get(store.Subscriptions, store.NumberKey(s.Number)))
+	if (s.Number == 0 || growth > smallGrowth) && used+int64(growth) > c.db.MaxBytes()/4 {
+		return ErrFull
+	}
+	if s.Number == 0 {
+		s.Number = c.tx.NewQueue().ID()
+	}
+	c.tx.Put(store.Subscriptions, store.NumberKey(s.Number), stored)
+	return nil
+}
+
+// DeleteSubscription removes a subscription, its queue and its progress. Its jobs and held events may be many,
+// so they are left for [DB.DeleteLeftovers].
+func (c *Change) DeleteSubscription(number uint64) {
+	c.tx.Delete(store.Subscriptions, store.NumberKey(number))
+	c.tx.Delete(store.Cursors, progressKey(number))
+	c.tx.RemoveQueue(c.db.store.Queue(number))
+	delete(c.db.heldBytes, number)
+}
+
+// DeleteLeftovers removes some of the jobs and held events of a deleted subscription, and reports whether it found any.
+func (db *DB) DeleteLeftovers(number uint64) (found bool, err error) {
+	const perTable = 1000
+	err = db.store.Update(func(tx *store.Tx) {
+		for _, table := range []store.Table{store.Held, store.Jobs} {
+			var keys []string
+			tx.Scan(table, store.NumberKey(number), "", func(key string, _ []byte) bool {
+				keys = append(keys, key)
+				return len(keys) < perTable
+			})
+			for _, key := range keys {
+				tx.Delete(table, key)
+				found = true
+			}
+		}
+	})
+	return found, err
+}

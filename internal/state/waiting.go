@@ -1,0 +1,133 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/hookd/hookd/internal/atproto/jetstream"
+	"github.com/hookd/hookd/store"
+	"github.com/hookd/hookd/subscribe"
+)
+
+// A waiting event is stored as the time at which it was read, one of these bytes, and then its content.
+const (
+	waitingFrame = 'f'
+	waitingRow   = 'j'
+
+	waitingContentAt = 9
+)
+
+// A WaitingEvent is an unverified frame or Jetstream row that waits for a look-up of its account.
+type WaitingEvent struct {
+	Number uint64 // ascends in order of arrival; 0 until it is stored
+	DID    string
+	ReadAt time.Time
+
+	// One of these is set, or neither if the stored event is damaged.
+	Frame *subscribe.Frame
+	Row   *jetstream.Event
+}
+
+// Damaged reports whether the event could not be read back.
+func (w *WaitingEvent) Damaged() bool { return w.Frame == nil && w.Row == nil }
+
+// waitingPrefix ends in a space, which sorts below every character of a DID.
+func waitingPrefix(did string) string { return did + " " }
+
+// AddWaiting puts an event behind its account's other waiting events.
+func (c *Change) AddWaiting(w *WaitingEvent) {
+	value := binary.BigEndian.AppendUint64(nil, uint64(w.ReadAt.UnixNano()))
+	if w.Frame != nil {
+		value = append(append(value, waitingFrame), w.Frame.Raw...)
+	} else {
+		value = append(append(value, waitingRow), encode(w.Row)...)
+	}
+	key := store.NumberKey(c.tx.Sequence(store.Waiting))
+	c.tx.Put(store.Waiting, key, value)
+	c.tx.Put(store.WaitingIndex, waitingPrefix(w.DID)+key, nil)
+}
+
+// RemoveWaiting deletes an event that was read from the database.
+func (c *Change) RemoveWaiting(w *WaitingEvent) {
+	key := store.NumberKey(w.Number)
+	c.tx.Delete(store.Waiting, key)
+	c.tx.Delete(store.WaitingIndex, waitingPrefix(w.DID)+key)
+}
+
+func decodeWaiting(key string, value []byte) WaitingEvent {
+	w := WaitingEvent{Number: store.KeyNumber(key)}
+	if len(value) < waitingContentAt {
+		return w
+	}
+	w.ReadAt = time.Unix(0, int64(binary.BigEndian.Uint64(value)))
+	content := bytes.Clone(value[waitingContentAt:])
+	switch value[waitingContentAt-1] {
+	case waitingFrame:
+		if f := new(subscribe.Frame); f.Parse(content) == nil {
+			w.Frame, w.DID = f, string(f.DID)
+		}
+	case waitingRow:
+		if row := new(jetstream.Event); cbor.Unmarshal(content, row) == nil {
+			w.Row, w.DID = row, row.DID
+		}
+	}
+	return w
+}
+
+// WaitingSize returns how many events are waiting, and their bytes.
+func (db *DB) WaitingSize() (count, size int64) { return db.store.Size(store.Waiting) }
+
+// HasWaiting reports whether any event of an account is waiting.
+func (db *DB) HasWaiting(did string) (bool, error) {
+	if count, _ := db.store.Size(store.WaitingIndex); count == 0 {
+		return false, nil
+	}
+	return get(db, func(v *View) bool { return v.firstKey(store.WaitingIndex, waitingPrefix(did), "") != "" })
+}
+
+// firstKey returns the first key that has a prefix and sorts after another key, or "" if there is none.
+func (v *View) firstKey(t store.Table, prefix, after string) (first string) {
+	v.tx.Scan(t, prefix, after, func(key string, _ []byte) bool {
+		first = key
+		return false
+	})
+	return first
+}
+
+// VisitWaitingOf visits an account's waiting events and their stored sizes, oldest first, until visit returns false.
+func (db *DB) VisitWaitingOf(did string, visit func(w WaitingEvent, size int) bool) error {
+	prefix := waitingPrefix(did)
+	return db.Read(func(v *View) {
+		v.tx.Scan(store.WaitingIndex, prefix, "", func(indexKey string, _ []byte) bool {
+			key := indexKey[len(prefix):]
+			value := v.tx.Get(store.Waiting, key)
+			w := decodeWaiting(key, value)
+			w.DID = did
+			return visit(w, len(value))
+		})
+	})
+}
+
+// VisitWaiting is like VisitWaitingOf, for all accounts.
+func (db *DB) VisitWaiting(visit func(w WaitingEvent, size int) bool) error {
+	return db.Read(func(v *View) {
+		v.tx.Scan(store.Waiting, "", "", func(key string, value []byte) bool { return visit(decodeWaiting(key, value), len(value)) })
+	})
+}
+
+// VisitWaitingAccounts visits the accounts that have waiting events and sort after a DID, until visit returns false.
+func (db *DB) VisitWaitingAccounts(after string, visit func(did string) bool) error {
+	return db.Read(func(v *View) {
+		for did := after; ; {
+			// "!" sorts just above the space, so this passes over all of the account's keys.
+			did, _, _ = strings.Cut(v.firstKey(store.WaitingIndex, "", did+"!"), " ")
+			if did == "" || !visit(did) {
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,83 @@
+package lifecycle
+
+import (
+	"context"
+	"time"
+
+	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+// dispatch tells the dispatcher where and how to send a subscription's queue. saved is its state from the last run.
+func (m *Manager) dispatch(s *subscription.Subscription, saved []byte) {
+	t := deliver.Target{
+		ID: s.ID, Owner: s.Owner, URL: s.URL, Headers: s.Headers,
+		Secret: s.Secret, OldSecret: s.OldSecret, OldSecretUntil: s.OldSecretUntil,
+		MaxEvents: s.Batch.MaxEvents, MaxBytes: s.Batch.MaxBytes, MaxWait: time.Duration(s.Batch.MaxWaitMs) * time.Millisecond,
+		Held: !s.Delivering(),
+	}
+	if s.Guest {
+		t.EventsPerSecond = m.opts.GuestEventsPerSecond
+	}
+	m.opts.Dispatcher.Set(t, &queue{m.opts.DB.Queue(s.Number), m, s.ID}, saved)
+}
+
+// A queue is a [deliver.Queue].
+type queue struct {
+	*state.Queue
+	manager *Manager
+	id      string
+}
+
+// Disable is called by the dispatcher when it gives up on the endpoint.
+func (q *queue) Disable(reason string) {
+	// This fails only if the subscription is gone, or if the database has failed, which stops hookd.
+	_, _ = q.manager.update(q.id, func(s *subscription.Subscription) error {
+		if s.State != wire.Unconfirmed {
+			s.State, s.StateReason = wire.Disabled, reason
+		}
+		return nil
+	})
+}
+
+func (m *Manager) queue(id string) (*state.Queue, error) {
+	if s := m.opts.Registry.ByID(id); s != nil {
+		if q := m.opts.DB.Queue(s.Number); q != nil {
+			return q, nil
+		}
+	}
+	return nil, subscription.ErrNotFound
+}
+
+// Retry sends what is queued now, whatever the waits and the breaker say.
+func (m *Manager) Retry(id string) { m.opts.Dispatcher.Retry(id) }
+
+// Ping sends a signed request with no events.
+func (m *Manager) Ping(ctx context.Context, id string) wire.Attempt {
+	return state.WireAttempt(m.opts.Dispatcher.Ping(ctx, id))
+}
+
+// Challenge asks the endpoint to echo a value, which shows that it wants these requests.
+func (m *Manager) Challenge(ctx context.Context, id string) wire.Attempt {
+	return state.WireAttempt(m.opts.Dispatcher.Challenge(ctx, id))
+}
+
+// Replay sends again the kept events that were queued at or after a time.
+func (m *Manager) Replay(id string, since time.Time) (requeued wire.Requeued, err error) {
+	q, err := m.queue(id)
+	if err == nil {
+		m.opts.Dispatcher.Rewind(id, func() { requeued.Queued, err = q.Replay(since) })
+	}
+	return requeued, err
+}
+
+// Redrive puts the dead letters back at the end of the queue.
+func (m *Manager) Redrive(id string) (requeued wire.Requeued, err error) {
+	q, err := m.queue(id)
+	if err == nil {
+		requeued.Queued, err = q.Redrive()
+	}
+	return requeued, err
+}

@@ -1,0 +1,183 @@
+// Package lifecycle creates, changes, shows and deletes subscriptions.
+//
+// A change goes to the engine, which stores it and puts it in the registry, and then to the dispatcher and the
+// sources. [Manager.save] and [Manager.Delete] make those calls, one after another.
+package lifecycle
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"maps"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/source"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+// These errors are the caller's to correct.
+var (
+	ErrNameTaken = errors.New("a subscription of that name exists")
+	ErrBadCursor = errors.New("the cursor is not one that this list gave")
+)
+
+// Options are the parts that a change has to reach. All are required.
+type Options struct {
+	DB         *state.DB
+	Registry   *subscription.Registry
+	Engine     *engine.Engine
+	Dispatcher *deliver.Dispatcher
+	Repos      *source.Repos
+	Labelers   *source.Labelers
+	Log        *slog.Logger
+
+	GuestEventsPerSecond float64 // 0 is unlimited
+}
+
+// A Manager is safe for concurrent use.
+type Manager struct {
+	opts Options
+
+	changing sync.Mutex // It is held from reading a subscription until its change has reached every part.
+}
+
+// New starts delivering to the subscriptions that the engine has loaded.
+func New(o Options) *Manager {
+	m := &Manager{opts: o}
+	m.changing.Lock() // A delivery may disable its subscription at once.
+	defer m.changing.Unlock()
+	for _, s := range o.Registry.All() {
+		m.dispatch(s, o.DB.Queue(s.Number).Saved())
+	}
+	return m
+}
+
+// Create gives a subscription its id and stores it. It gets every matching event that is read from then on.
+func (m *Manager) Create(s subscription.Subscription) (*subscription.Subscription, error) {
+	s.ID, s.CreatedAt = "sub_"+strings.ToLower(rand.Text()[:20]), wire.Time(time.Now())
+	s.State = cmp.Or(s.State, wire.Active)
+	m.changing.Lock()
+	err := m.save(nil, &s)
+	m.changing.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	m.opts.Log.Info("subscription created", "subscription", s.ID, "owner", s.Owner)
+	m.opts.Labelers.WaitUntilConnected(&s)
+	return &s, nil
+}
+
+// Update calls edit on a copy of a subscription and stores the result, unless edit fails.
+// edit holds up all other changes, so it must not use the network. It must replace slices, and not write to them.
+func (m *Manager) Update(id string, edit func(*subscription.Subscription) error) (*subscription.Subscription, error) {
+	s, err := m.update(id, edit)
+	if err == nil {
+		m.opts.Labelers.WaitUntilConnected(s)
+	}
+	return s, err
+}
+
+func (m *Manager) update(id string, edit func(*subscription.Subscription) error) (*subscription.Subscription, error) {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	before := m.opts.Registry.ByID(id)
+	if before == nil {
+		return nil, subscription.ErrNotFound
+	}
+	after := *before
+	after.Headers = maps.Clone(before.Headers)
+	if err := edit(&after); err != nil {
+		return nil, err
+	}
+	if err := m.save(before, &after); err != nil {
+		return nil, err
+	}
+	if after.State == wire.Active && before.State != wire.Active {
+		m.Retry(id)
+	}
+	return &after, nil
+}
+
+// save takes a new or changed subscription to every part. The caller holds m.changing.
+func (m *Manager) save(before, after *subscription.Subscription) error {
+	if holder := m.opts.Registry.ByName(after.Owner, after.Name); holder != nil && holder != before {
+		return ErrNameTaken
+	}
+	if err := compileIfChanged(before, after); err != nil {
+		return err
+	}
+	if after.State == wire.Done && (before == nil || !subscription.SameBackfill(before, after) || after.Set != before.Set) {
+		after.State, after.StateReason = wire.Active, "" // A finished snapshot has more to send.
+	}
+	if err := m.opts.Engine.Save(before, after); err != nil {
+		return err
+	}
+	m.opts.Repos.SubscriptionsChanged()
+	m.opts.Labelers.Update(before, after)
+	m.dispatch(after, nil)
+	return nil
+}
+
+// compileIfChanged keeps the compiled filters if the new ones differ only in their spelling.
+func compileIfChanged(before, after *subscription.Subscription) error {
+	unchanged := func() bool { return before != nil && reflect.DeepEqual(before.Filters, after.Filters) }
+	if unchanged() {
+		return nil
+	}
+	if err := after.Compile(); err != nil {
+		return err
+	}
+	if unchanged() {
+		after.Set = before.Set
+	} else {
+		after.FiltersAt = time.Now().UTC()
+	}
+	return nil
+}
+
+// Delete removes a subscription and all that is queued for it.
+func (m *Manager) Delete(id string) error {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	s := m.opts.Registry.ByID(id)
+	if s == nil {
+		return subscription.ErrNotFound
+	}
+	m.opts.Dispatcher.Remove(id)
+	if err := m.opts.Engine.Delete(s); err != nil {
+		return err
+	}
+	m.opts.Repos.SubscriptionsChanged()
+	m.opts.Labelers.Update(s, nil)
+	m.opts.Log.Info("subscription deleted", "subscription", id)
+	return nil
+}
+
+// SnapshotComplete reports whether a subscription is a snapshot whose history has all been queued.
+func (m *Manager) SnapshotComplete(s *subscription.Subscription) bool {
+	if s.Live() {
+		return false
+	}
+	progress, err := m.opts.Engine.BackfillProgress(s)
+	return err == nil && progress.State == wire.BackfillDone
+}
+
+// FinishSnapshot makes an active snapshot done, and reports false if it has changed and is not complete after all.
+func (m *Manager) FinishSnapshot(id string) bool {
+	_, err := m.update(id, func(s *subscription.Subscription) error {
+		if s.State != wire.Active || !m.SnapshotComplete(s) {
+			return engine.ErrStale
+		}
+		s.State, s.StateReason = wire.Done, "the snapshot is complete"
+		return nil
+	})
+	return !errors.Is(err, engine.ErrStale)
+}

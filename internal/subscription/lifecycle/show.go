@@ -1,0 +1,102 @@
+package lifecycle
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+// Show describes a subscription, with its stats and without its secrets.
+func (m *Manager) Show(s *subscription.Subscription) (shown wire.Subscription, err error) {
+	queue, sending := m.opts.DB.QueueStats(s.Number), m.opts.Dispatcher.Stats(s.ID)
+	shown = wire.Subscription{
+		ID: s.ID, Name: s.Name, Owner: s.Owner, URL: s.URL, Filters: s.Filters, Batch: s.Batch, Backfill: s.Backfill,
+		State: s.State, StateReason: s.StateReason, CreatedAt: s.CreatedAt, Headers: map[string]string{},
+		Stats: wire.Stats{
+			Queued: queue.Queued, Delivered: queue.Delivered, Dead: queue.Dead,
+			OldestQueued: queue.OldestQueued, LastMatch: queue.LastQueued, WhereErrors: s.Set.WhereErrors(),
+			LastSuccess: wire.Time(sending.LastSuccess), LastError: sending.LastError, LastErrorAt: wire.Time(sending.LastErrorAt),
+			Breaker: sending.Breaker, NextAttempt: wire.Time(sending.NextAttempt),
+		},
+	}
+	for name := range s.Headers {
+		shown.Headers[name] = wire.Hidden
+	}
+	if s.ReadsRepos() {
+		shown.Stats.Upstreams = append(shown.Stats.Upstreams, m.opts.Repos.Status())
+	}
+	shown.Stats.Upstreams = append(shown.Stats.Upstreams, m.opts.Labelers.StatusFor(s)...)
+	if s.Backfill != nil {
+		shown.Stats.Backfill, err = m.opts.Engine.BackfillProgress(s)
+	}
+	return shown, err
+}
+
+// List returns a page of an owner's subscriptions, or for the admin everyone's.
+func (m *Manager) List(owner, cursor string, limit int) (list wire.SubscriptionList, err error) {
+	after, err := parseCursor(cursor)
+	if err != nil {
+		return list, err
+	}
+	page, more := m.opts.Registry.Page(owner, after, limit)
+	list.Subscriptions = make([]wire.Subscription, len(page))
+	for i, s := range page {
+		if list.Subscriptions[i], err = m.Show(s); err != nil {
+			return list, err
+		}
+	}
+	if more {
+		list.Cursor = formatCursor(page[len(page)-1].Number)
+	}
+	return list, nil
+}
+
+// Events lists a subscription's kept events, delivered or not.
+func (m *Manager) Events(id, cursor string, limit int) (wire.EventList, error) {
+	items, next, err := readPage(m, id, cursor, limit, (*state.Queue).Events)
+	return wire.EventList{Events: items, Cursor: next}, err
+}
+
+// Attempts lists a subscription's recent requests.
+func (m *Manager) Attempts(id, cursor string, limit int) (wire.AttemptList, error) {
+	items, next, err := readPage(m, id, cursor, limit, (*state.Queue).Attempts)
+	return wire.AttemptList{Attempts: items, Cursor: next}, err
+}
+
+// DeadLetters lists the events that a subscription's endpoint would not take.
+func (m *Manager) DeadLetters(id, cursor string, limit int) (wire.DeadLetterList, error) {
+	items, next, err := readPage(m, id, cursor, limit, (*state.Queue).DeadLetters)
+	return wire.DeadLetterList{DeadLetters: items, Cursor: next}, err
+}
+
+func readPage[T any](m *Manager, id, cursor string, limit int, list func(*state.Queue, uint64, int) state.Page[T]) (items []T, next string, err error) {
+	q, err := m.queue(id)
+	if err != nil {
+		return nil, "", err
+	}
+	start, err := parseCursor(cursor)
+	if err != nil {
+		return nil, "", err
+	}
+	page := list(q, start, limit)
+	return page.Items, formatCursor(page.Next), nil
+}
+
+// formatCursor returns "" for 0, which means that nothing follows.
+func formatCursor(n uint64) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.FormatUint(n, 10)
+}
+
+func parseCursor(cursor string) (uint64, error) {
+	n, err := strconv.ParseUint(cmp.Or(cursor, "0"), 10, 63)
+	if err != nil {
+		return 0, ErrBadCursor
+	}
+	return n, nil
+}

@@ -1,0 +1,185 @@
+package subscription
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/hookd/hookd/match"
+)
+
+// These errors come from [Registry.Find].
+var (
+	ErrNotFound  = errors.New("no such subscription")
+	ErrAmbiguous = errors.New("several owners have a subscription of that name")
+)
+
+// A Registry finds subscriptions by number, id, name or owner, and by the events that they match.
+// It is safe for concurrent use.
+type Registry struct {
+	Index match.Index // of the subscriptions that take live events, by Number
+
+	mu             sync.RWMutex
+	byNumber       map[uint64]*Subscription
+	byID           map[string]*Subscription
+	byName         map[ownedName]*Subscription
+	byOwner        map[string][]uint64 // ascending
+	all            []uint64            // ascending
+	unnamedHistory []uint64            // replaced and never edited, since callers keep it
+}
+
+type ownedName struct{ owner, name string }
+
+// NewRegistry returns an empty Registry.
+func NewRegistry() *Registry {
+	return &Registry{
+		byNumber: map[uint64]*Subscription{}, byID: map[string]*Subscription{},
+		byName: map[ownedName]*Subscription{}, byOwner: map[string][]uint64{},
+	}
+}
+
+// Replace puts after in the place of before. before is nil for a new subscription, whose Number must be the
+// highest so far, and after is nil for a deleted one. Only the engine calls it.
+func (r *Registry) Replace(before, after *Subscription) {
+	r.replaceInTables(before, after)
+	switch {
+	case after == nil:
+		r.Index.Delete(before.Number)
+	case !after.Live():
+		r.Index.Delete(after.Number)
+	case before == nil || before.Set != after.Set || !before.Live():
+		r.Index.Put(after.Number, after.Set)
+	}
+}
+
+func (r *Registry) replaceInTables(before, after *Subscription) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if before.hasHistoryOfUnnamedAccounts() {
+		r.unnamedHistory = slices.DeleteFunc(slices.Clone(r.unnamedHistory), func(n uint64) bool { return n == before.Number })
+	}
+	if after.hasHistoryOfUnnamedAccounts() {
+		r.unnamedHistory = append(slices.Clip(r.unnamedHistory), after.Number)
+	}
+	if before == nil {
+		r.all = append(r.all, after.Number)
+		r.byOwner[after.Owner] = append(r.byOwner[after.Owner], after.Number)
+	} else {
+		delete(r.byName, ownedName{before.Owner, before.Name})
+	}
+	if after != nil {
+		r.byNumber[after.Number], r.byID[after.ID] = after, after
+		if after.Name != "" {
+			r.byName[ownedName{after.Owner, after.Name}] = after
+		}
+		return
+	}
+	delete(r.byNumber, before.Number)
+	delete(r.byID, before.ID)
+	r.all = without(r.all, before.Number)
+	r.byOwner[before.Owner] = without(r.byOwner[before.Owner], before.Number)
+	if len(r.byOwner[before.Owner]) == 0 {
+		delete(r.byOwner, before.Owner)
+	}
+}
+
+func without(sorted []uint64, n uint64) []uint64 {
+	i, _ := slices.BinarySearch(sorted, n)
+	return slices.Delete(sorted, i, i+1)
+}
+
+// WithHistoryOfUnnamedAccounts lists the subscriptions that have a backfill and a filter without dids.
+// Any account's sync event may concern them.
+func (r *Registry) WithHistoryOfUnnamedAccounts() []uint64 {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.unnamedHistory
+}
+
+// ByNumber returns nil if there is no such subscription.
+func (r *Registry) ByNumber(number uint64) *Subscription {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byNumber[number]
+}
+
+// ByID returns nil if there is no such subscription.
+func (r *Registry) ByID(id string) *Subscription {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byID[id]
+}
+
+// ByName returns nil if the owner has no subscription of that name.
+func (r *Registry) ByName(owner, name string) *Subscription {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byName[ownedName{owner, name}]
+}
+
+// Find looks among an owner's subscriptions. Admin finds anyone's, and by name prefers its own.
+func (r *Registry) Find(owner, idOrName string) (*Subscription, error) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if s := r.byID[idOrName]; s != nil && (owner == Admin || s.Owner == owner) {
+		return s, nil
+	}
+	found := r.byName[ownedName{owner, idOrName}]
+	if found == nil && owner == Admin {
+		for other := range r.byOwner {
+			if s := r.byName[ownedName{other, idOrName}]; s != nil {
+				if found != nil {
+					return nil, ErrAmbiguous
+				}
+				found = s
+			}
+		}
+	}
+	if found == nil {
+		return nil, ErrNotFound
+	}
+	return found, nil
+}
+
+// Owned returns an owner's subscriptions, oldest first.
+func (r *Registry) Owned(owner string) []*Subscription {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byNumbersLocked(r.byOwner[owner])
+}
+
+// All returns every subscription, oldest first.
+func (r *Registry) All() []*Subscription {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byNumbersLocked(r.all)
+}
+
+// Page returns up to limit of an owner's subscriptions whose numbers are above after, and reports whether more
+// follow. Admin is given everyone's.
+func (r *Registry) Page(owner string, after uint64, limit int) (page []*Subscription, more bool) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	numbers := r.byOwner[owner]
+	if owner == Admin {
+		numbers = r.all
+	}
+	first, _ := slices.BinarySearch(numbers, after+1)
+	numbers = numbers[first:]
+	return r.byNumbersLocked(numbers[:min(limit, len(numbers))]), len(numbers) > limit
+}
+
+// Len counts the subscriptions.
+func (r *Registry) Len() int {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.all)
+}
+
+func (r *Registry) byNumbersLocked(numbers []uint64) []*Subscription {
+	found := make([]*Subscription, len(numbers))
+	for i, number := range numbers {
+		found[i] = r.byNumber[number]
+	}
+	return found
+}
