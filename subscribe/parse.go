@@ -11,7 +11,6 @@ const (
 	maxCommitBlocks = 2_000_000 // bytes
 	maxSyncBlocks   = 10_000    // bytes
 	maxOps          = 200
-	maxBlobs        = 200
 	maxLabels       = 10_000
 	maxLabelFields  = 64
 	maxLabelSources = 10
@@ -210,10 +209,6 @@ func (p *parser) commitField(f *Frame, key []byte) {
 		}
 	case "ops":
 		p.ops(f)
-	case "blobs":
-		for n, _ := p.list(maxBlobs, errTooManyBlobs); n > 0; n-- {
-			p.Skip()
-		}
 	default:
 		p.Skip()
 	}

@@ -118,13 +118,12 @@ func TestLimitsAndContent(t *testing.T) {
 	many := func(n int) []byte { return labels(1, slices.Repeat(sources(1), n)...) }
 	for want, frames := range map[error][][]byte{
 		nil: {
-			with("blocks", make([]byte, 2_000_000)), sync(10_000), ops(200), with("blobs", make([]int, 200)),
+			with("blocks", make([]byte, 2_000_000)), sync(10_000), ops(200), with("blobs", make([]int, 10_000)), with("blobs", "not a list"),
 			many(10_000), labels(1), labels(1, wide(64)), labels(1, sources(10)...), deep(127),
 			with("time", "2026-01-02T03:04:05+05:30"), with("since", ""),
 		},
 		errBlocksTooBig:  {with("blocks", make([]byte, 2_000_001)), sync(10_001)},
 		errTooManyOps:    {ops(201)},
-		errTooManyBlobs:  {with("blobs", make([]int, 201))},
 		errTooManyLabels: {many(10_001)},
 		errLabelFields:   {labels(1, wide(65))},
 		errLabelSources:  {labels(1, sources(11)...)},

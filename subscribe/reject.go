@@ -22,7 +22,6 @@ const (
 	errRev           rejection = "bad_rev"
 	errBlocksTooBig  rejection = "blocks_too_big"
 	errTooManyOps    rejection = "too_many_ops"
-	errTooManyBlobs  rejection = "too_many_blobs"
 	errTooManyLabels rejection = "too_many_labels"
 	errLabelFields   rejection = "too_many_label_fields"
 	errLabelSources  rejection = "too_many_label_sources"
