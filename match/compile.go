@@ -10,7 +10,13 @@ import (
 // Compile checks a subscription's filters. Accounts must already be DIDs, and a filter that asks for
 // labels must name its labelers. Errors are fit to show the author, and begin with the place at
 // fault, such as "filters[0].dids[2]: ".
-func Compile(filters []Filter) (*Set, error) {
+func Compile(filters []Filter) (*Set, error) { return CompileStored(filters, nil) }
+
+// CompileStored is Compile for filters that were accepted once, perhaps under looser limits. A where
+// expression that is now refused does not fail the call: its error is passed to onRefused, and it fails
+// on every event, which Set.WhereErrors counts. The other filters work as before. With a nil onRefused
+// it is the same as Compile.
+func CompileStored(filters []Filter, onRefused func(error)) (*Set, error) {
 	if len(filters) == 0 {
 		return nil, errors.New(`filters: give at least one filter, such as {"dids": ["alice.bsky.social"]}`)
 	}
@@ -19,35 +25,44 @@ func Compile(filters []Filter) (*Set, error) {
 	}
 	s := &Set{rules: make([]rule, len(filters))}
 	expressions := 0
-	for i, f := range filters {
-		r := &s.rules[i]
-		if err := r.compile(f); err != nil {
+	var patterns *patterns // shared by the expressions, and nil if there are none
+	for i, given := range filters {
+		f, err := given.normalize()
+		if err != nil {
 			return nil, fmt.Errorf("filters[%d]%w", i, err)
 		}
-		if r.where == nil {
-			continue
+		var w *where
+		if f.Where != "" {
+			expressions++
+			if expressions > maxWheres {
+				return nil, fmt.Errorf("filters[%d].where: a subscription takes at most %d expressions; join some with ||", i, maxWheres)
+			}
+			if s.errors == nil {
+				s.errors, patterns = &errorCounter{}, newPatterns()
+			}
+			w, err = compileWhere(f.Where, patterns)
+			if err != nil {
+				err = fmt.Errorf("filters[%d].where: %w", i, err)
+				if onRefused == nil {
+					return nil, err
+				}
+				onRefused(err)
+				w = &where{}
+			}
+			w.errors = s.errors
 		}
-		if expressions++; expressions > maxWheres {
-			return nil, fmt.Errorf("filters[%d].where: a subscription takes at most %d expressions; join some with ||", i, maxWheres)
+		if err := s.rules[i].compile(f, w); err != nil {
+			return nil, fmt.Errorf("filters[%d]%w", i, err)
 		}
-		if s.errors == nil {
-			s.errors = &errorCounter{}
-		}
-		r.where.errors = s.errors
 	}
 	return s, nil
 }
 
-func (r *rule) compile(given Filter) error {
-	f, err := given.normalize()
-	if err != nil {
-		return err
-	}
+// compile takes a filter in normal form, and its compiled expression or nil.
+func (r *rule) compile(f Filter, w *where) error {
 	*r = rule{givenDIDs: f.DIDs, dids: sorted(f.DIDs), collections: f.Collections, details: &noDetails}
-	if f.Operations != nil || f.Kinds != nil || f.Subjects != nil || f.Keywords != nil || f.Labels != nil || f.Labelers != nil || f.Where != "" {
-		if r.details, err = compileDetails(f); err != nil {
-			return err
-		}
+	if f.Operations != nil || f.Kinds != nil || f.Subjects != nil || f.Keywords != nil || f.Labels != nil || f.Labelers != nil || w != nil {
+		r.details = compileDetails(f, w)
 	}
 	r.chooseKinds()
 	if err := r.checkPossible(); err != nil {
@@ -59,20 +74,14 @@ func (r *rule) compile(given Filter) error {
 	return nil
 }
 
-func compileDetails(f Filter) (*details, error) {
-	d := &details{given: f, subjects: sorted(f.Subjects), self: slices.Contains(f.Labelers, selfLabeler)}
+func compileDetails(f Filter, w *where) *details {
+	d := &details{given: f, where: w, subjects: sorted(f.Subjects), self: slices.Contains(f.Labelers, selfLabeler)}
 	if !slices.Contains(f.Labels, anyLabel) {
 		d.labels = sorted(f.Labels)
 	}
 	d.labelers = sorted(slices.DeleteFunc(slices.Clone(f.Labelers), func(l string) bool { return l == selfLabeler }))
 	d.compileKeywords()
-	if f.Where != "" {
-		var err error
-		if d.where, err = compileWhere(f.Where); err != nil {
-			return nil, fmt.Errorf(".where: %w", err)
-		}
-	}
-	return d, nil
+	return d
 }
 
 // compileKeywords keeps the first spelling of each keyword, to report a match in the author's words.

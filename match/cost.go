@@ -1,8 +1,7 @@
 package match
 
 import (
-	"regexp"
-	resyntax "regexp/syntax"
+	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/operators"
@@ -18,28 +17,28 @@ const (
 	maxWhereCost   = 10_000 // about one for each step, value compared, or bytesPerCost of text
 	bytesPerCost   = 100
 	maxWhereValues = 10_000 // in a record that an expression may read
-	maxPatternSize = 1_000  // instructions of a regular expression
+	timeZoneCost   = 100    // CEL reads a zone's file for each call that names one
 )
 
 // A costEstimator gives the cost of each call in one expression. CEL's own costs depend on static types,
 // which a record's fields lack, so it would charge no more for joining megabytes of text than for adding numbers.
-type costEstimator struct{ patternSizes map[string]int }
+type costEstimator struct{ patterns *patterns }
 
-func (c *costEstimator) options() []cel.ProgramOption {
+func (c costEstimator) options() []cel.ProgramOption {
 	return []cel.ProgramOption{
 		cel.CostTracking(c), cel.CostLimit(maxWhereCost), cel.CustomDecorator(wrapLiteral),
-		cel.OptimizeRegex(&interpreter.RegexOptimization{Function: overloads.Matches, RegexIndex: 1, Factory: c.compileSearch}),
+		cel.OptimizeRegex(&interpreter.RegexOptimization{Function: overloads.Matches, RegexIndex: 1, Factory: c.planSearch}),
 	}
 }
 
 // CallCost is called by CEL after each call has returned.
-func (c *costEstimator) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+func (c costEstimator) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
 	return new(uint64(c.cost(function, args)))
 }
 
 // cost charges for everything that goes into a new list or map. Otherwise a few steps could build a
 // huge value out of shared parts, and one call on it would run for hours before being charged.
-func (c *costEstimator) cost(function string, args []ref.Val) int {
+func (c costEstimator) cost(function string, args []ref.Val) int {
 	switch function {
 	case literal:
 		return addCost(0, args[0])
@@ -50,10 +49,13 @@ func (c *costEstimator) cost(function string, args []ref.Val) int {
 			return addCost(textSize(args[0])/bytesPerCost, list)
 		}
 	case overloads.Matches:
-		pattern, _ := args[1].(types.String)
-		return 1 + textSize(args[0])*c.patternSizes[string(pattern)]/bytesPerCost
+		source, _ := args[1].(types.String)
+		return 1 + textSize(args[0])*c.patterns.bySource[string(source)].size/bytesPerCost
 	}
 	cost := 1
+	if len(args) == 2 && strings.HasPrefix(function, "get") { // getHours(zone) and its like
+		cost = timeZoneCost
+	}
 	for _, arg := range args {
 		cost += textSize(arg) / bytesPerCost
 	}
@@ -102,15 +104,9 @@ func wrapLiteral(step interpreter.Interpretable) (interpreter.Interpretable, err
 	return interpreter.NewCall(step.ID(), literal, literal, []interpreter.InterpretableV2{built}, func(args ...ref.Val) ref.Val { return args[0] }), nil
 }
 
-// compileSearch compiles a pattern once, and refuses too large a search before it starts.
-func (c *costEstimator) compileSearch(call interpreter.InterpretableCall, pattern string) (interpreter.InterpretableCall, error) {
-	re, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, err
-	}
-	if c.patternSizes[pattern], err = patternSize(pattern); err != nil {
-		return nil, err
-	}
+// planSearch makes a call of matches use its compiled pattern, and refuse too large a search before it starts.
+func (c costEstimator) planSearch(call interpreter.InterpretableCall, source string) (interpreter.InterpretableCall, error) {
+	re := c.patterns.bySource[source]
 	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
 		text, ok := args[0].(types.String)
 		switch {
@@ -121,16 +117,4 @@ func (c *costEstimator) compileSearch(call interpreter.InterpretableCall, patter
 		}
 		return types.Bool(re.MatchString(string(text)))
 	}), nil
-}
-
-func patternSize(pattern string) (int, error) {
-	tree, err := resyntax.Parse(pattern, resyntax.Perl)
-	if err != nil {
-		return 0, err
-	}
-	program, err := resyntax.Compile(tree.Simplify())
-	if err != nil {
-		return 0, err
-	}
-	return len(program.Inst), nil
 }

@@ -3,6 +3,7 @@ package match
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -33,14 +34,13 @@ var whereEnv = sync.OnceValues(func() (*cel.Env, error) {
 		cel.OptionalTypes(),
 		cel.CrossTypeNumericComparisons(true),
 		cel.ParserRecursionLimit(maxWhereDepth),
-		cel.RegexProgramSizeLimit(maxPatternSize),
-		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateDurationLiterals()),
+		cel.ASTValidators(cel.ValidateTimestampLiterals(), cel.ValidateDurationLiterals()),
 	)
 })
 
 // where is a compiled expression.
 type where struct {
-	program                 cel.Program
+	program                 cel.Program   // nil for a stored expression that is now refused
 	errors                  *errorCounter // shared by the expressions of one set
 	readsEvent, readsRecord bool
 	readsProof, readsHandle bool // these are not known until the event has been verified
@@ -49,7 +49,7 @@ type where struct {
 // needsRecord reports whether the expression reads nothing but the record.
 func (w *where) needsRecord() bool { return w.readsRecord && !w.readsEvent }
 
-func compileWhere(source string) (*where, error) {
+func compileWhere(source string, patterns *patterns) (*where, error) {
 	if len(source) > maxWhereBytes {
 		return nil, fmt.Errorf("%d bytes, and an expression has at most %d", len(source), maxWhereBytes)
 	}
@@ -57,21 +57,18 @@ func compileWhere(source string) (*where, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting CEL: %w", err)
 	}
-	checked, issues := env.Compile(source)
-	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		return nil, fmt.Errorf("%s (line %d, column %d); an expression is CEL over event and record, such as !has(record.reply)",
-			syntax.Clean(first.Message, maxErrorBytes), max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1)
+	checked, err := parseAndCheck(env, source)
+	if err != nil {
+		return nil, err
 	}
 	if result := checked.OutputType(); result.Kind() != types.BoolKind && result.Kind() != types.DynKind {
 		return nil, fmt.Errorf("the expression must be true or false, but its type is %s", result)
 	}
 	w := &where{}
-	if err := w.inspect(checked.NativeRep()); err != nil {
+	if err := w.inspect(checked.NativeRep(), patterns); err != nil {
 		return nil, err
 	}
-	c := &costEstimator{patternSizes: map[string]int{}}
-	w.program, err = env.Program(checked, c.options()...)
+	w.program, err = env.Program(checked, costEstimator{patterns}.options()...)
 	if err != nil {
 		return nil, errors.New(syntax.Clean(err.Error(), maxErrorBytes))
 	}
@@ -83,9 +80,9 @@ func compileWhere(source string) (*where, error) {
 	return w, nil
 }
 
-// inspect finds what the expression reads. It looks at types and not names, because a loop variable
-// may be named event too.
-func (w *where) inspect(checked *ast.AST) error {
+// inspect finds what the expression reads, and compiles its patterns. It looks at types and not names,
+// because a loop variable may be named event too.
+func (w *where) inspect(checked *ast.AST, patterns *patterns) error {
 	for _, node := range ast.MatchDescendants(ast.NavigateAST(checked), ast.AllMatcher()) {
 		field := "" // stays empty if the value is used whole
 		if parent, ok := node.Parent(); ok && parent.Kind() == ast.SelectKind {
@@ -99,11 +96,16 @@ func (w *where) inspect(checked *ast.AST) error {
 			w.readsRecord = w.readsRecord || field == ""
 		case node.Type().TypeName() == commitType:
 			w.readsRecord = w.readsRecord || field == "record" || field == ""
-		case node.Kind() == ast.IdentKind && node.AsIdent() == "record":
+		case node.Kind() == ast.IdentKind && strings.TrimPrefix(node.AsIdent(), ".") == "record":
 			w.readsRecord = true
 		case node.Kind() == ast.CallKind && node.AsCall().FunctionName() == overloads.Matches:
-			if args := node.AsCall().Args(); args[len(args)-1].Kind() != ast.LiteralKind {
+			args := node.AsCall().Args()
+			source, ok := args[len(args)-1].AsLiteral().(types.String)
+			if !ok {
 				return errors.New("the pattern given to matches must be one quoted string")
+			}
+			if err := patterns.add(string(source)); err != nil {
+				return err
 			}
 		}
 	}
@@ -167,6 +169,9 @@ func (w *where) evalForAnyProof(ev *evaluation) verdict {
 }
 
 func (w *where) eval(ev *evaluation, proof string) verdict {
+	if w.program == nil {
+		return verdictError
+	}
 	result, _, err := w.program.Eval(ev.variables.bind(ev, w, proof))
 	switch {
 	case err != nil:

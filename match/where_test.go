@@ -2,7 +2,6 @@ package match
 
 import (
 	"fmt"
-	"runtime"
 	"strings"
 	"testing"
 )
@@ -97,7 +96,7 @@ func TestEachFailingEventIsCountedOnce(t *testing.T) {
 func TestCostlyExpressionsAreStopped(t *testing.T) {
 	ones := func(n int) string { return "[" + strings.Repeat("1,", n) + "1]" }
 	e := post(alice, `{"n": 1, "text": "`+strings.Repeat("é", 250_000)+`", "few": `+ones(500)+`, "deep": [`+ones(5000)+`]}`)
-	grow := func(step string) string { return strings.Repeat(".map(a, "+step+")", 20) }
+	grow := func(step string) string { return strings.Repeat(".map(a, dyn("+step+"))", 20) }
 	for _, where := range []string{
 		`record.few.all(i, record.few.all(j, record.few.all(k, true)))`,
 		`record.few.all(i, size(record.text) > 0)`,
@@ -105,6 +104,7 @@ func TestCostlyExpressionsAreStopped(t *testing.T) {
 		`record.few.all(i, int(record.text) > 0 || true)`,
 		`record.few.all(i, record.deep == record.deep)`,
 		`record.few.all(i, !(2 in record.deep[0]))`,
+		`record.few.all(i, timestamp(0).getHours("No/Where") > 0 || true)`,
 		`!record.text.matches("(.?){200}x")`,
 		`[record.text]` + grow("a + a") + `.size() > 0`,
 		`[record.deep]` + grow("a + a + a") + `.all(a, a == a)`,
@@ -113,12 +113,10 @@ func TestCostlyExpressionsAreStopped(t *testing.T) {
 		`[record.n]` + grow("optional.of([a, a, a, a])") + `.all(a, [?dyn([a])] == [] || true)`,
 	} {
 		s := compile(Filter{Where: where})
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		_, ok := s.Match(e)
-		runtime.ReadMemStats(&after)
-		if allocated := after.TotalAlloc - before.TotalAlloc; ok || s.WhereErrors() != 1 || allocated > 32<<20 {
-			t.Errorf("%.70s: got %v and %d errors, in %d bytes", where, ok, s.WhereErrors(), allocated)
+		var ok bool
+		bytes := allocated(func() { _, ok = s.Match(e) })
+		if ok || s.WhereErrors() != 1 || bytes > 32<<20 {
+			t.Errorf("%.70s: got %v and %d errors, in %d bytes", where, ok, s.WhereErrors(), bytes)
 		}
 	}
 }
