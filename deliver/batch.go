@@ -49,7 +49,7 @@ func (s *sender) nextBatch(t *Target) (*batch, pause) {
 		return nil, pause{until: due}
 	}
 	s.filling = nil
-	b := s.oldestBatch(t, math.MaxUint64, t.batchEvents())
+	b := s.oldestBatch(t, math.MaxUint64, s.batchEvents(t))
 	if b == nil {
 		return nil, pause{}
 	}
@@ -65,7 +65,7 @@ func (s *sender) nextBatch(t *Target) (*batch, pause) {
 func (s *sender) resume(t *Target) *batch {
 	sr := s.search
 	if sr == nil {
-		return s.oldestBatch(t, s.End, t.batchEvents())
+		return s.oldestBatch(t, s.End, s.batchEvents(t))
 	}
 	switch sr.next {
 	case sendPing:
@@ -78,9 +78,9 @@ func (s *sender) resume(t *Target) *batch {
 		}
 		sr.next = sendOldest
 	}
-	events := t.batchEvents()
-	if sr.span > 0 {
-		events = max(1, sr.span/2)
+	events := s.batchEvents(t)
+	if sr.span > 0 && s.splitting() {
+		events = min(events, max(1, sr.span/2))
 	}
 	return s.oldestBatch(t, cmp.Or(s.End, sr.end), events)
 }
@@ -100,7 +100,7 @@ func (s *sender) fill(t *Target) (due time.Time, ready bool) {
 			f.due = time.Now().Add(t.MaxWait - max(0, time.Since(m.At)))
 		}
 		f.next, f.events, f.size = m.Position+1, f.events+1, f.size+len(",")+len(m.Body)
-		full = f.events >= t.batchEvents() || f.size >= s.batchBytes(t)
+		full = f.events >= s.batchEvents(t) || f.size >= s.batchBytes(t)
 		return !full
 	})
 	if f.events == 0 {
@@ -108,6 +108,10 @@ func (s *sender) fill(t *Target) (due time.Time, ready bool) {
 		return time.Time{}, false
 	}
 	return f.due, full || !time.Now().Before(f.due)
+}
+
+func (s *sender) batchEvents(t *Target) int {
+	return s.EventLimit.of(t.batchEvents())
 }
 
 func (s *sender) batchBytes(t *Target) int {

@@ -64,7 +64,7 @@ func New(o Options) *Dispatcher {
 
 // Set adds a target and starts to deliver its backlog, or changes a target. The queue and its saved
 // state are used only when the target is new. A new URL ends the waits between retries. A new URL or
-// batch setting discards the batch size that was learnt from a 413.
+// batch setting discards the batch sizes that were learnt from a 413 and from timeouts.
 func (d *Dispatcher) Set(t Target, q Queue, saved []byte) {
 	t.MaxEvents = cmp.Or(t.MaxEvents, defaultMaxEvents)
 	t.MaxBytes = cmp.Or(t.MaxBytes, defaultMaxBytes)

@@ -2,6 +2,7 @@ package deliver_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -88,10 +89,10 @@ func TestBlockedSendersGoOnWhenTheProberLeaves(t *testing.T) {
 
 func TestDeadEndpointsDelayNobody(t *testing.T) {
 	answer := func(r *request) int {
-		if r.names[0] == "z1" {
+		if slices.Contains(r.names, "z1") {
 			return 200
 		}
-		return slowly(time.Hour, always(200))(r)
+		return hanging(r)
 	}
 	withHarness(t, answer, func(h *harness) {
 		for i := range 50 {

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -118,6 +119,7 @@ func withRetention(t *testing.T, retention time.Duration, answer handler, test f
 		h.open()
 		defer func() {
 			h.close(0)
+			h.client.CloseIdleConnections()
 			synctest.Wait()
 		}()
 		test(h)
@@ -138,7 +140,14 @@ func (p pipes) Close() error { close(p); return nil }
 
 func (p pipes) Addr() net.Addr { return &net.TCPAddr{} }
 
-func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
+// unreachableHost is one that never completes a connection.
+const unreachableHost = "unreachable.test:80"
+
+func (p pipes) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	if address == unreachableHost {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	near, far := net.Pipe()
 	p <- far
 	return near, nil
@@ -290,6 +299,7 @@ type sub struct {
 	*store.Queue
 	h      *harness
 	target deliver.Target
+	read   atomic.Int64 // messages that Peek has visited
 
 	mu       sync.Mutex
 	attempts []deliver.Attempt
@@ -370,7 +380,10 @@ func (s *sub) reasons() string {
 }
 
 func (s *sub) Peek(from uint64, visit func(deliver.Message) bool) {
-	s.Queue.Peek(from, func(m store.Message) bool { return visit(deliver.Message(m)) })
+	s.Queue.Peek(from, func(m store.Message) bool {
+		s.read.Add(1)
+		return visit(deliver.Message(m))
+	})
 }
 
 func (s *sub) Bury(position uint64, last deliver.Attempt) {

@@ -16,6 +16,7 @@ func (s *sender) handleAnswer(b *batch, a answer) (reason string) {
 	s.progressMu.Lock()
 	defer s.progressMu.Unlock()
 	stateUnchanged := a.OK && s.End == 0 && s.Failing == 0 && s.Samples == nil && s.search == nil
+	limitBefore := s.EventLimit
 	if a.OK {
 		s.d.delivered.Add(uint64(b.events))
 	}
@@ -27,7 +28,7 @@ func (s *sender) handleAnswer(b *batch, a answer) (reason string) {
 		return ""
 	}
 	s.Failing, reason = s.reschedule(b, a, s.advance(b, a))
-	if !stateUnchanged {
+	if !stateUnchanged || s.EventLimit != limitBefore {
 		s.save()
 	}
 	return reason
@@ -44,29 +45,28 @@ func (s *sender) advance(b *batch, a answer) outcome {
 	case s.search != nil && s.search.next == sendSample:
 		return s.handleSampleAnswer(b, a)
 	case s.search != nil && s.search.next == sendPing:
-		return s.search.handlePingAnswer(a)
+		return s.handlePingAnswer(a)
 	}
 
-	sampleAccepted := s.search != nil && s.search.endRound(b)
+	confirming := s.search != nil && s.search.endRound(b)
 	s.End = b.end
 	switch {
 	case a.OK:
-		s.ack(b, b.events)
+		s.EventLimit.accepted(b.events, b.target.batchEvents(), a.Duration)
 		if s.search != nil && s.search.noteAccepted(b) {
 			s.search = nil
 		}
+		s.ack(b, b.events)
 		return accepted
 	case a.Status == http.StatusRequestEntityTooLarge && b.events > 1:
-		s.SizeLimit, s.refusals = (len(b.body)+envelopeSize(b.target))/2, 0 // half of the events
+		s.SizeLimit = (len(b.body) + envelopeSize(b.target)) / 2 // half of the events
+		s.resetRefusals()
 		return sendNext
-	case a.Status == http.StatusRequestEntityTooLarge, a.refused() && sampleAccepted:
+	case a.Status == http.StatusRequestEntityTooLarge:
 		s.deadLetter(b, a)
-		if s.search != nil {
-			s.search.span = 0
-		}
 		return sendNext
-	case a.refused():
-		return s.handleRefusal(b)
+	case a.refusal() != notRefused:
+		return s.handleRefusal(b, a, confirming)
 	default:
 		return backOff
 	}

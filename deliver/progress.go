@@ -15,10 +15,10 @@ const maxSamples = 256
 // progress is a sender's place in its queue. It is guarded by sender.progressMu.
 type progress struct {
 	savedState
-	refusals     int       // how often the batch that ends at End was refused
-	search       *search   // nil unless a bad event is being looked for
-	filling      *filling  // nil unless a batch is filling during MaxWait
-	rateAllowsAt time.Time // when the owner's rate limit allows the next batch
+	refusals     refusalCount // of the batch that ends at End
+	search       *search      // nil unless a bad event is being looked for
+	filling      *filling     // nil unless a batch is filling during MaxWait
+	rateAllowsAt time.Time    // when the owner's rate limit allows the next batch
 }
 
 // savedState is the part of progress that survives a restart. Its JSON keys are in existing databases.
@@ -26,6 +26,7 @@ type savedState struct {
 	Generation uint64        `json:"generation,omitempty"` // rewinds so far
 	End        uint64        `json:"end,omitempty"`        // the position after the batch to send again; 0 if none
 	SizeLimit  int           `json:"sizeLimit,omitempty"`  // bytes, learnt from a 413
+	EventLimit eventLimit    `json:"eventLimit,omitzero"`  // learnt from timeouts
 	Failing    time.Duration `json:"failing,omitempty"`    // how long it has been failing, for GiveUpAfter
 	Samples    []messageRef  `json:"ahead,omitempty"`      // samples that were delivered and are still queued, by position
 }
@@ -59,7 +60,7 @@ func (s *sender) save() {
 
 // forgetBatch lets the next batch start afresh.
 func (p *progress) forgetBatch() {
-	p.End, p.refusals, p.search, p.filling = 0, 0, nil, nil
+	p.End, p.refusals, p.search, p.filling = 0, refusalCount{}, nil, nil
 }
 
 func (p *progress) findSample(position uint64) (int, bool) {
@@ -88,12 +89,24 @@ func (s *sender) ack(b *batch, delivered int) {
 	if len(s.Samples) == 0 {
 		s.Samples = nil
 	}
-	s.End, s.refusals = 0, 0
+	s.End = 0
+	s.resetRefusals()
+}
+
+// resetRefusals starts the count for a new batch. A search keeps the count, since it shows whether
+// any refusal was ambiguous.
+func (p *progress) resetRefusals() {
+	if p.search == nil {
+		p.refusals = refusalCount{}
+	}
 }
 
 func (s *sender) deadLetter(b *batch, a answer) {
 	s.queue.Bury(b.end-1, a.Attempt)
 	s.ack(b, 0)
+	if s.search != nil {
+		s.search.span = 0
+	}
 	s.d.dead.Add(1)
 	s.d.log.Warn("event moved to the dead letters", "subscription", b.target.ID, "webhook", b.id, "status", a.Status)
 }

@@ -66,7 +66,7 @@ func (run *randomRun) push(s *sub, account byte, record int, bad bool) {
 }
 
 func (run *randomRun) play() {
-	behaviours := []handler{run.working, run.working, run.working, always(500), always(503), raw(""), withHeader("Retry-After", "40", 429)}
+	behaviours := []handler{run.working, run.working, run.working, run.working, always(500), always(503), always(403), always(504), raw(""), withHeader("Retry-After", "40", 429)}
 	for range 40 {
 		switch s := run.subs[run.random.IntN(len(run.subs))]; run.random.IntN(12) {
 		case 0, 1:
@@ -114,7 +114,7 @@ func (run *randomRun) check(s *sub, requests []*request) {
 			if at < 0 {
 				run.t.Fatalf("%s came twice", name)
 			}
-			sample := len(r.names) == 1 && i > 0 && requests[i-1].status == 500 && len(requests[i-1].names) == 1
+			sample := len(r.names) == 1 && i > 0 && (requests[i-1].Type == "ping" || requests[i-1].status != 200 && len(requests[i-1].names) == 1)
 			record, _, _ := strings.Cut(name, ".")
 			for _, passed := range undelivered[:at] {
 				if !sample || strings.HasPrefix(passed, record+".") {

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hookd/hookd/internal/atproto/syntax"
@@ -29,13 +31,11 @@ const (
 type answer struct {
 	Attempt
 	body       []byte
-	retryAfter time.Duration
-}
+	retryAfter time.Duration // 0 if the receiver asked for no wait
 
-// refused reports whether the status could be about the events rather than the receiver.
-func (a answer) refused() bool {
-	return a.Status == http.StatusBadRequest || a.Status == http.StatusUnprocessableEntity ||
-		a.Status == http.StatusInternalServerError
+	// inconclusive is set if the request failed for a reason that cannot lie in its body, such as a
+	// connection that was never made.
+	inconclusive bool
 }
 
 // post makes one request, and reads the answer's body for at most grace.
@@ -44,9 +44,13 @@ func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) an
 	defer cancel()
 	a := answer{Attempt: Attempt{WebhookID: b.id, Type: b.kind, Time: time.Now(), Events: b.events}}
 
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
 	resp, err := d.send(ctx, b, a.Time)
 	if err != nil {
-		a.Duration, a.Error = time.Since(a.Time), describe(err, b.target)
+		a.Duration, a.Error, a.inconclusive = time.Since(a.Time), describe(err, b.target), !connected.Load()
 		return a
 	}
 	defer resp.Body.Close()

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -46,14 +45,27 @@ func TestRetryKeepsItsIDAndWaitsLonger(t *testing.T) {
 	})
 }
 
-func TestOnlySomeStatusesSplitABatch(t *testing.T) {
-	for _, status := range []int{301, 304, 401, 403, 404, 408, 429, 502, 503, 504} {
-		withHarness(t, always(status), func(h *harness) {
+func TestSomeAnswersOnlyMeanWait(t *testing.T) {
+	for _, answer := range []handler{
+		always(301), always(304), always(429), always(503), withHeader("Retry-After", "1", 403), withHeader("Retry-After", "1", 504),
+	} {
+		withHarness(t, answer, func(h *harness) {
 			h.add(deliver.Target{}).push("a1", "b1")
 			h.wait(20 * time.Second)
-			h.expect(strings.TrimSpace(strings.Repeat(fmt.Sprintf("a1+b1:%d ", status), 5)))
+			equal(h, "batches", batchSizes(h.take()), "[2 2 2 2 2]")
 		})
 	}
+}
+
+func TestFailingToConnectOnlyMeansWait(t *testing.T) {
+	withHarness(t, always(200), func(h *harness) {
+		s := h.add(deliver.Target{URL: "http://" + unreachableHost})
+		s.push("a1", "b1")
+		h.wait(10 * time.Minute)
+		for i := range 8 {
+			equal(h, "attempt", s.attempt(i).WebhookID, s.attempt(0).WebhookID)
+		}
+	})
 }
 
 func withHeader(name, value string, status int) handler {

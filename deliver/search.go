@@ -6,40 +6,56 @@ import (
 )
 
 const (
-	refusalsToSplit = 3
-
-	// lookAhead bounds the messages among which a sample is chosen. More are read only to find one
-	// of another account.
-	lookAhead = 10_000
+	refusalsToSearch = 3
 
 	// maxRefusedPings is how many refused pings show that the receiver refuses all pings.
 	maxRefusedPings = 12
+
+	// These are the confirmations that make a dead letter once any refusal was ambiguous. Many are
+	// needed so that a receiver which fails at random practically never gives them all. Fewer must do
+	// when each takes a timeout, or takes a sample because the receiver refuses pings.
+	cheapConfirmations  = 20
+	costlyConfirmations = 5
 )
 
 // A search looks for the bad events in a batch that was refused three times.
 //
 // It halves the batch until one message is refused alone, which is called the blocker. Each round
 // then sends the blocker and one later message, which is called a sample. If the sample is accepted
-// the blocker is sent once more, because an outage may just have ended. Only if that is refused does
-// the blocker become a dead letter.
+// the blocker is sent once more, because an outage may just have ended. A refusal of that is a
+// confirmation. If every refusal was explicit, one confirmation makes the blocker a dead letter.
+//
+// Ambiguous refusals need more care, because they are how most outages look. The batch is not split
+// until a ping has shown that the receiver is up, and the blocker needs many confirmations. After the
+// first of them, an accepted ping serves as well as a sample.
 //
 // The best sample is the first queued message of another account, because it keeps every account's
 // order. If all of those are refused, either the receiver is down and the order should be kept, or
 // they are bad too and only a message out of order can free the queue. A ping shows which is the case.
 type search struct {
 	end  uint64 // the position after the refused batch
-	span int    // one of this many oldest messages is bad; 0 once that one is a dead letter
+	span int    // one of this many oldest messages is bad; 0 if that is not known
 	next step
 
-	blockerID       string // the webhook-id of the blocker when it is sent alone
-	account, record uint64 // the blocker's
-	searchFrom      uint64 // no message between the blocker and this position can be a sample
-	noSample        bool   // no later message could be one either, when the queue was last read
-	sampleAccepted  bool   // the last request was a sample, and was accepted
+	lastStatus   int  // of the last refusal of the oldest messages
+	receiverUp   bool // pings have shown it, or have turned out to show nothing
+	pingAccepted bool
+	refusedPings int
 
-	sample       uint64          // the position of the sample to send
-	refused      map[uint64]bool // the positions of refused samples
-	refusedPings int             // set to maxRefusedPings once the receiver is taken to be up
+	blocker        blocker
+	sample         uint64          // the position of the sample to send
+	refused        map[uint64]bool // the positions of samples that were refused and are not to be picked yet
+	refusedSamples int             // all of them, including those that refused has forgotten
+}
+
+// A blocker is the oldest message, once it has been refused alone.
+type blocker struct {
+	id              string // the webhook-id that it has alone
+	account, record uint64
+	samplesFrom     uint64 // no message between it and this position can be a sample
+	noSample        bool   // no later message could be one either, when the queue was last read
+	otherAccepted   bool   // the last request was accepted, so refusing the blocker now is a confirmation
+	confirmations   int
 }
 
 // A step is the kind of request that a search makes next.
@@ -51,12 +67,33 @@ const (
 	sendPing
 )
 
+// refusalCount describes the refusals of a batch, and of its parts during a search.
+type refusalCount struct {
+	explicit, ambiguous int
+}
+
+// splitting reports whether the search has reason to send only a part of the batch.
+func (s *sender) splitting() bool {
+	return s.refusals.ambiguous == 0 || s.search.receiverUp
+}
+
+// confirmationsNeeded returns how many make a dead letter, if a is the last of them.
+func (s *sender) confirmationsNeeded(a answer) int {
+	switch {
+	case s.refusals.ambiguous == 0:
+		return 1
+	case a.Duration >= slowFailure || !s.search.pingAccepted:
+		return costlyConfirmations
+	}
+	return cheapConfirmations
+}
+
 // endRound is called for every answer about the oldest messages. It reports whether b is the blocker,
-// sent straight after an accepted sample.
+// sent straight after an accepted sample or ping.
 func (sr *search) endRound(b *batch) bool {
-	sampleAccepted := sr.sampleAccepted && sr.blockerID == b.id
-	sr.sampleAccepted, sr.noSample = false, false
-	return sampleAccepted
+	confirming := sr.blocker.otherAccepted && sr.blocker.id == b.id
+	sr.blocker.otherAccepted, sr.blocker.noSample = false, false
+	return confirming
 }
 
 // noteAccepted records that b was accepted, and reports whether that ends the search.
@@ -68,29 +105,58 @@ func (sr *search) noteAccepted(b *batch) bool {
 	return sr.span <= 0
 }
 
-// handleRefusal handles a refusal of the oldest messages.
-func (s *sender) handleRefusal(b *batch) outcome {
+// handleRefusal handles a refusal of the oldest messages. confirming is what endRound returned.
+func (s *sender) handleRefusal(b *batch, a answer, confirming bool) outcome {
+	if a.refusal() == explicitRefusal {
+		s.refusals.explicit++
+	} else {
+		s.refusals.ambiguous++
+	}
+	if a.timedOut() {
+		s.EventLimit.timedOut(b.events, a.Duration)
+		if b.events > 1 {
+			return backOff // The event limit makes the next batch smaller.
+		}
+	}
 	if s.search == nil {
-		s.refusals++
-		if s.refusals < refusalsToSplit {
+		if s.refusals.explicit+s.refusals.ambiguous < refusalsToSearch {
 			return backOff
 		}
 		s.search = &search{end: b.end, refused: map[uint64]bool{}}
 	}
+
 	sr := s.search
-	sr.span = b.events
-	if sr.span > 1 {
-		return sendNext
+	sr.span, sr.lastStatus = b.events, a.Status
+	if b.events == 1 && sr.blocker.id != b.id {
+		sr.blocker = blocker{id: b.id, account: b.account, record: b.record, samplesFrom: b.end}
 	}
-	if sr.blockerID != b.id {
-		sr.blockerID, sr.account, sr.record, sr.searchFrom = b.id, b.account, b.record, b.end
+	if confirming {
+		sr.blocker.confirmations++
+		if sr.blocker.confirmations >= s.confirmationsNeeded(a) {
+			s.deadLetter(b, a)
+			return sendNext
+		}
 	}
-	inOrder, outOfOrder := s.candidates()
-	if len(inOrder)+len(outOfOrder) == 0 {
-		sr.noSample = true
-		return backOff
+	return s.continueSearch()
+}
+
+// continueSearch chooses the request that follows a refusal of the oldest messages.
+func (s *sender) continueSearch() outcome {
+	sr := s.search
+	switch {
+	case !s.splitting():
+		sr.next = sendPing
+	case sr.span > 1:
+		sr.next = sendOldest
+	case sr.blocker.confirmations > 0 && sr.pingAccepted:
+		sr.next = sendPing
+	default:
+		inOrder, outOfOrder := s.candidates()
+		if sr.blocker.noSample {
+			return backOff
+		}
+		sr.choose(inOrder, outOfOrder)
 	}
-	sr.choose(inOrder, outOfOrder)
 	return sendNext
 }
 
@@ -99,69 +165,38 @@ func (s *sender) handleSampleAnswer(b *batch, a answer) outcome {
 	sr.next = sendOldest
 	if a.OK {
 		s.rememberSample(b.sample)
-		sr.sampleAccepted = true
+		sr.blocker.otherAccepted = true
 		return accepted
 	}
-	if a.refused() || a.Status == http.StatusRequestEntityTooLarge {
+	if a.refusal() != notRefused || a.Status == http.StatusRequestEntityTooLarge {
 		sr.refused[sr.sample] = true
+		sr.refusedSamples++
 	}
 	return backOff
 }
 
-func (sr *search) handlePingAnswer(a answer) outcome {
-	sr.next = sendOldest
-	if a.OK {
-		sr.refusedPings = maxRefusedPings
-		return sendNext
-	}
-	sr.refusedPings++
-	return backOff
-}
-
-// sampleAvailable reads the queue again, and reports whether a message can now be a sample.
-func (s *sender) sampleAvailable() bool {
-	inOrder, outOfOrder := s.candidates()
-	s.search.noSample = len(inOrder)+len(outOfOrder) == 0
-	return !s.search.noSample
-}
-
-// candidates lists the positions of the messages that could be a sample. A message never can if an
-// earlier one is about the same record. inOrder has the first message of each other account.
-// outOfOrder has the later messages of other accounts, and then those of the blocker's account.
-func (s *sender) candidates() (inOrder, outOfOrder []uint64) {
+func (s *sender) handlePingAnswer(a answer) outcome {
 	sr := s.search
-	accounts, records := map[uint64]bool{sr.account: true}, map[[2]uint64]bool{{sr.account, sr.record}: true}
-	var own []uint64
-	read := 0
-	s.queue.Peek(sr.searchFrom, func(m Message) bool {
-		record := [2]uint64{m.Account, m.Record}
-		switch {
-		case records[record] || s.deliveredAsSample(m):
-			if read == 0 {
-				sr.searchFrom = m.Position + 1
-				return true
-			}
-		case !accounts[m.Account]:
-			accounts[m.Account], records[record] = true, true
-			inOrder = append(inOrder, m.Position)
-		case m.Account != sr.account:
-			records[record] = true
-			outOfOrder = append(outOfOrder, m.Position)
-		case len(own) < lookAhead:
-			records[record] = true
-			own = append(own, m.Position)
-		}
-		read++
-		return read < lookAhead || len(inOrder) == 0
-	})
-	return inOrder, append(outOfOrder, own...)
+	sr.next = sendOldest // Even after an accepted ping, because an outage may just have ended.
+	if !a.OK && !a.timedOut() && !a.inconclusive {
+		sr.refusedPings++
+	}
+	// Some receivers reject every ping as malformed. That they tell it from the batch shows that they are up.
+	rejected := !s.splitting() && a.refusal() == explicitRefusal && a.Status != sr.lastStatus
+	sr.pingAccepted = sr.pingAccepted || a.OK
+	sr.receiverUp = sr.receiverUp || a.OK || rejected || sr.refusedPings >= maxRefusedPings
+	if !a.OK && !rejected {
+		return backOff
+	}
+	sr.blocker.otherAccepted = sr.blocker.confirmations > 0
+	return sendNext
 }
 
 // choose sets the next step. There must be at least one candidate.
 func (sr *search) choose(inOrder, outOfOrder []uint64) {
 	switch {
 	case sr.pick(inOrder):
-	case len(inOrder) > 0 && len(outOfOrder) > 0 && sr.refusedPings < maxRefusedPings:
+	case len(inOrder) > 0 && len(outOfOrder) > 0 && !sr.receiverUp:
 		clear(sr.refused) // An outage may be why they were refused.
 		sr.next = sendPing
 	case sr.pick(outOfOrder):

@@ -106,18 +106,18 @@ func (s *sender) plan() (*batch, pause) {
 	s.d.mu.Unlock()
 
 	if settingsChanged {
-		s.SizeLimit = 0
+		s.SizeLimit, s.EventLimit = 0, eventLimit{}
 		s.forgetBatch()
 		s.save()
 	}
 	if stopped {
 		if s.search != nil {
-			s.search.sampleAccepted = false // An outage may begin during the pause.
+			s.search.blocker.otherAccepted = false // An outage may begin during the pause.
 		}
 		return nil, pause{ignoreNotify: true}
 	}
 	if backingOff {
-		noSample := s.search != nil && s.search.noSample
+		noSample := s.search != nil && s.search.blocker.noSample
 		if !noSample || !s.sampleAvailable() {
 			return nil, pause{until: retryAt, ignoreNotify: !noSample}
 		}
