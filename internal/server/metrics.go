@@ -63,4 +63,5 @@ func (s *Server) collect(out chan<- prometheus.Metric) {
 	gauge("disk_file_bytes", "Size of the database file.", float64(status.Disk.File), nil)
 	gauge("disk_used_bytes", "The part of it that is in use.", float64(status.Disk.Used), nil)
 	gauge("disk_limit_bytes", "--max-disk.", float64(status.Disk.Limit), nil)
+	counter("disk_damaged_total", "Stored values that failed their checksum.", float64(s.db.Usage().Damaged), nil)
 }

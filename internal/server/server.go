@@ -49,7 +49,7 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s := &Server{config: c, registry: subscription.NewRegistry(), stopped: make(chan struct{})}
-	if s.db, err = state.Open(c.Data, state.Options{MaxBytes: c.MaxDisk, Retention: c.Retention, OnQueued: s.notifyDispatcher}); err != nil {
+	if s.db, err = state.Open(c.Data, state.Options{MaxBytes: c.MaxDisk, Retention: c.Retention, OnQueued: s.notifyDispatcher, Log: c.Log}); err != nil {
 		return nil, err
 	}
 	var public, metrics net.Listener

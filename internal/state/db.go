@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -25,6 +26,7 @@ type Options struct {
 	MaxBytes  int64                     // 0 is 1 GiB
 	Retention time.Duration             // 0 is 72 hours
 	OnQueued  func(subscription uint64) // is called after a commit that gives a queue more to deliver; may be nil
+	Log       *slog.Logger              // is told of damage that the database carries on after; may be nil
 }
 
 // A DB is an open database. It is safe for concurrent use.
@@ -41,7 +43,9 @@ type DB struct {
 
 // Open opens the database in dir, and creates both if need be.
 func Open(dir string, o Options) (*DB, error) {
-	s, err := store.Open(dir, store.Options{MaxBytes: o.MaxBytes, Retention: o.Retention, Gap: event.Expired, OnQueued: o.OnQueued})
+	s, err := store.Open(dir, store.Options{
+		MaxBytes: o.MaxBytes, Retention: o.Retention, Gap: event.Expired, DamagedGap: damagedGap, Log: o.Log, OnQueued: o.OnQueued,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +55,10 @@ func Open(dir string, o Options) (*DB, error) {
 		return nil, err
 	}
 	return db, nil
+}
+
+func damagedGap(dropped uint64, from, to time.Time) []byte {
+	return event.NewGap("", event.Gap{Reason: event.GapDamaged, From: from, To: to, Dropped: dropped}).JSON(nil)
 }
 
 // Compact shrinks the database in dir, which must not be open, and returns its size before and after.
