@@ -3,16 +3,20 @@ package sharedtest
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
 // Path locates name in the folder "shared" beside the checkout, and skips the test if it is not there.
 func Path(t testing.TB, name string) string {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	path := filepath.Join(filepath.Dir(here), "..", "..", "..", "shared", name)
+	// runtime.Caller would give no real path in a test built with -trimpath.
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(filepath.Dir(string(goMod)), "..", "shared", name)
 	if _, err := os.Stat(path); err != nil {
 		t.Skipf("needs outside test files, which are not part of the project: %v", err)
 	}
