@@ -1,12 +1,12 @@
 package api
 
 import (
+	"encoding/json"
 	"net/http"
 	"time"
 
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/subscription"
-	"github.com/hookd/hookd/internal/subscription/lifecycle"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -15,12 +15,12 @@ func (s *server) testSubscription(c *call) error {
 	if err != nil {
 		return err
 	}
-	release, err := s.takeTurn(c, sub)
+	release, err := s.lockGuest(c, sub)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if sub, err = s.Registry.Find(c.owner, sub.ID); err != nil { // its URL may have changed during the wait
+	if sub, err = s.Registry.Find(c.owner, sub.ID); err != nil { // Its URL may have changed during the wait.
 		return err
 	}
 	if sub.State == wire.Unconfirmed || sub.Guest && sub.State == wire.Disabled {
@@ -35,7 +35,7 @@ func (s *server) pauseSubscription(c *call) error {
 		return err
 	}
 	sub, err = s.Lifecycle.Update(sub.ID, func(sub *subscription.Subscription) error {
-		if sub.State == wire.Active || sub.State == wire.Done { // one that is done may still have a backlog
+		if sub.State == wire.Active || sub.State == wire.Done { // One that is done may still have a backlog.
 			sub.State, sub.StateReason = wire.Paused, ""
 		}
 		return nil
@@ -51,15 +51,15 @@ func (s *server) resumeSubscription(c *call) error {
 	if err != nil {
 		return err
 	}
-	release, err := s.takeTurn(c, sub)
+	release, err := s.lockGuest(c, sub)
 	if err != nil {
 		return err
 	}
 	defer release()
 	sub, err = s.Lifecycle.Update(sub.ID, func(sub *subscription.Subscription) error {
-		s.followOwner(c.caller, sub)
+		s.updateGuestStatus(c.caller, sub)
 		switch {
-		case sub.Guest && sub.State == wire.Disabled: // its endpoint may have asked to be left alone
+		case sub.Guest && sub.State == wire.Disabled: // Its endpoint may have asked for no more requests.
 			sub.State, sub.StateReason = wire.Unconfirmed, awaitingChallenge
 		case sub.State == wire.Paused || sub.State == wire.Disabled:
 			s.activate(sub)
@@ -76,7 +76,7 @@ func (s *server) resumeSubscription(c *call) error {
 	return s.show(c, sub)
 }
 
-// activate lets deliveries flow. A snapshot whose history ended while they were held is done.
+// activate starts deliveries. A snapshot whose history ended while they were stopped becomes done.
 func (s *server) activate(sub *subscription.Subscription) {
 	sub.State, sub.StateReason = wire.Active, ""
 	if s.Lifecycle.SnapshotComplete(sub) {
@@ -107,8 +107,8 @@ func (s *server) rotateSecret(c *call) error {
 	}
 	sub, err = s.Lifecycle.Update(sub.ID, func(sub *subscription.Subscription) error {
 		if grace == 0 {
-			endGrace(sub)
-		} else if secret != sub.Secret { // a repeated call must not push out the secret that receivers still use
+			forgetOldSecret(sub)
+		} else if secret != sub.Secret { // A repeated call must not replace the old secret, which receivers still use.
 			sub.OldSecret, sub.OldSecretUntil = sub.Secret, time.Now().Add(grace).UTC()
 		}
 		sub.Secret = secret
@@ -120,7 +120,9 @@ func (s *server) rotateSecret(c *call) error {
 	return s.showSecret(c, http.StatusOK, sub)
 }
 
-func endGrace(sub *subscription.Subscription) { sub.OldSecret, sub.OldSecretUntil = "", time.Time{} }
+func forgetOldSecret(sub *subscription.Subscription) {
+	sub.OldSecret, sub.OldSecretUntil = "", time.Time{}
+}
 
 func (s *server) replay(c *call) error {
 	var request wire.ReplayRequest
@@ -153,21 +155,35 @@ func (s *server) redrive(c *call) error {
 	return c.answer(http.StatusOK, requeued)
 }
 
-// listOf makes the handler for one of a subscription's lists.
-func listOf[Page any](list func(m *lifecycle.Manager, id, cursor string, limit int) (Page, error)) func(*server, *call) error {
-	return func(s *server, c *call) error {
-		sub, err := s.find(c)
-		if err != nil {
-			return err
-		}
-		cursor, limit, err := c.page()
-		if err != nil {
-			return err
-		}
-		page, err := list(s.Lifecycle, sub.ID, cursor, limit)
-		if err != nil {
-			return err
-		}
-		return c.answer(http.StatusOK, page)
+func (s *server) listEvents(c *call) error {
+	sub, err := s.find(c)
+	if err != nil {
+		return err
 	}
+	return answerList(c, "events", maxPageBytes, func(cursor string) ([]json.RawMessage, string, error) {
+		list, err := s.Lifecycle.Events(sub.ID, cursor, 1)
+		return list.Events, list.Cursor, err
+	})
+}
+
+func (s *server) listAttempts(c *call) error {
+	sub, err := s.find(c)
+	if err != nil {
+		return err
+	}
+	return answerList(c, "attempts", maxPageBytes, func(cursor string) ([]wire.Attempt, string, error) {
+		list, err := s.Lifecycle.Attempts(sub.ID, cursor, 1)
+		return list.Attempts, list.Cursor, err
+	})
+}
+
+func (s *server) listDeadLetters(c *call) error {
+	sub, err := s.find(c)
+	if err != nil {
+		return err
+	}
+	return answerList(c, "deadLetters", maxPageBytes, func(cursor string) ([]wire.DeadLetter, string, error) {
+		list, err := s.Lifecycle.DeadLetters(sub.ID, cursor, 1)
+		return list.DeadLetters, list.Cursor, err
+	})
 }

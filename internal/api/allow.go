@@ -16,29 +16,29 @@ import (
 )
 
 const (
-	allowFresh   = 5 * time.Minute // handles move between accounts
+	allowMaxAge  = 5 * time.Minute // Handles move between accounts.
 	allowRetry   = 5 * time.Second
-	allowTimeout = 2 * time.Second // a request, or the start, waits this long for the handles
+	allowTimeout = 2 * time.Second // A request, or the start, waits this long for the handles.
 )
 
-// An allowList says who may use the API. It resolves its own handles, when they have grown stale,
-// and never the caller's DID, so that strangers cannot make hookd look anything up.
+// An allowList says who may use the API. It resolves the handles on the list when they are stale.
+// It never resolves the caller's DID, so that strangers cannot make hookd look anything up.
 type allowList struct {
-	dids     map[string]bool
-	guests   bool
-	resolver *identity.Resolver
-	log      *slog.Logger
-	flight   singleflight.Group
+	dids       map[string]bool
+	guests     bool
+	resolver   *identity.Resolver
+	log        *slog.Logger
+	refreshing singleflight.Group
 
 	mu      sync.Mutex
 	handles []allowedHandle
 }
 
 type allowedHandle struct {
-	handle string
-	did    string    // who held it when last seen; empty if nobody
-	unsure bool      // the last look-up failed for a passing reason, so did is not let in
-	stale  time.Time // when to look again
+	handle    string
+	did       string    // who had it at the last look-up, or empty
+	unchecked bool      // The last look-up failed for a temporary reason, so did is not admitted.
+	staleAt   time.Time // when to look again
 }
 
 func newAllowList(entries []string, resolver *identity.Resolver, log *slog.Logger) *allowList {
@@ -67,12 +67,12 @@ func (a *allowList) admit(did string) (guest bool, err error) {
 		return false, nil
 	}
 	held := a.heldBy(did)
-	if !time.Now().Before(held.stale) {
-		_, _, _ = a.flight.Do("", func() (any, error) { a.refresh(); return nil, nil })
+	if !time.Now().Before(held.staleAt) {
+		_, _, _ = a.refreshing.Do("", func() (any, error) { a.refresh(); return nil, nil })
 		held = a.heldBy(did)
 	}
 	switch {
-	case held.unsure:
+	case held.unchecked:
 		return false, unavailable("hookd cannot check just now that %s is still your handle; try again shortly", held.handle)
 	case held.did != "":
 		return false, nil
@@ -100,7 +100,7 @@ func (a *allowList) refresh() {
 	var group errgroup.Group
 	group.SetLimit(parallelLookups)
 	for i := range a.handles {
-		if h := a.handles[i]; !time.Now().Before(h.stale) { // only refresh writes, and it runs once at a time
+		if h := a.handles[i]; !time.Now().Before(h.staleAt) { // This needs no lock, because only refresh writes, and one runs at a time.
 			group.Go(func() error {
 				h = a.resolve(ctx, h)
 				a.mu.Lock()
@@ -110,23 +110,23 @@ func (a *allowList) refresh() {
 			})
 		}
 	}
-	_ = group.Wait() // each failure is kept with its handle
+	_ = group.Wait() // Each failure is kept with its handle.
 }
 
 func (a *allowList) resolve(ctx context.Context, h allowedHandle) allowedHandle {
 	did, err := a.resolver.Account(ctx, h.handle)
 	if err == nil {
-		return allowedHandle{handle: h.handle, did: did, stale: time.Now().Add(allowFresh)}
+		return allowedHandle{handle: h.handle, did: did, staleAt: time.Now().Add(allowMaxAge)}
 	}
-	if h.stale.IsZero() || h.did != "" && !h.unsure { // once, not at every retry
+	if h.staleAt.IsZero() || h.did != "" && !h.unchecked { // Retries are not logged.
 		a.log.Warn("a handle in --allow admits nobody until it resolves", "handle", h.handle, "err", err)
 	}
-	h.stale = time.Now().Add(allowRetry)
-	if h.unsure = passing(err); !h.unsure {
+	h.staleAt = time.Now().Add(allowRetry)
+	if h.unchecked = isTemporary(err); !h.unchecked {
 		h.did = ""
 	}
 	return h
 }
 
-// passing reports whether a look-up that failed with err might succeed if repeated.
-func passing(err error) bool { return !errors.Is(err, identity.ErrNotFound) }
+// isTemporary reports whether a look-up that failed with err might succeed if repeated.
+func isTemporary(err error) bool { return !errors.Is(err, identity.ErrNotFound) }

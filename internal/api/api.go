@@ -1,12 +1,12 @@
 // Package api serves hookd's HTTP interface, as openapi.yaml describes it.
 //
-// One table of methods serves both REST and XRPC, so the two cannot drift apart. A handler returns
-// an error; one made by this package is shown to the client, and any other is logged and hidden.
+// One table of methods serves both REST and XRPC, so the two cannot differ. A handler returns an error.
+// A problem is shown to the client, and an unexpected error is logged and hidden.
 //
 // A change to a subscription takes three steps. What needs the network (handles, labelers, the
 // Jetstream key) comes first, with no lock held. The request is then merged into the stored
 // subscription under the lifecycle manager's lock, so that concurrent changes are not lost. Last, a guest's
-// endpoint is challenged, which holds up only that guest's other changes.
+// endpoint is challenged, which delays only that guest's other changes.
 // The package starts no goroutine that outlives a request.
 package api
 
@@ -38,19 +38,19 @@ type Options struct {
 	Resolver  *identity.Resolver
 	Guard     guard.Policy
 
-	AdminToken string   // empty: nobody is the admin
+	AdminToken string   // If it is empty, nobody is the admin.
 	ServiceDID string   // the audience of service-auth JWTs
 	PublicURL  string   // the service endpoint in the DID document
-	Allow      []string // DIDs, handles and "*"; an entry that is none of these is logged and admits nobody
+	Allow      []string // DIDs, handles and "*". Any other entry is logged and admits nobody.
 	Labeler    string   // the DID or handle meant by a filter that names no labeler
 	Guests     Quotas
 
 	Status         func() wire.Status
 	Ready          func() bool                 // whether the upstream is connected
-	CheckJetstream func(context.Context) error // whether the archive takes the operator's key; wraps jetstream.ErrKey if not
-	Dashboard      http.Handler                // serves / and /assets/*; nil for none
+	CheckJetstream func(context.Context) error // It wraps jetstream.ErrKey if the archive refuses the operator's key.
+	Dashboard      http.Handler                // It serves / and /assets/*, and may be nil.
 
-	TrustFlyClientIP bool // only behind Fly's proxy, since anyone can send the header
+	TrustFlyClientIP bool // Set it only behind Fly's proxy, because anyone can send the header.
 	Log              *slog.Logger
 }
 
@@ -60,34 +60,39 @@ type server struct {
 	allowed   *allowList
 
 	memberCalls, guestCalls *limiter // by DID
-	guestHandles            *limiter // handles and labelers to look up, by DID
-	challenges              *limiter // those that failed, by DID
-	logins                  *limiter // those that cost a look-up and failed, by client address
+	guestLookups            *limiter // handles and labelers to look up, by DID
+	failedChallenges        *limiter // by DID
+	failedLogins            *limiter // by client address. Only those that needed a look-up count.
 
-	turns sync.Map // guest's DID -> channel that closes when its change in progress ends
+	memberBudget, guestBudget *budget // The admin shares the members'.
+
+	// guestLocks maps a guest's DID to a channel that closes when its change in progress ends.
+	guestLocks sync.Map
 }
 
 // New returns the API. It first resolves the handles in Options.Allow, for two seconds at most.
 func New(o Options) http.Handler {
 	s := &server{
-		Options:      o,
-		adminHash:    sha256.Sum256([]byte(o.AdminToken)),
-		allowed:      newAllowList(o.Allow, o.Resolver, o.Log),
-		memberCalls:  newLimiter(memberCallsPerMinute, "API calls"),
-		guestCalls:   newLimiter(o.Guests.CallsPerMinute, "API calls"),
-		guestHandles: newLimiter(guestLookupsPerMinute, "handles and labelers to look up"),
-		challenges:   newLimiter(failedChallengesPerMinute, "failed challenges"),
-		logins:       newLimiter(failedLoginsPerMinute, "failed sign-ins from one address"),
+		Options:          o,
+		adminHash:        sha256.Sum256([]byte(o.AdminToken)),
+		allowed:          newAllowList(o.Allow, o.Resolver, o.Log),
+		memberCalls:      newLimiter(memberCallsPerMinute, "API calls"),
+		guestCalls:       newLimiter(o.Guests.CallsPerMinute, "API calls"),
+		guestLookups:     newLimiter(guestLookupsPerMinute, "handles and labelers to look up"),
+		failedChallenges: newLimiter(failedChallengesPerMinute, "failed challenges"),
+		failedLogins:     newLimiter(failedLoginsPerMinute, "failed sign-ins from one address"),
+		memberBudget:     newBudget(),
+		guestBudget:      newBudget(),
 	}
 	e := echo.New()
 	e.HTTPErrorHandler = s.answerError
-	e.Pre(tidy)
+	e.Pre(normalizeRequest)
 	for _, m := range methods {
 		e.Add(m.verb, m.path, s.serve(m, false))
 		e.Add(m.xrpcVerb(), "/xrpc/"+m.nsid(), s.serve(m, true))
 	}
 	e.GET("/v1/backup", s.backup)
-	probes := []string{http.MethodGet, http.MethodHead} // uptime monitors send either
+	probes := []string{http.MethodGet, http.MethodHead} // Uptime monitors send either.
 	e.Match(probes, "/healthz", s.health)
 	e.Match(probes, "/readyz", s.readiness)
 	e.GET("/openapi.yaml", openAPI)
@@ -99,8 +104,8 @@ func New(o Options) http.Handler {
 	return e
 }
 
-// tidy sets the headers of every answer, and forgives doubled and trailing slashes.
-func tidy(next echo.HandlerFunc) echo.HandlerFunc {
+// normalizeRequest removes doubled and trailing slashes from the path, and sets the headers of every answer.
+func normalizeRequest(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		h := c.Response().Header()
 		h.Set(echo.HeaderXContentTypeOptions, "nosniff")

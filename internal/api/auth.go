@@ -23,11 +23,11 @@ type caller struct {
 
 func (c caller) admin() bool { return c.owner == subscription.Admin }
 
-// authenticate also charges the call to the caller's rate. With no lxm, no JWT will do.
+// authenticate also counts the call against the caller's rate limit. If lxm is empty, it accepts no JWT.
 func (s *server) authenticate(r *http.Request, lxm string) (caller, error) {
 	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	credential = strings.TrimSpace(credential)
-	hash := sha256.Sum256([]byte(credential)) // so that not even the token's length shows in the timing
+	hash := sha256.Sum256([]byte(credential)) // Comparing hashes keeps the token's length out of the timing.
 	switch {
 	case !strings.EqualFold(scheme, "Bearer") || credential == "":
 		return caller{}, unauthorized(`send the header "Authorization: Bearer ..." with an API key, the admin token, or a service-auth JWT for the audience %s`, s.ServiceDID)
@@ -58,7 +58,7 @@ func (s *server) authenticateKey(key string) (caller, error) {
 	if who.guest, err = s.allowed.admit(owner); err != nil {
 		return caller{}, err
 	}
-	return who, s.charge(who)
+	return who, s.countCall(who)
 }
 
 func (s *server) authenticateJWT(r *http.Request, jwt, lxm string) (caller, error) {
@@ -70,29 +70,29 @@ func (s *server) authenticateJWT(r *http.Request, jwt, lxm string) (caller, erro
 	if who.guest, err = s.allowed.admit(token.Issuer); err != nil {
 		return caller{}, err
 	}
-	// Until the signature holds, nothing may be spent in the issuer's name: neither its rate nor a jti.
+	// The signature is checked first, so that a forger cannot use up the issuer's rate limit or a jti.
 	if err := s.checkSignature(r, token); err != nil {
 		return caller{}, err
 	}
-	return who, s.spend(who, token)
+	return who, s.useToken(who, token)
 }
 
-func (s *server) charge(who caller) error {
+func (s *server) countCall(who caller) error {
 	if who.guest {
 		return s.guestCalls.take(who.owner, 1)
 	}
 	return s.memberCalls.take(who.owner, 1)
 }
 
-// checkSignature goes to the network only on the allowance of the client's address. Success gives
-// that back, so the many users behind one PDS do not use it up.
+// checkSignature counts each look-up against the limit of the client's address. A valid token is
+// refunded, so the many users behind one PDS do not use it up.
 func (s *server) checkSignature(r *http.Request, token *verify.Token) error {
 	id, err := s.Resolver.Cached(token.Issuer)
 	if err == nil && signedBy(token, id) {
 		return nil
 	}
 	address := s.clientAddress(r)
-	if err := s.logins.take(address, 1); err != nil {
+	if err := s.failedLogins.take(address, 1); err != nil {
 		return err
 	}
 	// The key may have been rotated without notice.
@@ -107,7 +107,7 @@ func (s *server) checkSignature(r *http.Request, token *verify.Token) error {
 	case !signedBy(token, id):
 		return unauthorized("the token's signature is not by the #atproto key of %s; get one from its PDS with com.atproto.server.getServiceAuth", token.Issuer)
 	}
-	s.logins.refund(address)
+	s.failedLogins.refund(address)
 	return nil
 }
 
@@ -115,9 +115,9 @@ func signedBy(token *verify.Token, id *identity.Identity) bool {
 	return id != nil && id.Key != nil && token.Verify(id.Key) == nil
 }
 
-// spend uses up the token's jti, durably. A replay costs its issuer nothing, and a token that the
-// rate limit turned away is still good.
-func (s *server) spend(who caller, token *verify.Token) error {
+// useToken records the token's jti durably. A replayed token does not count against its issuer's rate limit,
+// and a token that the rate limit refused can be sent again.
+func (s *server) useToken(who caller, token *verify.Token) error {
 	used, err := s.DB.TokenUsed(token.Issuer, token.ID)
 	if err != nil {
 		return err
@@ -125,7 +125,7 @@ func (s *server) spend(who caller, token *verify.Token) error {
 	if used {
 		return errTokenUsed
 	}
-	if err := s.charge(who); err != nil {
+	if err := s.countCall(who); err != nil {
 		return err
 	}
 	used, err = s.DB.UseToken(token.Issuer, token.ID)
@@ -142,7 +142,7 @@ var (
 
 // clientAddress counts an IPv6 /64 as one address, since a single client has all of it.
 func (s *server) clientAddress(r *http.Request) string {
-	remote, _ := netip.ParseAddrPort(r.RemoteAddr) // clients with no IP address share one allowance
+	remote, _ := netip.ParseAddrPort(r.RemoteAddr) // Clients with no IP address share one allowance.
 	addr := remote.Addr()
 	if fly, err := netip.ParseAddr(r.Header.Get("Fly-Client-IP")); err == nil && s.TrustFlyClientIP {
 		addr = fly

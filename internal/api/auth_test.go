@@ -150,7 +150,7 @@ func TestFailedSignInsAreLimitedByAddress(t *testing.T) {
 	if failures < failedLoginsPerMinute || failures == 10*failedLoginsPerMinute {
 		t.Errorf("%d failures before the limit", failures)
 	}
-	from("2001:db8::1", w.as(w.alice)).do(list).is(200) // a known key costs no look-up
+	from("2001:db8::1", w.as(w.alice)).do(list).is(200) // A known key costs no look-up.
 	from("2001:db8:1::1", wrong).do(list).refuses(401)
 }
 

@@ -30,7 +30,7 @@ func (e *edit) backfill(old *wire.Backfill, filters []match.Filter) (*wire.Backf
 		merge(&b.BeforeSeq, given.BeforeSeq, e.cleared["/backfill/beforeSeq"], 0)
 		merge(&b.Snapshot, given.Snapshot, e.cleared["/backfill/snapshot"], false)
 		b.Source, b.Since = strings.ToLower(strings.TrimSpace(b.Source)), b.Since.UTC()
-		if given.BeforeSeq != nil && b.BeforeSeq < 1 { // stored, 0 means no bound
+		if given.BeforeSeq != nil && b.BeforeSeq < 1 { // A stored 0 means no bound.
 			return nil, invalid("backfill.beforeSeq: must be above 0")
 		}
 	}
@@ -60,12 +60,12 @@ func (e *edit) backfill(old *wire.Backfill, filters []match.Filter) (*wire.Backf
 	return &b, nil
 }
 
-// startsArchive reports whether a change spends the operator's Jetstream key anew.
-func startsArchive(before, after *subscription.Subscription) bool {
+// startsJetstreamBackfill reports whether a change starts a new backfill with the operator's Jetstream key.
+func startsJetstreamBackfill(before, after *subscription.Subscription) bool {
 	return after.Backfill != nil && after.Backfill.Source == wire.FromJetstream && (before == nil || !subscription.SameBackfill(before, after))
 }
 
-func (s *server) checkArchive(ctx context.Context) error {
+func (s *server) checkJetstreamKey(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	switch err := s.CheckJetstream(ctx); {

@@ -65,16 +65,16 @@ func (x *exchange) lxm() string {
 }
 
 // check validates the answer, and the request too if it was accepted.
-func (x *exchange) check(body string, r reply, sloppy bool) error {
+func (x *exchange) check(body string, r reply, nonCanonical bool) error {
 	accepted := r.status < http.StatusMultipleChoices
 	switch {
 	case x.Route == nil && !accepted:
 		return conforms("Error", r.body)
-	case x.Route == nil && sloppy:
+	case x.Route == nil && nonCanonical:
 		return nil
 	case x.Route == nil:
 		return fmt.Errorf("status %d from a route that it lacks", r.status)
-	case accepted && !sloppy:
+	case accepted && !nonCanonical:
 		if err := x.checkRequest(body); err != nil {
 			return err
 		}

@@ -3,8 +3,6 @@ package api
 import (
 	"bytes"
 	"errors"
-	"io"
-	"net/http"
 	"reflect"
 	"strconv"
 	"strings"
@@ -12,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/labstack/echo/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -22,37 +19,19 @@ import (
 // nulls holds the JSON pointers at which a body said null, which a Go pointer cannot tell from absence.
 type nulls map[jsontext.Pointer]bool
 
-func readBody(c echo.Context, limit int64) ([]byte, error) {
-	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d KiB", limit>>10)
-	if c.Request().ContentLength > limit {
-		return nil, tooLarge
-	}
-	// A writer without deadlines has no socket to hold open, so those errors do not matter.
-	conn := http.NewResponseController(c.Response().Writer)
-	_ = conn.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, c.Request().Body, limit))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge
-	} else if err != nil {
-		return nil, invalid("the body broke off, or took over %v to arrive", bodyTimeout)
-	}
-	_ = conn.SetReadDeadline(time.Time{})
-	return body, nil
-}
-
-// decode fills request from body, where no body counts as {}. encoding/json would not do: it ignores
+// decode fills request from body, where no body counts as {}. encoding/json is unsuitable: it ignores
 // case, lets a repeated field win, and names neither the index nor the path of a fault.
 func decode(body []byte, request any) (nulls, error) {
-	body, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body) // as Windows saves files
+	body, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body) // Windows saves files with a byte order mark.
 	if err != nil {
 		return nil, invalid("the body is not text: %v", err)
 	}
 	if len(bytes.TrimSpace(body)) == 0 {
 		return nil, nil
 	}
-	cleared, err := survey(body)
+	cleared, err := scanBody(body)
 	if err == nil {
-		err = json.Unmarshal(body, request, json.RejectUnknownMembers(true), json.WithUnmarshalers(timesAsTyped))
+		err = json.Unmarshal(body, request, json.RejectUnknownMembers(true), json.WithUnmarshalers(lenientTimes))
 	}
 	if syn, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(syn.Err, jsontext.ErrDuplicateName) {
@@ -62,16 +41,16 @@ func decode(body []byte, request any) (nulls, error) {
 		return nil, invalid("the body is not valid JSON: line %d: %v", line, syn.Err)
 	}
 	if sem, ok := errors.AsType[*json.SemanticError](err); ok {
-		return nil, invalid("%s: %s", pathOf(sem.JSONPointer), mismatch(sem))
+		return nil, invalid("%s: %s", pathOf(sem.JSONPointer), describeMismatch(sem))
 	}
 	return cleared, err
 }
 
 var errTime = errors.New(`must be an RFC 3339 time with a zone, such as "2026-01-02T15:04:05Z"`)
 
-// timesAsTyped also reads what SQL, Python and date(1) print: a space for the T, and a zone without its colon.
+// lenientTimes also reads what SQL, Python and date(1) print: a space for the T, and a zone without its colon.
 // Every time in a request is a `since`, so one before 1970 means the same as 1970, which can be stored.
-var timesAsTyped = json.UnmarshalFunc(func(value []byte, t *time.Time) error {
+var lenientTimes = json.UnmarshalFunc(func(value []byte, t *time.Time) error {
 	var typed string
 	if json.Unmarshal(value, &typed) != nil {
 		return errTime
@@ -88,8 +67,8 @@ var timesAsTyped = json.UnmarshalFunc(func(value []byte, t *time.Time) error {
 	return errTime
 })
 
-// survey sees what unmarshalling would hide: nulls, a blank `where`, and sizes before they cost memory.
-func survey(body []byte) (nulls, error) {
+// scanBody finds what unmarshalling would hide, which is nulls and a blank `where`. It also checks sizes before they take memory.
+func scanBody(body []byte) (nulls, error) {
 	cleared := nulls{}
 	d := jsontext.NewDecoder(bytes.NewBuffer(body))
 	for values := 1; ; values++ {
@@ -109,7 +88,7 @@ func survey(body []byte) (nulls, error) {
 		case depth > 8:
 			return nil, invalid("%s: nested too deeply", pathOf(d.StackPointer()))
 		case container == '[' && length > maxListLength:
-			return nil, invalid("%s: at most %d values are allowed", pathOf(d.StackPointer().Parent()), maxListLength)
+			return nil, invalid("%s: at most %d values are allowed; put the rest in another filter", pathOf(d.StackPointer().Parent()), maxListLength)
 		case container == '[' && depth == 2 && length > maxFilters && d.StackPointer().Parent() == "/filters":
 			return nil, invalid("filters: at most %d are allowed", maxFilters)
 		case kind == 'n':
@@ -128,7 +107,7 @@ var kindNames = map[jsontext.Kind]string{
 	'n': "null", 't': "true", 'f': "false", '"': "a string", '0': "a number", '{': "an object", '[': "a list",
 }
 
-func mismatch(e *json.SemanticError) string {
+func describeMismatch(e *json.SemanticError) string {
 	var want string
 	switch t := e.GoType; {
 	case errors.Is(e.Err, json.ErrUnknownName):

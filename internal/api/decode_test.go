@@ -54,12 +54,12 @@ func TestFaultyBodiesAreExplained(t *testing.T) {
 
 func TestBodiesAsTyped(t *testing.T) {
 	w := newWorld(t)
-	typist := w.admin
-	typist.sloppy = true
-	made := typist.do("PUT /v1/subscriptions/my%C2%A0bot", "\ufeff%s\r\n", w.spec("", `"name": "my\u00a0bot"`)).is(201).sub()
+	lenient := w.admin
+	lenient.nonCanonical = true
+	made := lenient.do("PUT /v1/subscriptions/my%C2%A0bot", "\ufeff%s\r\n", w.spec("", `"name": "my\u00a0bot"`)).is(201).sub()
 	equal(t, "name", made.Name, "my bot")
 	for _, since := range []string{"2020-01-02 03:04:05.5+02:00", " 2020-01-02t01:04:05.500z ", "2020-01-02T03:04:05.5+0200", "2020-01-02 03:04:05.5+02"} {
-		got := typist.do("PATCH /v1/subscriptions/my%20bot", `{"backfill": {"source": "jetstream", "since": %q}}`, since).sub()
+		got := lenient.do("PATCH /v1/subscriptions/my%20bot", `{"backfill": {"source": "jetstream", "since": %q}}`, since).sub()
 		equal(t, since, asJSON(got.Backfill.Since), `"2020-01-02T01:04:05.5Z"`)
 	}
 }

@@ -73,8 +73,8 @@ func unavailable(format string, args ...any) error {
 	return p
 }
 
-// explain gives the client's view of err, or nil if it is not the client's business.
-func explain(err error, r *http.Request) *problem {
+// problemFor returns what the client is told of err, or nil if err is unexpected.
+func problemFor(err error, r *http.Request) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
@@ -101,9 +101,9 @@ func explain(err error, r *http.Request) *problem {
 
 func (s *server) answerError(err error, c echo.Context) {
 	if c.Response().Committed {
-		return // the client left mid-answer
+		return // Part of the answer has been sent, so the status cannot change.
 	}
-	p := explain(err, c.Request())
+	p := problemFor(err, c.Request())
 	if p == nil {
 		s.Log.Error("API call failed", "method", c.Request().Method, "route", c.Path(), "err", err)
 		p = refuse(http.StatusInternalServerError, "hookd could not do that; its log says why")
@@ -115,5 +115,5 @@ func (s *server) answerError(err error, c echo.Context) {
 	if p.retryAfter > 0 {
 		h.Set(echo.HeaderRetryAfter, strconv.Itoa(seconds(p.retryAfter)))
 	}
-	_ = c.JSON(p.status, wire.Error{Name: p.name, Message: syntax.Clean(p.message, maxMessageBytes)}) // nobody is left to tell
+	_ = c.JSON(p.status, wire.Error{Name: p.name, Message: syntax.Clean(p.message, maxMessageBytes)}) // It fails only if the client has gone.
 }

@@ -29,7 +29,7 @@ type lookupName struct {
 	labeler bool
 }
 
-// A lookup is an account to resolve, and the places that wait for its DID.
+// A lookup is an account to resolve, and the places in the filters where its DID belongs.
 type lookup struct {
 	lookupName
 	path   string // of its first mention
@@ -50,7 +50,7 @@ func (p place) fill(did string) {
 	}
 }
 
-// draftFilters takes over filters, which are nil if the request gave none.
+// draftFilters changes filters in place. They are nil if the request gave none.
 func draftFilters(filters []match.Filter, defaultLabeler string) (*draft, error) {
 	d := &draft{filters: filters, byName: map[lookupName]*lookup{}}
 	if filters == nil {
@@ -60,17 +60,17 @@ func draftFilters(filters []match.Filter, defaultLabeler string) (*draft, error)
 		f := &filters[i]
 		at := func(field string, j int) string { return fmt.Sprintf("filters[%d].%s[%d]", i, field, j) }
 		for j := range f.DIDs {
-			d.note(&f.DIDs[j], at("dids", j), false)
+			d.addLookup(&f.DIDs[j], at("dids", j), false)
 		}
 		for j := range f.Subjects {
-			d.note(&f.Subjects[j], at("subjects", j), false)
+			d.addLookup(&f.Subjects[j], at("subjects", j), false)
 		}
 		for j := range f.Labelers {
-			d.note(&f.Labelers[j], at("labelers", j), true)
+			d.addLookup(&f.Labelers[j], at("labelers", j), true)
 		}
 		if f.Labelers == nil && wantsLabels(f) && defaultLabeler != "" {
 			f.Labelers = []string{defaultLabeler}
-			d.note(&f.Labelers[0], fmt.Sprintf("filters[%d].labelers: none is named, and the default (--labeler) will not do", i), true)
+			d.addLookup(&f.Labelers[0], fmt.Sprintf("filters[%d].labelers: none is named, and the default (--labeler) will not do", i), true)
 		}
 	}
 	return d, d.compile()
@@ -82,8 +82,8 @@ func wantsLabels(f *match.Filter) bool {
 	})
 }
 
-// note leaves alone a value that names no account, such as "self", for match to accept or explain.
-func (d *draft) note(value *string, path string, labeler bool) {
+// addLookup skips a value that names no account, such as "self". The match package accepts or refuses it.
+func (d *draft) addLookup(value *string, path string, labeler bool) {
 	subject, err := syntax.Subject(*value)
 	isDID := syntax.IsDID(subject.Authority)
 	if err != nil || isDID && !labeler {
@@ -123,7 +123,7 @@ func (s *server) resolve(c *call, d *draft) ([]match.Filter, error) {
 		return nil, invalid("filters: %d handles and labelers to look up, and a request may have %d; give DIDs in place of handles", len(d.lookups), limit)
 	}
 	if c.guest {
-		if err := s.guestHandles.take(c.owner, len(d.lookups)); err != nil {
+		if err := s.guestLookups.take(c.owner, len(d.lookups)); err != nil {
 			return nil, err
 		}
 	}
@@ -157,7 +157,7 @@ func (s *server) lookUpAll(ctx context.Context, lookups []*lookup) {
 			return nil
 		})
 	}
-	_ = group.Wait() // each failure is kept with its look-up
+	_ = group.Wait() // Each failure is kept with its look-up.
 }
 
 // lookUp fails only with a *problem.
@@ -176,7 +176,7 @@ func (s *server) lookUp(ctx context.Context, name lookupName) (string, error) {
 
 func (s *server) checkLabeler(ctx context.Context, account, did string) error {
 	id, err := s.Resolver.Resolve(ctx, did, true)
-	if err == nil && (id.Labeler == "" || id.LabelKey == nil) && s.Resolver.Suspect(did) { // it may just have become one
+	if err == nil && (id.Labeler == "" || id.LabelKey == nil) && s.Resolver.Suspect(did) { // It may just have become a labeler.
 		id, err = s.Resolver.Resolve(ctx, did, true)
 	}
 	switch {

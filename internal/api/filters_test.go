@@ -23,8 +23,8 @@ func numbered(format string, count int) string {
 func TestAccountsAreStoredAsDIDs(t *testing.T) {
 	w := newWorld(t)
 	names := strings.NewReplacer("ALICE", w.alice.DID, "BOB", w.bob.DID, "LABELER", w.labeler.DID)
-	typist := w.admin
-	typist.sloppy = true
+	lenient := w.admin
+	lenient.nonCanonical = true
 	for _, c := range [][2]string{
 		{`{"dids": ["alice.test", " @Alice.TEST ", "ALICE", "https://bsky.app/profile/bob.test/"]}`, `{"dids":["ALICE","BOB"]}`},
 		{`{"subjects": ["@bob.test", "at://bob.test/a.b.c/d", "https://bsky.app/profile/alice.test/post/e?x=1"]}`,
@@ -33,7 +33,7 @@ func TestAccountsAreStoredAsDIDs(t *testing.T) {
 		{`{"kinds": [" Label "]}`, `{"kinds":["label"],"labelers":["LABELER"]}`},
 		{`{"dids": ["labeler.test"], "labelers": ["@Labeler.test", "Self"]}`, `{"dids":["LABELER"],"labelers":["LABELER","self"]}`},
 	} {
-		equal(t, c[0], asJSON(typist.post(names.Replace(c[0])).sub().Filters[0]), names.Replace(c[1]))
+		equal(t, c[0], asJSON(lenient.post(names.Replace(c[0])).sub().Filters[0]), names.Replace(c[1]))
 	}
 	equal(t, "look-ups of one handle", w.network.Handles.Requests("alice.test"), 1)
 }

@@ -13,7 +13,7 @@ import (
 type Quotas struct {
 	Subscriptions  int
 	Accounts       int // distinct values of dids and subjects, over all its subscriptions
-	Labelers       int // distinct, likewise
+	Labelers       int // distinct labelers, over all its subscriptions
 	CallsPerMinute int
 }
 
@@ -25,25 +25,25 @@ func (q Quotas) bodyLimit() int64 {
 	return min(maxBodyBytes, max(minGuestBodyBytes, int64(q.Accounts)*(maxBodyBytes/maxListLength)))
 }
 
-// holdings are what counts against the quotas.
-type holdings struct {
+// quotaUsage is what counts against the quotas.
+type quotaUsage struct {
 	subscriptions      int
 	accounts, labelers map[string]bool
 }
 
-func holdingsOf(owned []*subscription.Subscription) holdings {
-	h := holdings{subscriptions: len(owned), accounts: map[string]bool{}, labelers: map[string]bool{}}
+func quotaUsageOf(owned []*subscription.Subscription) quotaUsage {
+	usage := quotaUsage{subscriptions: len(owned), accounts: map[string]bool{}, labelers: map[string]bool{}}
 	for _, sub := range owned {
 		for _, f := range sub.Filters {
 			for _, account := range slices.Concat(f.DIDs, f.Subjects) {
-				h.accounts[account] = true
+				usage.accounts[account] = true
 			}
 		}
 		for labeler := range sub.Labelers() {
-			h.labelers[labeler] = true
+			usage.labelers[labeler] = true
 		}
 	}
-	return h
+	return usage
 }
 
 // checkGuestScope refuses what no guest may ask for. before is nil for a new subscription.
@@ -54,7 +54,7 @@ func checkGuestScope(who caller, before, after *subscription.Subscription) error
 	if i := slices.IndexFunc(after.Filters, func(f match.Filter) bool { return f.DIDs == nil && f.Subjects == nil }); i >= 0 {
 		return forbidden("filters[%d]: a guest's filter must have dids or subjects; this hookd's operator can add you to --allow", i)
 	}
-	if startsArchive(before, after) {
+	if startsJetstreamBackfill(before, after) {
 		return forbidden(`backfill: guests may not use the operator's Jetstream key; give every filter dids, and use "source": "repos"`)
 	}
 	return nil
@@ -66,12 +66,12 @@ func (s *server) checkGuest(who caller, before, after *subscription.Subscription
 		return err
 	}
 	owned := s.Registry.Owned(who.owner)
-	had := holdingsOf(owned)
+	had := quotaUsageOf(owned)
 	// A PUT that has just lost a race for the name will replace the winner.
 	others := slices.DeleteFunc(owned, func(o *subscription.Subscription) bool {
 		return o.ID == after.ID || o.Name != "" && o.Name == after.Name
 	})
-	has := holdingsOf(append(others, after))
+	has := quotaUsageOf(append(others, after))
 	for _, q := range []struct {
 		what            string
 		quota, had, has int
@@ -88,8 +88,8 @@ func (s *server) checkGuest(who caller, before, after *subscription.Subscription
 	return nil
 }
 
-// followOwner brings a subscription up to date with its owner's standing, which --allow may have changed.
-func (s *server) followOwner(who caller, sub *subscription.Subscription) {
+// updateGuestStatus records whether the subscription's owner is a guest now, which a change of --allow can alter.
+func (s *server) updateGuestStatus(who caller, sub *subscription.Subscription) {
 	if who.owner != sub.Owner {
 		return
 	}
@@ -98,9 +98,9 @@ func (s *server) followOwner(who caller, sub *subscription.Subscription) {
 	}
 }
 
-// takeTurn runs a guest's changes one at a time, so that two cannot share the last of a quota, and the URL
+// lockGuest runs a guest's changes one at a time, so that two cannot both take the last of a quota, and the URL
 // that answers a challenge is still the subscription's when it is confirmed. sub is nil for a new one.
-func (s *server) takeTurn(c *call, sub *subscription.Subscription) (release func(), err error) {
+func (s *server) lockGuest(c *call, sub *subscription.Subscription) (release func(), err error) {
 	owner, guest := c.owner, c.guest
 	if sub != nil {
 		owner, guest = sub.Owner, guest || sub.Guest
@@ -108,13 +108,13 @@ func (s *server) takeTurn(c *call, sub *subscription.Subscription) (release func
 	if !guest {
 		return func() {}, nil
 	}
-	ctx, cancel := context.WithTimeout(c.context(), turnTimeout)
+	ctx, cancel := context.WithTimeout(c.context(), guestLockTimeout)
 	defer cancel()
 	mine := make(chan struct{})
 	for {
-		theirs, busy := s.turns.LoadOrStore(owner, mine)
+		theirs, busy := s.guestLocks.LoadOrStore(owner, mine)
 		if !busy {
-			return func() { s.turns.Delete(owner); close(mine) }, nil
+			return func() { s.guestLocks.Delete(owner); close(mine) }, nil
 		}
 		select {
 		case <-theirs.(chan struct{}):
@@ -127,13 +127,13 @@ func (s *server) takeTurn(c *call, sub *subscription.Subscription) (release func
 const awaitingChallenge = "the endpoint has not answered a challenge yet; resume asks again"
 
 // confirm challenges an unconfirmed subscription's endpoint, and if it answers, moves the subscription to
-// the state given. The caller has the owner's turn.
+// the state given. The caller holds the guest's lock.
 func (s *server) confirm(c *call, sub *subscription.Subscription, confirmed wire.State) (*subscription.Subscription, error) {
 	if sub.State != wire.Unconfirmed {
 		return sub, nil
 	}
 	if !c.admin() {
-		if err := s.challenges.take(sub.Owner, 1); err != nil {
+		if err := s.failedChallenges.take(sub.Owner, 1); err != nil {
 			return nil, err
 		}
 	}
@@ -141,7 +141,7 @@ func (s *server) confirm(c *call, sub *subscription.Subscription, confirmed wire
 	defer cancel()
 	attempt := s.Lifecycle.Challenge(ctx, sub.ID)
 	if attempt.OK && !c.admin() {
-		s.challenges.refund(sub.Owner)
+		s.failedChallenges.refund(sub.Owner)
 	}
 	return s.Lifecycle.Update(sub.ID, func(sub *subscription.Subscription) error {
 		switch {

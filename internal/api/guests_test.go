@@ -12,15 +12,15 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// deaf makes the receiver accept everything at /deaf without echoing a challenge, as a stranger's site might.
-func (w *world) deaf() string {
+// ignoreChallenges makes the receiver accept everything at /no-echo without echoing a challenge, as a stranger's site might.
+func (w *world) ignoreChallenges() string {
 	w.receiver.Answer(func(hook *simnet.Webhook) simnet.Answer {
-		if strings.HasSuffix(hook.Path, "/deaf") {
+		if strings.HasSuffix(hook.Path, "/no-echo") {
 			return simnet.Answer{Body: `{"challenge": "a guess"}`}
 		}
 		return simnet.Answer{}
 	})
-	return w.receiver.URL + "/deaf"
+	return w.receiver.URL + "/no-echo"
 }
 
 func (w *world) requests() string {
@@ -33,12 +33,12 @@ func (w *world) requests() string {
 
 func TestChallenge(t *testing.T) {
 	w := newWorld(t)
-	guest, deaf := w.as(w.guest), w.deaf()
+	guest, noEcho := w.as(w.guest), w.ignoreChallenges()
 	path := guest.create()
 	equal(t, "state", guest.do("PATCH "+path, `{"name": "bot", "url": %q}`, w.receiver.URL).sub().State, wire.Active)
 	equal(t, "requests", w.requests(), "challenge")
 
-	moved := guest.do("PATCH "+path, `{"url": %q}`, deaf).sub()
+	moved := guest.do("PATCH "+path, `{"url": %q}`, noEcho).sub()
 	if moved.State != wire.Unconfirmed || !strings.Contains(moved.StateReason, "the value sent") {
 		t.Errorf("after a change of URL: %s, %q", moved.State, moved.StateReason)
 	}
@@ -53,7 +53,7 @@ func TestChallenge(t *testing.T) {
 	confirmed := guest.do("POST " + path + "/resume").sub()
 	equal(t, "state and reason", string(confirmed.State)+confirmed.StateReason, "active")
 	w.received(1)
-	equal(t, "requests", w.requests(), "challenge"+strings.Repeat(" challenge/deaf", 4)+" events/deaf")
+	equal(t, "requests", w.requests(), "challenge"+strings.Repeat(" challenge/no-echo", 4)+" events/no-echo")
 
 	guest.do("POST " + path + "/pause").is(200)
 	equal(t, "a paused one, moved", guest.do("PATCH "+path, `{"url": %q}`, w.receiver.URL).sub().State, wire.Paused)
@@ -64,7 +64,7 @@ func TestAnswerFromOneURLCannotConfirmAnother(t *testing.T) {
 	guest := w.as(w.guest)
 	asked, release := make(chan struct{}), make(chan struct{})
 	w.receiver.Answer(func(hook *simnet.Webhook) simnet.Answer {
-		if strings.HasSuffix(hook.Path, "/deaf") {
+		if strings.HasSuffix(hook.Path, "/no-echo") {
 			return simnet.Answer{Status: 404}
 		}
 		close(asked)
@@ -76,18 +76,18 @@ func TestAnswerFromOneURLCannotConfirmAnother(t *testing.T) {
 			return guest.post("", `"name": "bot"`)
 		}
 		<-asked
-		time.AfterFunc(100*time.Millisecond, func() { close(release) }) // either order must end unconfirmed
-		return guest.do("PATCH /v1/subscriptions/bot", `{"url": "%s/deaf"}`, w.receiver.URL)
+		time.AfterFunc(100*time.Millisecond, func() { close(release) }) // Either order must end unconfirmed.
+		return guest.do("PATCH /v1/subscriptions/bot", `{"url": "%s/no-echo"}`, w.receiver.URL)
 	})
 	got := guest.do("GET /v1/subscriptions/bot").sub()
-	equal(t, "url", got.URL, w.receiver.URL+"/deaf")
+	equal(t, "url", got.URL, w.receiver.URL+"/no-echo")
 	equal(t, "state", got.State, wire.Unconfirmed)
 }
 
 func TestFailedChallengesAreLimited(t *testing.T) {
 	w := newWorld(t)
 	guest, path := w.as(w.guest), w.as(w.guest).create()
-	guest.do("PATCH "+path, `{"url": %q}`, w.deaf()).is(200)
+	guest.do("PATCH "+path, `{"url": %q}`, w.ignoreChallenges()).is(200)
 	eventually(t, "the limit", func() bool { return guest.do("POST "+path+"/resume").status == 429 })
 	if sent := len(w.receiver.Webhooks()); sent <= failedChallengesPerMinute {
 		t.Errorf("only %d challenges before the limit", sent)
@@ -111,11 +111,11 @@ func TestGuestDisabledByItsEndpointIsChallengedAgain(t *testing.T) {
 func TestSubscriptionFollowsItsOwnersStanding(t *testing.T) {
 	w := newWorld(t)
 	guests, alices := w.as(w.guest).create(), w.as(w.alice).create()
-	w.as(w.guest).do("PATCH "+guests, `{"url": %q}`, w.deaf()).is(200)
+	w.as(w.guest).do("PATCH "+guests, `{"url": %q}`, w.ignoreChallenges()).is(200)
 	w.restart(allow("guest.test", "*"))
 	equal(t, "a new member's", w.as(w.guest).do("POST "+guests+"/resume").sub().State, wire.Active)
 	equal(t, "still paced", w.stored(guests).Guest, false)
-	equal(t, "a former member's", w.as(w.alice).do("PATCH "+alices, `{"url": %q}`, w.deaf()).sub().State, wire.Unconfirmed)
+	equal(t, "a former member's", w.as(w.alice).do("PATCH "+alices, `{"url": %q}`, w.ignoreChallenges()).sub().State, wire.Unconfirmed)
 }
 
 func TestQuotas(t *testing.T) {
@@ -156,7 +156,7 @@ func TestGuestLookupsAreBounded(t *testing.T) {
 
 func TestCallRateIsPerGuest(t *testing.T) {
 	w := newWorld(t, func(o *Options) { o.Guests.CallsPerMinute = 1 })
-	w.as(w.bob, claim("iss", w.guest.DID)).do(list).refuses(401) // must not be charged to the guest
+	w.as(w.bob, claim("iss", w.guest.DID)).do(list).refuses(401) // It must not count against the guest's limit.
 	key := w.bearer(w.as(w.guest).newKey().Key)
 	unspent := w.bearer(w.guest.Token(serviceDID, listLXM))
 	for _, c := range []client{key, unspent} {

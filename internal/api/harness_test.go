@@ -29,9 +29,9 @@ import (
 )
 
 const (
-	serviceDID = "did:web:hookd.test"
-	adminToken = "the-admin-token"
-	patience   = 30 * time.Second
+	serviceDID  = "did:web:hookd.test"
+	adminToken  = "the-admin-token"
+	waitTimeout = 30 * time.Second
 )
 
 // A world is the API on real parts. alice and bob are members, and anyone else is a guest.
@@ -128,16 +128,16 @@ func (w *world) restart(edits ...func(*Options)) {
 		o.Resolver.Close()
 		outbound.CloseIdleConnections()
 		maintenance.Wait()
-		_ = db.Close() // one test closes it early
+		_ = db.Close() // One test closes it early.
 	}
 }
 
-// A client calls the API, and holds every exchange against openapi.yaml.
+// A client calls the API, and checks every exchange against openapi.yaml.
 type client struct {
-	w          *world
-	credential func(lxm string) string
-	header     http.Header
-	sloppy     bool // its requests are accepted though openapi.yaml, which gives the tidy form, would refuse them
+	w            *world
+	credential   func(lxm string) string
+	header       http.Header
+	nonCanonical bool // Its requests are valid, but not in the canonical form that openapi.yaml describes.
 }
 
 func (w *world) bearer(token string) client {
@@ -176,11 +176,11 @@ func (c client) do(call string, body ...any) reply {
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		panic(err) // it may be on any goroutine
+		panic(err) // This may run on any goroutine.
 	}
 	defer response.Body.Close()
 	r := reply{c.w.t, call, response.StatusCode, response.Header, must(io.ReadAll(response.Body))}
-	if err := exchange.check(text, r, c.sloppy); err != nil {
+	if err := exchange.check(text, r, c.nonCanonical); err != nil {
 		c.w.t.Errorf("%s departs from openapi.yaml: %v", call, err)
 	}
 	return r
@@ -283,7 +283,7 @@ func (w *world) received(count int) string {
 
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// A key reads hk_<serial>_<secret>, and its id key_<serial>. Serials sort by time.
+// A key has the form hk_<serial>_<secret>, and its id the form key_<serial>. Serials sort by time.
 const keyPrefix = "hk_"
 
 func showKey(k *state.APIKey) wire.Key {
@@ -24,7 +24,7 @@ func showKey(k *state.APIKey) wire.Key {
 }
 
 // hashKey can be fast because a key has 130 random bits. The admin's keys are tied to the admin
-// token, so that replacing a leaked token also ends whatever keys were made with it.
+// token, so that replacing a leaked token also revokes the keys that were made with it.
 func (s *server) hashKey(owner, key string) []byte {
 	if owner == subscription.Admin {
 		key += " " + s.AdminToken
@@ -51,7 +51,7 @@ func (s *server) createKey(c *call) error {
 	if _, err := c.read(&request, nil); err != nil {
 		return err
 	}
-	name, err := checkLabel(request.Name)
+	name, err := checkName(request.Name)
 	if err != nil {
 		return err
 	}
@@ -124,5 +124,5 @@ func (s *server) deleteKey(c *call) error {
 		return err
 	}
 	s.Log.Info("API key revoked", "key", c.id, "by", c.owner)
-	return c.done()
+	return c.answerNoContent()
 }

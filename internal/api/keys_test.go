@@ -53,7 +53,7 @@ func TestKeysArePagedAndBounded(t *testing.T) {
 	w := newWorld(t)
 	w.as(w.bob).newKey()
 	alice := w.as(w.alice)
-	alice.do(list).is(200) // sign-ins that wait for a look-up are limited too
+	alice.do(list).is(200) // Sign-ins that wait for a look-up are limited too.
 	counts := together(maxKeysPerOwner+2, func(int) reply { return alice.do("POST /v1/keys") })
 	equal(t, "made", counts[201], maxKeysPerOwner)
 	equal(t, "error", alice.do("POST /v1/keys").refuses(403, "revoke one").Name, "QuotaExceeded")

@@ -136,7 +136,7 @@ func (defs lexDefs) field(name string, ref *openapi3.SchemaRef) *lexDef {
 		def.Type = "unknown"
 	case def.Type == "array":
 		def.Items, def.MinLength, def.MaxLength = defs.field(name, s.Items), s.MinItems, s.MaxItems
-	case def.Type == "number": // XRPC rounds them
+	case def.Type == "number": // XRPC rounds them.
 		def.Type = "integer"
 	case s.Format == "date-time":
 		def.Format = "datetime"

@@ -8,25 +8,25 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// limiterKeys bounds a limiter's memory. The key idle for longest is forgotten, and so forgiven.
+// limiterKeys bounds a limiter's memory. The key that has been idle for longest is forgotten, and so gets a new allowance.
 const limiterKeys = 10_000
 
-// A limiter gives each key a minute's allowance, which refills evenly. Unlike x/time/rate it takes
-// a token back after the fact, so that only failures count and yet concurrent ones cannot overdraw.
+// A limiter gives each key a minute's allowance, which refills evenly. Unlike x/time/rate, it can refund
+// what was taken. So a caller can count only failures, and concurrent attempts still cannot pass the limit.
 type limiter struct {
 	perMinute int // 0 is unlimited
 	what      string
 
-	mu   sync.Mutex
-	full *simplelru.LRU[string, time.Time] // when the allowance will be whole again
+	mu         sync.Mutex
+	refilledAt *simplelru.LRU[string, time.Time] // when the allowance will be full again
 }
 
 func newLimiter(perMinute int, what string) *limiter {
-	full, _ := simplelru.NewLRU[string, time.Time](limiterKeys, nil) // fails only for a size below 1
-	return &limiter{perMinute: perMinute, what: what, full: full}
+	refilledAt, _ := simplelru.NewLRU[string, time.Time](limiterKeys, nil) // It fails only for a size below 1.
+	return &limiter{perMinute: perMinute, what: what, refilledAt: refilledAt}
 }
 
-// take spends n of key's allowance, or none of it and returns a 429.
+// take spends n of key's allowance, or spends nothing and returns a 429.
 func (l *limiter) take(key string, n int) error {
 	if l.perMinute <= 0 {
 		return nil
@@ -34,7 +34,7 @@ func (l *limiter) take(key string, n int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	full, _ := l.full.Get(key)
+	full, _ := l.refilledAt.Get(key)
 	if full.Before(now) {
 		full = now
 	}
@@ -44,7 +44,7 @@ func (l *limiter) take(key string, n int) error {
 		p.retryAfter = wait
 		return p
 	}
-	l.full.Add(key, full)
+	l.refilledAt.Add(key, full)
 	return nil
 }
 
@@ -52,8 +52,8 @@ func (l *limiter) take(key string, n int) error {
 func (l *limiter) refund(key string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if full, ok := l.full.Peek(key); ok {
-		l.full.Add(key, full.Add(-l.interval()))
+	if full, ok := l.refilledAt.Peek(key); ok {
+		l.refilledAt.Add(key, full.Add(-l.interval()))
 	}
 }
 

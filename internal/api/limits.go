@@ -4,12 +4,17 @@ import "time"
 
 // docs/api.md states each of these.
 const (
-	maxBodyBytes      = 2 << 20 // fits 10,000 accounts, even as profile URLs
+	maxBodyBytes      = 2 << 20 // It fits 10,000 accounts, even as profile URLs.
 	minGuestBodyBytes = 256 << 10
-	bodyTimeout       = 30 * time.Second
 	maxListLength     = 10_000
-	maxBodyValues     = 100_000 // since a value takes more memory than its JSON
+	maxBodyValues     = 100_000 // A value takes more memory than its JSON.
 	maxFilters        = 100
+
+	smallBytes          = 32 << 10 // A body, an answer or an item of a list is large if it is over this.
+	maxLargeBodies      = 2
+	maxLargeAnswerBytes = 16 << 20
+	maxPageBytes        = 4 << 20
+	transferTimeout     = 30 * time.Second // for a body to arrive, or a large answer to be read
 
 	maxNameLength  = 100 // characters
 	maxURLBytes    = 2048
@@ -24,11 +29,11 @@ const (
 
 	maxLookups        = 1000 // handles and labelers in one request
 	parallelLookups   = 16
-	lookupTimeout     = 30 * time.Second // for all of a request's
-	challengeTimeout  = 5 * time.Second  // a PDS that proxies the call waits 10 s
-	turnTimeout       = 30 * time.Second // for a guest's earlier changes to end
+	lookupTimeout     = 30 * time.Second // for all the look-ups of one request
+	challengeTimeout  = 5 * time.Second  // A PDS that proxies the call waits 10 s.
+	guestLockTimeout  = 30 * time.Second // for a guest's earlier changes to end
 	maxKeysPerOwner   = 50
-	maxKeysWithGuests = 10_000 // guests are numberless, so past this many keys in all they get no more
+	maxKeysWithGuests = 10_000 // Anyone can be a guest, so guests get no key once the server has this many.
 
 	memberCallsPerMinute      = 6000
 	guestLookupsPerMinute     = 200

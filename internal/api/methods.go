@@ -9,7 +9,6 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/hookd/hookd/internal/subscription/lifecycle"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -31,9 +30,9 @@ var methods = []method{
 	{"resumeSubscription", http.MethodPost, "/v1/subscriptions/:id/resume", (*server).resumeSubscription},
 	{"rotateSecret", http.MethodPost, "/v1/subscriptions/:id/rotate-secret", (*server).rotateSecret},
 	{"replay", http.MethodPost, "/v1/subscriptions/:id/replay", (*server).replay},
-	{"listEvents", http.MethodGet, "/v1/subscriptions/:id/events", listOf((*lifecycle.Manager).Events)},
-	{"listAttempts", http.MethodGet, "/v1/subscriptions/:id/attempts", listOf((*lifecycle.Manager).Attempts)},
-	{"listDeadLetters", http.MethodGet, "/v1/subscriptions/:id/dead-letters", listOf((*lifecycle.Manager).DeadLetters)},
+	{"listEvents", http.MethodGet, "/v1/subscriptions/:id/events", (*server).listEvents},
+	{"listAttempts", http.MethodGet, "/v1/subscriptions/:id/attempts", (*server).listAttempts},
+	{"listDeadLetters", http.MethodGet, "/v1/subscriptions/:id/dead-letters", (*server).listDeadLetters},
 	{"redrive", http.MethodPost, "/v1/subscriptions/:id/dead-letters/redrive", (*server).redrive},
 	{"createKey", http.MethodPost, "/v1/keys", (*server).createKey},
 	{"listKeys", http.MethodGet, "/v1/keys", (*server).listKeys},
@@ -53,14 +52,17 @@ func (m method) xrpcVerb() string {
 	return http.MethodPost
 }
 
-// A call is an authenticated request, with the differences between REST and XRPC smoothed over.
+// A call is an authenticated request, in one form for both REST and XRPC.
 type call struct {
 	caller
 	web       echo.Context
 	xrpc      bool
 	idInBody  bool   // whether the body may carry the id
-	id        string // complete only after read
+	id        string // If it is in the body, read sets it.
 	bodyLimit int64
+
+	budget       *budget
+	hasLargeBody bool // whether the call holds one of budget.bodies
 }
 
 func (s *server) serve(m method, xrpc bool) echo.HandlerFunc {
@@ -69,38 +71,30 @@ func (s *server) serve(m method, xrpc bool) echo.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		c := &call{caller: who, web: web, xrpc: xrpc, idInBody: xrpc && m.takesID(), bodyLimit: maxBodyBytes}
+		c := &call{caller: who, web: web, xrpc: xrpc, idInBody: xrpc && m.takesID(), bodyLimit: maxBodyBytes, budget: s.memberBudget}
 		if who.guest {
-			c.bodyLimit = s.Guests.bodyLimit()
+			c.bodyLimit, c.budget = s.Guests.bodyLimit(), s.guestBudget
 		}
+		defer func() {
+			if c.hasLargeBody {
+				c.budget.bodies.Release(1)
+			}
+		}()
 		if xrpc {
 			c.id = web.QueryParam("id")
 		} else {
-			c.id, _ = url.PathUnescape(web.Param("id")) // tidy has checked the escapes
+			c.id, _ = url.PathUnescape(web.Param("id")) // normalizeRequest has checked the escapes.
 		}
-		c.id = tidyName(c.id)
+		c.id = normalizeName(c.id)
 		return m.handle(s, c)
 	}
 }
 
 func (c *call) context() context.Context { return c.web.Request().Context() }
 
-// answer gives XRPC a 200 for every success, since some of its clients take nothing else for one.
-func (c *call) answer(status int, body any) error {
-	if c.xrpc {
-		status = http.StatusOK
-	}
-	if status == http.StatusNoContent {
-		return c.web.NoContent(status)
-	}
-	return c.web.JSON(status, body)
-}
-
-func (c *call) done() error { return c.answer(http.StatusNoContent, struct{}{}) }
-
 // read decodes the body into request, whose Ref is ref (nil if it has none).
 func (c *call) read(request any, ref *wire.Ref) (nulls, error) {
-	body, err := readBody(c.web, c.bodyLimit)
+	body, err := c.readBody()
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +102,7 @@ func (c *call) read(request any, ref *wire.Ref) (nulls, error) {
 	if err != nil || ref == nil || ref.ID == "" {
 		return cleared, err
 	}
-	id := tidyName(ref.ID)
+	id := normalizeName(ref.ID)
 	switch {
 	case !c.idInBody:
 		return nil, invalid("id: unknown field")

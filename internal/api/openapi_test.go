@@ -110,7 +110,7 @@ func sameFields(t *testing.T, at string, typ reflect.Type, schema *openapi3.Sche
 
 func TestWebhooksAreAsDescribed(t *testing.T) {
 	w := newWorld(t)
-	path := w.as(w.guest).create() // a guest, to be challenged
+	path := w.as(w.guest).create() // Only a guest is challenged.
 	w.as(w.guest).do("POST " + path + "/test").is(200)
 
 	post, now := w.alice.Write(simnet.Post("hello")), time.Now()

@@ -51,8 +51,8 @@ func (s *server) didDocument(c echo.Context) error {
 func (s *server) getStatus(c *call) error {
 	status := s.Status()
 	if !c.admin() {
-		// Which labelers other people follow is their business.
-		own := holdingsOf(s.Registry.Owned(c.owner)).labelers
+		// An account is not shown the labelers that only others follow.
+		own := quotaUsageOf(s.Registry.Owned(c.owner)).labelers
 		status.Upstreams = slices.DeleteFunc(slices.Clone(status.Upstreams), func(u wire.Upstream) bool {
 			return u.Kind == "labeler" && !own[u.DID]
 		})
@@ -66,7 +66,7 @@ func (s *server) getStatus(c *call) error {
 	return c.answer(http.StatusOK, status)
 }
 
-// rounded suits atproto's data model, which has no floats.
+// rounded returns whole numbers, because atproto's data model has no floats.
 func rounded(s wire.Sample) wire.Sample {
 	s.FramesPerSec, s.MatchedPerSec, s.DeliveredPerSec = math.Round(s.FramesPerSec), math.Round(s.MatchedPerSec), math.Round(s.DeliveredPerSec)
 	return s

@@ -38,16 +38,16 @@ func TestOpenRoutes(t *testing.T) {
 	equal(t, "Close", w.options.DB.Close(), nil)
 	anyone.do("GET /healthz").refuses(503, "store")
 	w.admin.post("").refuses(500, "its log says why")
-	w.as(w.alice).do(list).refuses(500) // a jti that cannot be recorded is not accepted
+	w.as(w.alice).do(list).refuses(500) // A jti that cannot be recorded is not accepted.
 }
 
 func TestPathsAsTyped(t *testing.T) {
 	w := newWorld(t)
 	w.admin.create(`"name": "100%"`)
-	typist := w.admin
-	typist.sloppy = true
+	lenient := w.admin
+	lenient.nonCanonical = true
 	for _, path := range []string{"/v1/subscriptions/", "//v1//subscriptions", "/v1/subscriptions%20", "/v1/subscriptions/100%25/", "/v1/subscriptions/%20100%25"} {
-		typist.do("GET " + path).is(200)
+		lenient.do("GET " + path).is(200)
 	}
 	w.admin.do("GET /v1/subscription").refuses(404, "no route", "/openapi.yaml")
 	w.admin.do("GET /v1/subscriptions/x/pause").refuses(405, "does not take GET")
@@ -91,7 +91,7 @@ func TestBackupRestores(t *testing.T) {
 	w.restart()
 	key.do("POST " + path + "/resume").is(200)
 	equal(t, "received", w.received(1), "a")
-	w.stop() // before the folder is removed
+	w.stop() // It must stop before the folder is removed.
 	w.stop = func() {}
 }
 

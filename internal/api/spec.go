@@ -20,7 +20,7 @@ const idPrefix = "sub_"
 type edit struct {
 	wire.SubscriptionRequest
 	cleared nulls
-	replace bool // absent fields take their defaults, where a PATCH keeps them
+	replace bool // If it is set, absent fields take their defaults. A PATCH keeps them.
 }
 
 // apply returns old as the edit leaves it. It needs no network, and changes nothing that old points to.
@@ -42,7 +42,7 @@ func (e *edit) apply(old subscription.Spec) (spec subscription.Spec, err error) 
 		spec.Filters = e.Filters
 	}
 	merge(&spec.Name, e.Name, e.cleared["/name"], "")
-	if spec.Name, err = checkName(spec.Name); err != nil {
+	if spec.Name, err = checkSubscriptionName(spec.Name); err != nil {
 		return spec, err
 	}
 	if e.Secret != nil {
@@ -150,8 +150,8 @@ func (e *edit) headers(old map[string]string) (map[string]string, error) {
 	return headers, nil
 }
 
-// tidyName makes plain the no-break and other spaces that come with pasted text, which nobody could type again.
-func tidyName(typed string) string {
+// normalizeName replaces the no-break and other special spaces of pasted text, so that the name can be typed.
+func normalizeName(typed string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Zs, r) {
 			return ' '
@@ -160,9 +160,9 @@ func tidyName(typed string) string {
 	}, strings.TrimSpace(typed))
 }
 
-// checkLabel tidies the name of a key or a subscription.
-func checkLabel(typed string) (string, error) {
-	name := tidyName(typed)
+// checkName normalizes the name of a key or a subscription.
+func checkName(typed string) (string, error) {
+	name := normalizeName(typed)
 	if utf8.RuneCountInString(name) > maxNameLength {
 		return "", invalid("name: at most %d characters are allowed", maxNameLength)
 	}
@@ -172,9 +172,9 @@ func checkLabel(typed string) (string, error) {
 	return name, nil
 }
 
-// checkName adds what a name needs to stand in a path, in place of an id.
-func checkName(typed string) (string, error) {
-	name, err := checkLabel(typed)
+// checkSubscriptionName also checks that the name can be used in a path, in place of an id.
+func checkSubscriptionName(typed string) (string, error) {
+	name, err := checkName(typed)
 	switch {
 	case strings.HasPrefix(strings.ToLower(name), idPrefix):
 		return "", invalid("name: must not begin with %s, as ids do", idPrefix)

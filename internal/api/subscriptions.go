@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"errors"
+	"math"
 	"net/http"
 	"strings"
 
@@ -45,15 +46,10 @@ func (s *server) showSecret(c *call, status int, sub *subscription.Subscription)
 }
 
 func (s *server) listSubscriptions(c *call) error {
-	cursor, limit, err := c.page()
-	if err != nil {
-		return err
-	}
-	list, err := s.Lifecycle.List(c.owner, cursor, limit)
-	if err != nil {
-		return err
-	}
-	return c.answer(http.StatusOK, list)
+	return answerList(c, "subscriptions", math.MaxInt64, func(cursor string) ([]wire.Subscription, string, error) {
+		list, err := s.Lifecycle.List(c.owner, cursor, 1)
+		return list.Subscriptions, list.Cursor, err
+	})
 }
 
 func (s *server) getSubscription(c *call) error {
@@ -72,7 +68,7 @@ func (s *server) deleteSubscription(c *call) error {
 	if err := s.Lifecycle.Delete(sub.ID); err != nil {
 		return err
 	}
-	return c.done()
+	return c.answerNoContent()
 }
 
 func (s *server) createSubscription(c *call) error {
@@ -117,18 +113,18 @@ func (s *server) putSubscription(c *call) error {
 		if err = s.create(c, e); !errors.Is(err, lifecycle.ErrNameTaken) {
 			return err
 		}
-		if old, err = s.find(c); err != nil { // another PUT made it meanwhile
+		if old, err = s.find(c); err != nil { // Another PUT has just created it.
 			return err
 		}
 	}
 	return s.update(c, e, old)
 }
 
-// findForPut settles the edit's name, and returns nil if the PUT is to create.
+// findForPut sets the edit's name, and returns nil if the PUT is to create.
 func (s *server) findForPut(c *call, e *edit) (*subscription.Subscription, error) {
 	var named string
 	if e.Name != nil {
-		named = tidyName(*e.Name)
+		named = normalizeName(*e.Name)
 	}
 	c.id = cmp.Or(c.id, named)
 	old, err := s.find(c)
@@ -140,7 +136,7 @@ func (s *server) findForPut(c *call, e *edit) (*subscription.Subscription, error
 		return old, err
 	case named != "" && named != c.id:
 		return nil, invalid("name: differs from the name being put; leave it out, or rename with PATCH")
-	case err != nil || old.Owner != c.owner: // the admin's deploy script must not take over a member's namesake
+	case err != nil || old.Owner != c.owner: // The admin's PUT must not replace a member's subscription of the same name.
 		old = nil
 	}
 	e.Name = &c.id
@@ -174,14 +170,14 @@ func (s *server) prepare(c *call, e *edit, old *subscription.Subscription) error
 	if err := checkGuestScope(c.caller, old, &after); err != nil {
 		return err
 	}
-	if e.Filters, err = s.resolve(c, filters); err != nil || !startsArchive(old, &after) {
+	if e.Filters, err = s.resolve(c, filters); err != nil || !startsJetstreamBackfill(old, &after) {
 		return err
 	}
-	return s.checkArchive(c.context())
+	return s.checkJetstreamKey(c.context())
 }
 
 func (s *server) create(c *call, e *edit) error {
-	release, err := s.takeTurn(c, nil)
+	release, err := s.lockGuest(c, nil)
 	if err != nil {
 		return err
 	}
@@ -204,7 +200,7 @@ func (s *server) create(c *call, e *edit) error {
 }
 
 func (s *server) update(c *call, e *edit, old *subscription.Subscription) error {
-	release, err := s.takeTurn(c, old)
+	release, err := s.lockGuest(c, old)
 	if err != nil {
 		return err
 	}
@@ -216,16 +212,16 @@ func (s *server) update(c *call, e *edit, old *subscription.Subscription) error 
 			return err
 		}
 		if sub.Secret != before.Secret {
-			endGrace(sub)
+			forgetOldSecret(sub)
 		}
-		s.followOwner(c.caller, sub)
+		s.updateGuestStatus(c.caller, sub)
 		if before.State == wire.Paused {
 			confirmed = wire.Paused
 		}
 		switch moved := sub.URL != before.URL; {
 		case moved && sub.Guest:
 			sub.State, sub.StateReason = wire.Unconfirmed, awaitingChallenge
-		case moved && sub.State == wire.Disabled: // it was the old endpoint that failed
+		case moved && sub.State == wire.Disabled: // It was the old endpoint that failed.
 			s.activate(sub)
 		}
 		return s.checkGuest(c.caller, &before, sub)

@@ -14,7 +14,7 @@ type Account struct {
 
 	network *Network
 
-	mu      sync.Mutex // held while publishing, which keeps the account's events in order
+	mu      sync.Mutex // It is held while publishing, which keeps the account's events in order.
 	handle  string
 	status  string // empty while active
 	rev     string
@@ -41,7 +41,7 @@ func (n *Network) NewAccount(handle string, options ...AccountOption) *Account {
 	seed := sha256.Sum256(fmt.Appendf(nil, "%d %d", n.options.Seed, len(n.accounts)))
 	a := &Account{
 		DID: "did:plc:" + lowerB32.EncodeToString(seed[:15]), network: n, handle: handle,
-		rev: n.clock.next(), root: n.base, key: key{secret: seed}.successor("atproto", K256),
+		rev: n.clock.next(), root: n.base, key: key{secret: seed}.derive("atproto", K256),
 	}
 	for _, option := range options {
 		option(a)
@@ -103,11 +103,11 @@ func (a *Account) Records() []Written {
 	return records
 }
 
-// RotateKey replaces the signing key without telling anyone. Follow it with EmitIdentity to do so.
+// RotateKey replaces the signing key and emits no event. EmitIdentity announces the change.
 func (a *Account) RotateKey(c Curve) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.key = a.key.successor("rotated", c)
+	a.key = a.key.derive("rotated", c)
 }
 
 // SetHandle moves the account to a handle and emits #identity. An account that had the handle

@@ -14,8 +14,8 @@ type Record map[string]any
 // update, as the repository decides.
 type Op struct {
 	Collection string
-	RKey       string // empty: a fresh TID
-	Record     Record // "$type" is filled in if absent
+	RKey       string // If it is empty, a fresh TID is used.
+	Record     Record // "$type" is added if it is absent.
 	Raw        []byte // the record's block, for bytes that no encoder would make
 }
 
@@ -103,11 +103,11 @@ func (a *Account) Fill(count int, op func(i int) Op) {
 	for i := range count {
 		d.apply(op(i))
 	}
-	d.root.seal(d.rev, nil)
-	a.adoptLocked(d)
+	d.root.hash(d.rev, nil)
+	a.applyLocked(d)
 }
 
-// Forgery is a way to lie in a commit.
+// Forgery is a way in which a commit is invalid.
 type Forgery int
 
 // The forgeries.
@@ -118,7 +118,7 @@ const (
 	InventedOp                   // a genuine commit of no change, whose frame lists the operations anyway
 )
 
-// Forge publishes a commit that no reader should believe. The repository does not change.
+// Forge publishes a commit that every reader must refuse. The repository does not change.
 func (a *Account) Forge(how Forgery, ops ...Op) Commit {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -126,7 +126,7 @@ func (a *Account) Forge(how Forgery, ops ...Op) Commit {
 	signer := a.key
 	switch how {
 	case WrongKey:
-		signer = signer.successor("stranger", signer.curve)
+		signer = signer.derive("stranger", signer.curve)
 	case InventedOp:
 		d.root = a.root
 	}
@@ -143,7 +143,7 @@ func (a *Account) Forge(how Forgery, ops ...Op) Commit {
 	return c
 }
 
-// draft is a commit in the making.
+// draft is a commit that is being built.
 type draft struct {
 	clock        *tidClock
 	rev          string
@@ -158,7 +158,7 @@ type change struct {
 
 func (a *Account) draft(root *node, ops []Op) *draft {
 	ops = slices.Clone(ops)
-	for i := range ops { // before the rev, as the reference PDS does
+	for i := range ops { // Keys are made before the rev, as in the reference PDS.
 		if ops[i].RKey == "" {
 			ops[i].RKey = a.network.clock.next()
 		}
@@ -183,7 +183,7 @@ func (d *draft) apply(op Op) {
 		}
 		return
 	}
-	l.cid = sum(l.block)
+	l.cid = cidOf(l.block)
 	d.root = d.root.with(l)
 	action := "create"
 	if exists {
@@ -198,11 +198,11 @@ type block struct {
 	record bool
 }
 
-// blocks seals the tree and returns the new nodes, those that inversion needs, and the records.
+// blocks hashes the tree and returns the new nodes, those that inversion needs, and the records.
 func (d *draft) blocks() []block {
 	var blocks []block
 	have := map[CID]bool{}
-	d.root.seal(d.rev, func(n *node, data []byte) {
+	d.root.hash(d.rev, func(n *node, data []byte) {
 		have[n.cid] = true
 		blocks = append(blocks, block{cid: n.cid, data: data})
 	})
@@ -213,9 +213,9 @@ func (d *draft) blocks() []block {
 		}
 	}
 	addNode(d.root)
-	written := map[string]bool{} // a superseded write has no block
+	written := map[string]bool{} // A superseded write has no block.
 	for _, c := range slices.Backward(d.changes) {
-		d.root.cover(c.path, addNode)
+		d.root.visitProof(c.path, addNode)
 		if c.block != nil && !written[c.path] && !have[c.cid] {
 			have[c.cid] = true
 			blocks = append(blocks, block{c.cid, c.block, true})
@@ -229,21 +229,21 @@ func (a *Account) commitLocked(ops []Op) Commit {
 	d := a.draft(a.root, ops)
 	blocks := d.blocks()
 	c := a.describeLocked(d, signCommit(a.DID, d.rev, d.root.cid, a.key, false), blocks)
-	a.adoptLocked(d)
+	a.applyLocked(d)
 	return c
 }
 
-func (a *Account) adoptLocked(d *draft) {
+func (a *Account) applyLocked(d *draft) {
 	a.root, a.rev = d.root, d.rev
 	if j := a.network.jetstream.Load(); j != nil {
 		j.addChanges(a.DID, d)
 	}
 }
 
-// replaceLocked empties the repository, applies ops, and tells nobody.
+// replaceLocked empties the repository, applies ops, and emits no event.
 func (a *Account) replaceLocked(ops []Op) {
 	d := a.draft(emptyTree(), ops)
-	d.root.seal(d.rev, nil)
+	d.root.hash(d.rev, nil)
 	a.root, a.rev = d.root, d.rev
 }
 
@@ -284,7 +284,7 @@ func signCommit(did, rev string, data CID, k key, highS bool) []byte {
 	commit := object{"did": did, "version": 3, "rev": rev, "data": data, "prev": nil}
 	sig := k.sign(encode(commit))
 	if highS {
-		k.mirror(sig)
+		k.negateS(sig)
 	}
 	commit["sig"] = sig
 	return encode(commit)
@@ -296,7 +296,7 @@ func commitCAR(signed []byte, blocks []block) (file []byte, root CID) {
 		size += 40 + len(b.data)
 	}
 	buffer := bytes.NewBuffer(make([]byte, 0, size))
-	root = sum(signed)
+	root = cidOf(signed)
 	out := newCAR(buffer, root)
 	out.add(root, signed)
 	for _, b := range blocks {

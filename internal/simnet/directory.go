@@ -12,15 +12,15 @@ type Directory struct {
 	frozen sync.Map // DID to document
 }
 
-// Freeze keeps serving the account's document as it is now, like a mirror that lags, until thaw is called.
-func (d *Directory) Freeze(a *Account) (thaw func()) {
+// Freeze keeps serving the account's document as it is now, like a mirror that lags, until unfreeze is called.
+func (d *Directory) Freeze(a *Account) (unfreeze func()) {
 	d.frozen.Store(a.DID, a.document())
 	return func() { d.frozen.Delete(a.DID) }
 }
 
 func (n *Network) getDocument(w http.ResponseWriter, r *http.Request) {
 	did := r.PathValue("did")
-	if !n.PLC.admit(w, r, did) {
+	if !n.PLC.shouldServe(w, r, did) {
 		return
 	}
 	if document, ok := n.PLC.frozen.Load(did); ok {
@@ -37,7 +37,7 @@ func (a *Account) document() object {
 	defer a.mu.Unlock()
 	method := func(fragment string, k key) object {
 		methodType, multibase := k.public(a.legacy)
-		if !a.legacy { // old documents have relative ids
+		if !a.legacy { // Old documents have relative ids.
 			fragment = a.DID + fragment
 		}
 		return object{"id": fragment, "type": methodType, "controller": a.DID, "publicKeyMultibase": multibase}
@@ -60,7 +60,7 @@ func (a *Account) document() object {
 
 func (n *Network) resolveHandle(w http.ResponseWriter, r *http.Request) {
 	handle := strings.ToLower(r.URL.Query().Get("handle"))
-	if !n.Handles.admit(w, r, handle) {
+	if !n.Handles.shouldServe(w, r, handle) {
 		return
 	}
 	n.mu.RLock()

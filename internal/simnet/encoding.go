@@ -29,7 +29,7 @@ func encode(v any) []byte { return must(dagCBOR.Marshal(v)) }
 // CID is the binary CID of a DAG-CBOR block. In a Record it encodes as a link.
 type CID [36]byte
 
-func sum(block []byte) CID {
+func cidOf(block []byte) CID {
 	c := CID{0x01, 0x71, 0x12, 0x20}
 	hash := sha256.Sum256(block)
 	copy(c[4:], hash[:])

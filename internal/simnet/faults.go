@@ -58,8 +58,8 @@ func (f *Faults) Intercept(hook func(http.ResponseWriter, *http.Request) bool) {
 // Requests counts the requests for key so far, failed ones too.
 func (f *Faults) Requests(key string) int { return f.requests.get(key) }
 
-// admit reports whether the request should be served. If not, it has been answered.
-func (f *Faults) admit(w http.ResponseWriter, r *http.Request, key string) bool {
+// shouldServe reports whether the request should be served. If not, it has been answered.
+func (f *Faults) shouldServe(w http.ResponseWriter, r *http.Request, key string) bool {
 	f.requests.add(key)
 	f.mu.Lock()
 	delay, hook, retryAfter := f.delay, f.intercept, f.retryAfter
@@ -69,7 +69,7 @@ func (f *Faults) admit(w http.ResponseWriter, r *http.Request, key string) bool 
 	f.mu.Unlock()
 
 	switch {
-	case !pause(r.Context(), delay), hook != nil && hook(w, r):
+	case !sleep(r.Context(), delay), hook != nil && hook(w, r):
 	case throttled:
 		w.Header().Set("Retry-After", strconv.Itoa(int(retryAfter.Seconds())))
 		writeError(w, http.StatusTooManyRequests, "RateLimitExceeded", "")

@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// JetstreamOptions shape a Jetstream server.
+// JetstreamOptions configure a Jetstream server.
 type JetstreamOptions struct {
-	Key       string // demanded on the archive's methods, unless empty
+	Key       string // The archive's methods require it, unless it is empty.
 	BlockRows int    // rows in a block; 0 is 4,096
 	PageSize  int    // most units in a page of a plan, and segments in a page of a listing; 0 is the real limits
 }
@@ -26,12 +26,12 @@ type Jetstream struct {
 	rows      []*row // sealed or not, less those compacted away; never changed in place
 	seq       int64
 	sealed    int64 // the highest seq in a segment
-	floor     int64 // the lowest cursor that the socket takes
+	minCursor int64 // the lowest cursor that the socket takes
 	segments  []*segment
 	readers   map[*reader]bool
 	queries   []string
-	shortLeft int // how many more downloads end early,
-	shortSize int // and after how many bytes
+	shortLeft int // how many more downloads end early
+	shortSize int // the bytes after which they end
 }
 
 // The kinds of row, as a segment numbers them.
@@ -55,7 +55,7 @@ type row struct {
 	did, collection, rkey, rev string
 	payload                    []byte
 	kind                       byte
-	wipes                      bool // a sync or a deletion, which overrides the account's earlier records
+	replacesRecords            bool // a sync or a deletion, which overrides the account's earlier records
 }
 
 // EnableJetstream starts the server, once. It is separate from New because it keeps every event.
@@ -86,7 +86,7 @@ func (n *Network) EnableJetstream(o JetstreamOptions) *Jetstream {
 func (j *Jetstream) archiveMethod(name string, serve http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case !j.admit(w, r, name):
+		case !j.shouldServe(w, r, name):
 		case j.options.Key != "" && r.Header.Get("Authorization") != "Bearer "+j.options.Key:
 			writeJSON(w, http.StatusUnauthorized, object{"error": "invalid bearer credential"})
 		default:
@@ -96,7 +96,7 @@ func (j *Jetstream) archiveMethod(name string, serve http.HandlerFunc) http.Hand
 }
 
 func (j *Jetstream) add(rows ...*row) {
-	rows = slices.DeleteFunc(rows, func(r *row) bool { return len(r.rkey) > 255 || len(r.collection) > 255 }) // a segment cannot hold them
+	rows = slices.DeleteFunc(rows, func(r *row) bool { return len(r.rkey) > 255 || len(r.collection) > 255 }) // A segment cannot hold them.
 	j.mu.change(func() {
 		now := time.Now().UnixMicro()
 		for _, r := range rows {
@@ -136,9 +136,9 @@ func (j *Jetstream) addMarker(a *Account, f Frame) {
 	case "#identity":
 		r.kind = rowIdentity
 	case "#account":
-		r.kind, r.wipes = rowAccount, a.status == "deleted"
+		r.kind, r.replacesRecords = rowAccount, a.status == "deleted"
 	default:
-		r.kind, r.wipes, r.rev = rowSync, true, a.rev
+		r.kind, r.replacesRecords, r.rev = rowSync, true, a.rev
 	}
 	j.add(r)
 	if r.kind == rowSync {
@@ -193,7 +193,7 @@ func (j *Jetstream) Compact() {
 		if r.kind == rowUpdate || r.kind == rowDelete {
 			overridden[record] = true
 		}
-		wiped[r.did] = wiped[r.did] || r.wipes
+		wiped[r.did] = wiped[r.did] || r.replacesRecords
 	}
 	fresh := func(rows []*row) []*row {
 		return slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return stale[r] })
@@ -217,7 +217,7 @@ func (j *Jetstream) Expire() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.sealLocked()
-	j.floor = j.sealed
+	j.minCursor = j.sealed
 }
 
 // CutShort makes the next count downloads end after size bytes, as they do when a quota runs out.
@@ -232,8 +232,8 @@ type rowFilter struct {
 	Collections []string `json:"collections"`
 }
 
-// problem says why the real server would refuse the filter. It also readies it for matches.
-func (f rowFilter) problem() string {
+// refusal says why the real server would refuse the filter. It also prepares the filter for matches.
+func (f rowFilter) refusal() string {
 	slices.Sort(f.DIDs)
 	switch {
 	case len(f.Kinds) > 4 || len(f.DIDs) > 10_000 || len(f.Collections) > 100:

@@ -52,7 +52,7 @@ func (j *Jetstream) planSnapshot(w http.ResponseWriter, r *http.Request) {
 		Before int64 `json:"beforeSeq"`
 	}{Before: math.MaxInt64}
 	err := json.NewDecoder(r.Body).Decode(&request)
-	problem := request.problem()
+	problem := request.refusal()
 	if err != nil || request.After < 0 || request.Before <= request.After {
 		problem = "bad body or bounds"
 	}

@@ -153,7 +153,7 @@ func memorySegment(index int, blocks []segmentBlock) *segment {
 }
 
 // Synthesize adds about size bytes of sealed posts, in files under dir, and returns how many.
-// They are in no repository, not on the socket and not in memory: they are bulk for a reader to chew.
+// They are for measuring a reader, so they are in no repository, not on the socket and not in memory.
 func (j *Jetstream) Synthesize(dir string, size int64) (records int, err error) {
 	const segmentSize = 256 << 20
 	j.mu.Lock()
@@ -165,7 +165,7 @@ func (j *Jetstream) Synthesize(dir string, size int64) (records int, err error) 
 			return records, fmt.Errorf("simnet: %w", err)
 		}
 		j.segments = append(j.segments, s)
-		j.sealed, j.floor = j.seq, j.seq
+		j.sealed, j.minCursor = j.seq, j.seq
 		size -= s.size
 		records += s.count
 	}

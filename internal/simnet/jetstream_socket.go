@@ -39,12 +39,12 @@ func (j *Jetstream) Queries() []string {
 }
 
 func (j *Jetstream) subscribeEvents(w http.ResponseWriter, req *http.Request) {
-	if !j.admit(w, req, "subscribeEvents") {
+	if !j.shouldServe(w, req, "subscribeEvents") {
 		return
 	}
 	query := req.URL.Query()
 	filter := rowFilter{query["kinds"], query["dids"], query["collections"]}
-	problem := filter.problem()
+	problem := filter.refusal()
 	cursor, err := strconv.ParseInt(query.Get("cursor"), 10, 64)
 	if query.Has("cursor") && (err != nil || cursor < 0) {
 		problem = "bad cursor"
@@ -56,19 +56,19 @@ func (j *Jetstream) subscribeEvents(w http.ResponseWriter, req *http.Request) {
 
 	ctx, cancel := context.WithCancel(req.Context())
 	defer cancel()
-	r := &reader{drop: cancel} // its position is the last seq passed
-	var floor int64
+	r := &reader{drop: cancel} // Its position is the last seq that it has passed.
+	var minCursor int64
 	j.mu.change(func() {
 		if !query.Has("cursor") || cursor > j.seq {
 			cursor = j.seq + 1
 		}
-		if floor, r.position = j.floor, cursor-1; cursor >= floor {
+		if minCursor, r.position = j.minCursor, cursor-1; cursor >= minCursor {
 			j.readers[r] = true
 			j.queries = append(j.queries, req.URL.RawQuery)
 		}
 	})
-	if cursor < floor {
-		writeError(w, http.StatusBadRequest, "CursorTooOld", fmt.Sprint("the oldest cursor is ", floor))
+	if cursor < minCursor {
+		writeError(w, http.StatusBadRequest, "CursorTooOld", fmt.Sprint("the oldest cursor is ", minCursor))
 		return
 	}
 	defer j.mu.change(func() { delete(j.readers, r) })
@@ -118,7 +118,7 @@ func (r *row) message() ([]byte, error) {
 		payload["rev"], payload["operation"] = r.rev, rowOperations[r.kind]
 		payload["collection"], payload["rkey"] = r.collection, r.rkey
 		if r.kind != rowDelete {
-			payload["cid"], payload["record"] = sum(r.payload).String(), jsonForm{content}
+			payload["cid"], payload["record"] = cidOf(r.payload).String(), jsonForm{content}
 		}
 	}
 	return json.Marshal(object{"$type": "message", "payload": payload})

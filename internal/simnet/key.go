@@ -29,8 +29,8 @@ type key struct {
 	curve  Curve
 }
 
-// successor derives an unrelated key.
-func (k key) successor(purpose string, curve Curve) key {
+// derive derives an unrelated key.
+func (k key) derive(purpose string, curve Curve) key {
 	secret := sha256.Sum256(fmt.Appendf(nil, "%x %s", k.secret, purpose))
 	secret[0] &= 0x7f // below both group orders
 	return key{secret, curve}
@@ -63,13 +63,13 @@ func (k key) sign(message []byte) []byte {
 	pair.R.FillBytes(sig[:32])
 	pair.S.FillBytes(sig[32:])
 	if pair.S.Cmp(new(big.Int).Rsh(k.order(), 1)) > 0 {
-		k.mirror(sig)
+		k.negateS(sig)
 	}
 	return sig
 }
 
-// mirror turns a low-S signature into its high-S twin, or back.
-func (k key) mirror(sig []byte) {
+// negateS turns a low-S signature into its high-S twin, or back.
+func (k key) negateS(sig []byte) {
 	s := new(big.Int).SetBytes(sig[32:])
 	s.Sub(k.order(), s).FillBytes(sig[32:])
 }

@@ -24,7 +24,7 @@ func (n *Network) NewLabeler(handle string, options ...AccountOption) *Labeler {
 	n.mux.HandleFunc("GET "+path+"/xrpc/com.atproto.label.subscribeLabels", l.Stream.serve)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	l.labelKey = a.key.successor("label", a.key.curve)
+	l.labelKey = a.key.derive("label", a.key.curve)
 	a.labeler = l
 	return l
 }
@@ -33,12 +33,12 @@ func (n *Network) NewLabeler(handle string, options ...AccountOption) *Labeler {
 type Label struct {
 	URI, CID, Val string
 	Neg           bool
-	Cts           time.Time // zero: now
-	Exp           time.Time // zero: never
+	Cts           time.Time // The zero time means now.
+	Exp           time.Time // The zero time means never.
 
-	SignNegFalse bool   // sign and send neg even when it is false, which Ozone does not
-	Src          string // a forgery, unless empty: the labeler to claim
-	WrongKey     bool   // a forgery: signed by the account's #atproto key
+	SignNegFalse bool   // neg is signed and sent even when it is false. Ozone leaves it out.
+	Src          string // If it is set, the label falsely claims this labeler.
+	WrongKey     bool   // The label is forged with the account's #atproto key.
 }
 
 // Label signs the labels and publishes them in one frame.
@@ -85,9 +85,9 @@ func (l *Labeler) LabelKey() (methodType, multibase string) {
 	return l.labelKey.public(l.legacy)
 }
 
-// RotateLabelKey replaces the #atproto_label key without telling anyone.
+// RotateLabelKey replaces the #atproto_label key and emits no event.
 func (l *Labeler) RotateLabelKey(c Curve) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.labelKey = l.labelKey.successor("rotated", c)
+	l.labelKey = l.labelKey.derive("rotated", c)
 }

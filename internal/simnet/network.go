@@ -2,7 +2,7 @@
 // PDS, labelers and a Jetstream server, all fed by accounts whose commits are really signed.
 //
 // It shares no code with the packages that read such a network. Its tree, encoding and signatures
-// are its own, so a mistake on one side does not cancel a mistake on the other.
+// are its own, so a mistake on one side does not hide a mistake on the other.
 //
 //	network, err := simnet.New(simnet.Options{})
 //	defer network.Close()
@@ -25,11 +25,11 @@ import (
 	"time"
 )
 
-// Options shape a Network. The zero value suits a test.
+// Options configure a Network. The zero value suits a test.
 type Options struct {
-	Seed        uint64 // decides DIDs, keys and generated traffic
+	Seed        uint64 // It decides DIDs, keys and generated traffic.
 	KeepEvents  int    // how many frames the relay holds for replay; 0 keeps all
-	SharedRepos bool   // accounts start with the same few thousand records, so frames weigh about 5 KB
+	SharedRepos bool   // Accounts start with the same few thousand records, so that frames are about 5 KB.
 }
 
 // Network is a running simulation.
@@ -64,7 +64,7 @@ func New(o Options) (*Network, error) {
 	if o.SharedRepos {
 		n.base = sharedTree()
 	}
-	n.base.seal("", nil)
+	n.base.hash("", nil)
 
 	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.subscribeRepos", n.Relay.serve)
 	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.getRepo", n.getRepo)
@@ -91,7 +91,7 @@ func (n *Network) Account(did string) *Account {
 	return n.accounts[did]
 }
 
-// server is an HTTP server whose close also ends WebSocket handlers, which http.Server forgets.
+// server is an HTTP server whose close also ends WebSocket handlers, which http.Server does not track.
 type server struct {
 	url    string
 	http   *http.Server
@@ -142,7 +142,7 @@ func (s *server) close() {
 	s.running.Wait()
 }
 
-// object is a JSON or CBOR map on its way out.
+// object is a JSON or CBOR map to be encoded.
 type object = map[string]any
 
 func writeJSON(w http.ResponseWriter, status int, body object) {
@@ -155,8 +155,8 @@ func writeError(w http.ResponseWriter, status int, name, message string) {
 	writeJSON(w, status, object{"error": name, "message": cmp.Or(message, name)})
 }
 
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
 	if d <= 0 {
 		return true
 	}

@@ -29,7 +29,7 @@ type head struct {
 // head finds the repository that a request names, or answers the request.
 func (n *Network) head(w http.ResponseWriter, r *http.Request, evenInactive bool) (head, bool) {
 	did := r.URL.Query().Get("did")
-	if !n.PDS.admit(w, r, did) {
+	if !n.PDS.shouldServe(w, r, did) {
 		return head{}, false
 	}
 	h := head{status: "deleted"}
@@ -63,9 +63,9 @@ func (n *Network) getRepo(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/vnd.ipld.car")
 	buffer := bufio.NewWriterSize(w, 64<<10)
 	defer buffer.Flush()
-	out := newCAR(buffer, sum(h.commit))
+	out := newCAR(buffer, cidOf(h.commit))
 	if whole || h.rev > since {
-		out.add(sum(h.commit), h.commit)
+		out.add(cidOf(h.commit), h.commit)
 	}
 	h.root.walk(func(n *node) {
 		if whole || n.rev > since {
@@ -80,7 +80,7 @@ func (n *Network) getRepo(w http.ResponseWriter, r *http.Request) {
 
 func (n *Network) getLatestCommit(w http.ResponseWriter, r *http.Request) {
 	if h, ok := n.head(w, r, false); ok {
-		writeJSON(w, http.StatusOK, object{"cid": sum(h.commit).String(), "rev": h.rev})
+		writeJSON(w, http.StatusOK, object{"cid": cidOf(h.commit).String(), "rev": h.rev})
 	}
 }
 

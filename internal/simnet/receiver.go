@@ -21,15 +21,15 @@ type Answer struct {
 	Status int
 	Header http.Header
 	Body   string
-	Delay  time.Duration // if the sender gives up first, the webhook is not accepted
-	Hangup bool          // accept the webhook, but cut the connection instead of saying so
+	Delay  time.Duration // If the sender gives up first, the webhook is not accepted.
+	Hangup bool          // The webhook is accepted, but the connection is closed with no answer.
 }
 
 // Receiver is a webhook endpoint on loopback. It answers on every path, checks signatures with
 // the Standard Webhooks library, and keeps what it is sent.
 type Receiver struct {
 	URL    string
-	Secret string // a fresh one to register with, which it trusts until SetSecret
+	Secret string // It is random, and signatures are checked against it until SetSecret is called.
 
 	server *server
 
@@ -133,7 +133,7 @@ func (r *Receiver) wait(ctx context.Context, done func() bool) error {
 func (r *Receiver) serve(w http.ResponseWriter, req *http.Request) {
 	body, err := io.ReadAll(req.Body)
 	if err != nil {
-		w.WriteHeader(http.StatusBadRequest) // the sender died
+		w.WriteHeader(http.StatusBadRequest) // The sender has gone.
 		return
 	}
 	hook := &Webhook{ID: req.Header.Get("webhook-id"), Path: req.URL.Path, Header: req.Header, Body: body, Received: time.Now()}
@@ -151,7 +151,7 @@ func (r *Receiver) serve(w http.ResponseWriter, req *http.Request) {
 		answer = choose(hook)
 	}
 	status := cmp.Or(answer.Status, http.StatusOK)
-	if pause(req.Context(), answer.Delay) {
+	if sleep(req.Context(), answer.Delay) {
 		hook.Status = status
 	}
 	r.keep(hook)

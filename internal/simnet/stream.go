@@ -42,17 +42,17 @@ func errorMessage(name string) []byte {
 type Stream struct {
 	keep int
 
-	mu        monitor
-	log       []logged
-	start     int64 // how many messages have left the log; a position is start plus an index
-	seq       int64 // the last one issued
-	forgotten int64 // the highest one no longer held
-	readers   map[*reader]bool
-	cursors   []string
-	inclusive bool
-	announce  bool
-	stalled   bool
-	refusal   int
+	mu            monitor
+	log           []logged
+	start         int64 // how many messages have left the log; a position is start plus an index
+	seq           int64 // the last one issued
+	lastDiscarded int64 // the highest one no longer held
+	readers       map[*reader]bool
+	cursors       []string
+	inclusive     bool
+	announce      bool
+	stalled       bool
+	refusal       int
 }
 
 type logged struct {
@@ -95,7 +95,7 @@ func (s *Stream) Repeat(count int) {
 			var body map[string]cbor.RawMessage
 			rest, err := cbor.UnmarshalFirst(old.data, &header)
 			if err != nil || cbor.Unmarshal(rest, &body) != nil || body == nil {
-				continue // a raw message that is no event
+				continue // This raw message is not an event.
 			}
 			s.seq++
 			body["seq"] = encode(s.seq)
@@ -113,7 +113,7 @@ func (s *Stream) appendLocked(data []byte) {
 
 func (s *Stream) forgetLocked(keep int) {
 	if n := len(s.log) - keep; n > 0 {
-		s.forgotten = s.log[n-1].seq
+		s.lastDiscarded = s.log[n-1].seq
 		clear(s.log[:n])
 		s.log = s.log[n:]
 		s.start += int64(n)
@@ -126,12 +126,12 @@ func (s *Stream) Forget(keep int) { s.mu.change(func() { s.forgetLocked(keep) })
 // Skip leaves count sequence numbers unused.
 func (s *Stream) Skip(count int64) { s.mu.change(func() { s.seq += count }) }
 
-// Reset is a server that lost its database: readers are dropped, and numbering starts again at 1.
+// Reset acts as a server that lost its database: readers are dropped, and numbering starts again at 1.
 func (s *Stream) Reset() {
 	s.mu.change(func() {
 		s.dropLocked()
 		s.forgetLocked(0)
-		s.seq, s.forgotten = 0, 0
+		s.seq, s.lastDiscarded = 0, 0
 	})
 }
 
@@ -201,11 +201,11 @@ func (s *Stream) serve(w http.ResponseWriter, req *http.Request) {
 	ctx, cancel := context.WithCancel(req.Context())
 	defer cancel()
 	r := &reader{drop: cancel}
-	var greeting []byte
+	var notice []byte
 	var status int
 	var fatal bool
 	// Joining before the upgrade means that a reader whose dial has returned misses nothing.
-	s.mu.change(func() { status, greeting, fatal = s.joinLocked(r, req.URL.Query().Get("cursor")) })
+	s.mu.change(func() { status, notice, fatal = s.joinLocked(r, req.URL.Query().Get("cursor")) })
 	defer s.mu.change(func() { delete(s.readers, r) })
 	if status != 0 {
 		writeError(w, status, "Refused", "")
@@ -217,13 +217,13 @@ func (s *Stream) serve(w http.ResponseWriter, req *http.Request) {
 	}
 	defer func() { _ = conn.CloseNow() }()
 	ctx = conn.CloseRead(ctx)
-	if greeting != nil && conn.Write(ctx, websocket.MessageBinary, greeting) != nil || fatal {
+	if notice != nil && conn.Write(ctx, websocket.MessageBinary, notice) != nil || fatal {
 		return
 	}
 	s.send(ctx, conn, r)
 }
 
-func (s *Stream) joinLocked(r *reader, cursor string) (status int, greeting []byte, fatal bool) {
+func (s *Stream) joinLocked(r *reader, cursor string) (status int, notice []byte, fatal bool) {
 	s.cursors = append(s.cursors, cursor)
 	if s.refusal != 0 {
 		return s.refusal, nil, true
@@ -236,8 +236,8 @@ func (s *Stream) joinLocked(r *reader, cursor string) (status int, greeting []by
 			return http.StatusBadRequest, nil, true
 		case s.announce && after > s.seq:
 			return 0, errorMessage("FutureCursor"), true
-		case s.announce && after > 0 && after < s.forgotten:
-			greeting = message("#info", object{"name": "OutdatedCursor"})
+		case s.announce && after > 0 && after < s.lastDiscarded:
+			notice = message("#info", object{"name": "OutdatedCursor"})
 		}
 		if s.inclusive {
 			after--
@@ -245,7 +245,7 @@ func (s *Stream) joinLocked(r *reader, cursor string) (status int, greeting []by
 		r.position = s.start + int64(sort.Search(len(s.log), func(i int) bool { return s.log[i].seq > after }))
 	}
 	s.readers[r] = true
-	return 0, greeting, false
+	return 0, notice, false
 }
 
 func (s *Stream) send(ctx context.Context, conn *websocket.Conn, r *reader) {

@@ -35,7 +35,7 @@ func (a *Account) Token(audience, method string, edits ...func(*JWT)) string {
 	signed := part(must(json.Marshal(t.Header))) + "." + part(must(json.Marshal(t.Claims)))
 	sig := k.sign([]byte(signed))
 	if t.HighS {
-		k.mirror(sig)
+		k.negateS(sig)
 	}
 	return signed + "." + part(sig)
 }

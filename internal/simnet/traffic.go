@@ -22,7 +22,7 @@ func createNow(collection string, r Record) Op {
 
 func (w Written) ref() Record { return Record{"uri": w.URI, "cid": w.CID} }
 
-// Post creates a post. Like the other makers, it returns an Op whose Record can be added to.
+// Post creates a post. Like the functions below, it returns an Op whose Record can be added to.
 func Post(text string) Op { return createNow(Posts, Record{"text": text, "langs": []string{"en"}}) }
 
 // Reply creates a post under another.
@@ -130,7 +130,7 @@ func (t *Traffic) sentence() string {
 
 // absentPost is something to like before anyone has posted.
 func absentPost() Written {
-	return Written{URI: "at://did:plc:aaaaaaaaaaaaaaaaaaaaaaaa/" + Posts + "/" + tid(sharedEpoch), CID: sum(nil).String()}
+	return Written{URI: "at://did:plc:aaaaaaaaaaaaaaaaaaaaaaaa/" + Posts + "/" + tid(sharedEpoch), CID: cidOf(nil).String()}
 }
 
 const (

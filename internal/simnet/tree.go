@@ -17,16 +17,16 @@ type leaf struct {
 }
 
 // node is a node of a persistent Merkle search tree: a change copies one path and shares the
-// rest, which is what lets a million accounts stand on one base tree. A sealed node never changes.
+// rest, which is what lets a million accounts share one base tree. A hashed node never changes.
 type node struct {
-	leaves []*leaf
-	kids   []*node // one more than leaves; nil where there is no subtree
-	rev    string  // of the commit that sealed it
-	cid    CID     // zero until sealed
-	height int32
+	leaves   []*leaf
+	children []*node // one more than leaves; nil where there is no subtree
+	rev      string  // of the commit that hashed it
+	cid      CID     // zero until it is hashed
+	height   int32
 }
 
-func emptyTree() *node { return &node{kids: []*node{nil}} }
+func emptyTree() *node { return &node{children: []*node{nil}} }
 
 func keyHeight(path string) int32 {
 	hash := sha256.Sum256([]byte(path))
@@ -34,19 +34,21 @@ func keyHeight(path string) int32 {
 }
 
 // newNode returns nil for a node that would hold nothing.
-func newNode(height int32, leaves []*leaf, kids []*node) *node {
-	if len(leaves) == 0 && kids[0] == nil {
+func newNode(height int32, leaves []*leaf, children []*node) *node {
+	if len(leaves) == 0 && children[0] == nil {
 		return nil
 	}
-	return &node{height: height, leaves: leaves, kids: kids}
+	return &node{height: height, leaves: leaves, children: children}
 }
 
 func (n *node) search(path string) (int, bool) {
 	return slices.BinarySearchFunc(n.leaves, path, func(l *leaf, p string) int { return strings.Compare(l.path, p) })
 }
 
-// splice returns a copy of s in which s[from:to] is replaced.
-func splice[T any](s []T, from, to int, with ...T) []T { return slices.Concat(s[:from], with, s[to:]) }
+// withReplaced returns a copy of s in which s[from:to] is replaced.
+func withReplaced[T any](s []T, from, to int, with ...T) []T {
+	return slices.Concat(s[:from], with, s[to:])
+}
 
 func (n *node) get(path string) *leaf {
 	for n != nil {
@@ -54,7 +56,7 @@ func (n *node) get(path string) *leaf {
 		if found {
 			return n.leaves[i]
 		}
-		n = n.kids[i]
+		n = n.children[i]
 	}
 	return nil
 }
@@ -75,7 +77,7 @@ func (n *node) with(l *leaf) *node {
 func (n *node) without(path string) *node {
 	n = remove(n, path)
 	for n != nil && len(n.leaves) == 0 {
-		n = n.kids[0]
+		n = n.children[0]
 	}
 	if n == nil {
 		return emptyTree()
@@ -90,12 +92,12 @@ func insert(n *node, at int32, l *leaf, height int32) *node {
 	i, found := n.search(l.path)
 	switch {
 	case found:
-		return newNode(at, splice(n.leaves, i, i+1, l), n.kids)
+		return newNode(at, withReplaced(n.leaves, i, i+1, l), n.children)
 	case at > height:
-		return newNode(at, n.leaves, splice(n.kids, i, i+1, insert(n.kids[i], at-1, l, height)))
+		return newNode(at, n.leaves, withReplaced(n.children, i, i+1, insert(n.children[i], at-1, l, height)))
 	}
-	left, right := split(n.kids[i], l.path)
-	return newNode(at, splice(n.leaves, i, i, l), splice(n.kids, i, i+1, left, right))
+	left, right := split(n.children[i], l.path)
+	return newNode(at, withReplaced(n.leaves, i, i, l), withReplaced(n.children, i, i+1, left, right))
 }
 
 func split(n *node, path string) (left, right *node) {
@@ -103,9 +105,9 @@ func split(n *node, path string) (left, right *node) {
 		return nil, nil
 	}
 	i, _ := n.search(path)
-	left, right = split(n.kids[i], path)
-	return newNode(n.height, n.leaves[:i], splice(n.kids, i, len(n.kids), left)),
-		newNode(n.height, n.leaves[i:], splice(n.kids, 0, i+1, right))
+	left, right = split(n.children[i], path)
+	return newNode(n.height, n.leaves[:i], withReplaced(n.children, i, len(n.children), left)),
+		newNode(n.height, n.leaves[i:], withReplaced(n.children, 0, i+1, right))
 }
 
 func remove(n *node, path string) *node {
@@ -114,9 +116,9 @@ func remove(n *node, path string) *node {
 	}
 	i, found := n.search(path)
 	if !found {
-		return newNode(n.height, n.leaves, splice(n.kids, i, i+1, remove(n.kids[i], path)))
+		return newNode(n.height, n.leaves, withReplaced(n.children, i, i+1, remove(n.children[i], path)))
 	}
-	return newNode(n.height, splice(n.leaves, i, i+1), splice(n.kids, i, i+2, merge(n.kids[i], n.kids[i+1])))
+	return newNode(n.height, withReplaced(n.leaves, i, i+1), withReplaced(n.children, i, i+2, merge(n.children[i], n.children[i+1])))
 }
 
 func merge(left, right *node) *node {
@@ -127,26 +129,26 @@ func merge(left, right *node) *node {
 		return left
 	}
 	last := len(left.leaves)
-	seam := merge(left.kids[last], right.kids[0])
-	return newNode(left.height, slices.Concat(left.leaves, right.leaves), slices.Concat(left.kids[:last], []*node{seam}, right.kids[1:]))
+	seam := merge(left.children[last], right.children[0])
+	return newNode(left.height, slices.Concat(left.leaves, right.leaves), slices.Concat(left.children[:last], []*node{seam}, right.children[1:]))
 }
 
-// seal hashes the nodes that are new, and passes their blocks to made unless it is nil.
-func (n *node) seal(rev string, made func(*node, []byte)) {
+// hash computes the CIDs of the nodes that are new, and passes their blocks to made unless it is nil.
+func (n *node) hash(rev string, made func(*node, []byte)) {
 	if n == nil || n.cid != (CID{}) {
 		return
 	}
-	for _, kid := range n.kids {
-		kid.seal(rev, made)
+	for _, child := range n.children {
+		child.hash(rev, made)
 	}
 	block := n.block()
-	n.cid, n.rev = sum(block), rev
+	n.cid, n.rev = cidOf(block), rev
 	if made != nil {
 		made(n, block)
 	}
 }
 
-// block encodes a node whose subtrees are sealed. It is not kept: that would triple a tree's memory.
+// block encodes a node whose subtrees are hashed. The block is not kept, because that would triple a tree's memory.
 func (n *node) block() []byte {
 	type entry struct {
 		Suffix []byte `cbor:"k"`
@@ -161,13 +163,13 @@ func (n *node) block() []byte {
 		for shared < min(len(previous), len(l.path)) && previous[shared] == l.path[shared] {
 			shared++
 		}
-		entries[i] = entry{[]byte(l.path[shared:]), shared, n.kids[i+1].link(), &l.cid}
+		entries[i] = entry{[]byte(l.path[shared:]), shared, n.children[i+1].link(), &l.cid}
 		previous = l.path
 	}
 	return encode(struct {
 		Entries []entry `cbor:"e"`
 		Left    *CID    `cbor:"l"`
-	}{entries, n.kids[0].link()})
+	}{entries, n.children[0].link()})
 }
 
 func (n *node) link() *CID {
@@ -177,16 +179,16 @@ func (n *node) link() *CID {
 	return &n.cid
 }
 
-// cover visits the nodes that lead to path and to its two neighbours: what undoing a change to it needs.
-func (n *node) cover(path string, visit func(*node)) {
+// visitProof visits the nodes that lead to path and to its two neighbours. A reader needs them to undo a change to it.
+func (n *node) visitProof(path string, visit func(*node)) {
 	if n == nil {
 		return
 	}
 	visit(n)
 	i, found := n.search(path)
-	n.kids[i].cover(path, visit)
+	n.children[i].visitProof(path, visit)
 	if found {
-		n.kids[i+1].cover(path, visit)
+		n.children[i+1].visitProof(path, visit)
 	}
 }
 
@@ -198,8 +200,8 @@ func (n *node) walk(onNode func(*node), onLeaf func(*leaf)) {
 	if onNode != nil {
 		onNode(n)
 	}
-	for i, kid := range n.kids {
-		kid.walk(onNode, onLeaf)
+	for i, child := range n.children {
+		child.walk(onNode, onLeaf)
 		if i < len(n.leaves) {
 			onLeaf(n.leaves[i])
 		}

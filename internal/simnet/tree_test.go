@@ -49,7 +49,7 @@ func TestCommitProofVectors(t *testing.T) {
 			for _, path := range v.Keys {
 				root = root.with(&leaf{path: path, cid: value})
 			}
-			if root.seal("", nil); root.cid.String() != v.RootBeforeCommit {
+			if root.hash("", nil); root.cid.String() != v.RootBeforeCommit {
 				t.Fatalf("root before is %s", root.cid)
 			}
 			for _, path := range v.Adds {
@@ -58,12 +58,12 @@ func TestCommitProofVectors(t *testing.T) {
 			for _, path := range v.Dels {
 				root = root.without(path)
 			}
-			if root.seal("", nil); root.cid.String() != v.RootAfterCommit {
+			if root.hash("", nil); root.cid.String() != v.RootAfterCommit {
 				t.Fatalf("root after is %s", root.cid)
 			}
 			proof := map[string]bool{}
 			for _, path := range slices.Concat(v.Adds, v.Dels) {
-				root.cover(path, func(n *node) { proof[n.cid.String()] = true })
+				root.visitProof(path, func(n *node) { proof[n.cid.String()] = true })
 			}
 			for _, want := range v.BlocksInProof {
 				if !proof[want] {
@@ -80,20 +80,20 @@ func TestTreeDependsOnlyOnItsContents(t *testing.T) {
 	for step := range 3000 {
 		path := fmt.Sprint("com.example.note/", random.IntN(150))
 		if growing := step/500%2 == 0; growing == (random.IntN(10) > 0) {
-			held[path] = &leaf{path: path, cid: sum(fmt.Append(nil, step))}
+			held[path] = &leaf{path: path, cid: cidOf(fmt.Append(nil, step))}
 			root = root.with(held[path])
 		} else {
 			delete(held, path)
 			root = root.without(path)
 		}
-		if root.seal("", nil); step%25 != 0 {
+		if root.hash("", nil); step%25 != 0 {
 			continue
 		}
 		fresh := emptyTree()
 		for _, l := range held {
 			fresh = fresh.with(l)
 		}
-		fresh.seal("", nil)
+		fresh.hash("", nil)
 		var paths []string
 		root.walk(nil, func(l *leaf) { paths = append(paths, l.path) })
 		if fresh.cid != root.cid || !slices.Equal(paths, slices.Sorted(maps.Keys(held))) {

@@ -19,7 +19,7 @@ type SubscriptionRequest struct {
 	URL      *string            `json:"url,omitzero"`
 	Filters  []match.Filter     `json:"filters,omitzero"`
 	Batch    *BatchRequest      `json:"batch,omitzero"`
-	Headers  map[string]*string `json:"headers,omitzero"` // a nil value removes the header
+	Headers  map[string]*string `json:"headers,omitzero"` // A nil value removes the header.
 	Secret   *string            `json:"secret,omitzero"`
 	Backfill *BackfillRequest   `json:"backfill,omitzero"`
 }
@@ -43,8 +43,8 @@ type BackfillRequest struct {
 // A RotateRequest replaces a subscription's secret.
 type RotateRequest struct {
 	Ref
-	Secret       *string `json:"secret,omitzero"`       // nil: generate one
-	GraceSeconds *int    `json:"graceSeconds,omitzero"` // nil: 24 hours
+	Secret       *string `json:"secret,omitzero"`       // If it is nil, one is generated.
+	GraceSeconds *int    `json:"graceSeconds,omitzero"` // If it is nil, the grace is 24 hours.
 }
 
 // A ReplayRequest asks for kept events again.

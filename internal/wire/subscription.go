@@ -29,7 +29,7 @@ type Subscription struct {
 	URL         string            `json:"url"`
 	Filters     []match.Filter    `json:"filters"`
 	Batch       Batch             `json:"batch"`
-	Headers     map[string]string `json:"headers,omitempty"` // names only: each value is Hidden
+	Headers     map[string]string `json:"headers,omitempty"` // Each value is shown as Hidden.
 	Backfill    *Backfill         `json:"backfill,omitempty"`
 	Secret      string            `json:"secret,omitempty"`
 	State       State             `json:"state"`
@@ -38,10 +38,10 @@ type Subscription struct {
 	Stats       Stats             `json:"stats"`
 }
 
-// Hidden stands for a header's value in answers. Sent back, it keeps the stored value.
+// Hidden replaces a header's value in answers. In a request, it keeps the stored value.
 const Hidden = "***"
 
-// Batch says when a request leaves.
+// Batch says how many events a request holds, and how long it may wait for them.
 type Batch struct {
 	MaxEvents int `json:"maxEvents"`
 	MaxBytes  int `json:"maxBytes"`
@@ -63,7 +63,7 @@ type Backfill struct {
 	Snapshot  bool      `json:"snapshot,omitempty"`
 }
 
-// Stats answer "why am I getting nothing?".
+// Stats show how a subscription's deliveries are going, and why none arrive if that is so.
 type Stats struct {
 	Queued       uint64            `json:"queued"`
 	Delivered    uint64            `json:"delivered"`
@@ -97,7 +97,7 @@ type BackfillProgress struct {
 	Failed  []BackfillFailure `json:"failed,omitempty"` // at most 100
 }
 
-// A BackfillFailure is an account whose repository could not be had.
+// A BackfillFailure is an account whose repository could not be fetched.
 type BackfillFailure struct {
 	DID   string `json:"did"`
 	Error string `json:"error"`

@@ -23,7 +23,7 @@ type firehose struct {
 	cold              bool                                   // whether the authors are new to the program
 	lookup            time.Duration                          // how long the directory takes
 
-	// An signedAsSent load is too large to sign ahead, and its repositories start empty, so its
+	// A signedAsSent load is too large to sign ahead, and its repositories start empty, so its
 	// frames are small. In any other, they are the real network's 5 KB.
 	signedAsSent bool
 }

@@ -36,7 +36,7 @@ func TestDemoLinksToItsDashboard(t *testing.T) {
 	link, err := url.Parse(p.await(&p.stderr, `Dashboard: (\S+)\n`))
 	check(t, err)
 	sub := answer[wire.Subscription](m, "subs", "show", "demo-bot", "--url", link.Host, "--token", strings.TrimPrefix(link.Fragment, "token="))
-	contains(t, sub.Owner, "did:plc:") // so it was made with a JWT
+	contains(t, sub.Owner, "did:plc:") // This shows that it was made with a JWT.
 	p.await(&p.stdout, "Good morning")
 	p.interrupt().exits(0)
 	isEmpty(t, m.env["TMPDIR"])

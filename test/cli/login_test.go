@@ -74,7 +74,7 @@ func TestLoginSavesOnlyAKey(t *testing.T) {
 	m := newMachine(t)
 	_, url := m.serve("--allow", "alice.test", "--data", "server")
 	sessions := m.hostAlice()
-	m.env["HOOKD_LISTEN"] = anyLocalPort // so only the login can say where hookd is
+	m.env["HOOKD_LISTEN"] = anyLocalPort // Now only the login can say where hookd is.
 	path := filepath.Join(m.home, "hookd", "login.json")
 
 	m.fails(1, "hookd login", "subs", "list", "--url", url)

@@ -66,7 +66,7 @@ func TestFlagsBecomeFilters(t *testing.T) {
 	sub := answer[wire.Subscription](m, "subs", "update", "bot", "--label", "spam", "--labeler", "labels.test")
 	equal(t, "filters", names.Replace(asJSON(sub.Filters)), `[{"labels":["spam"],"labelers":["labeler"]}]`)
 
-	// None of these slips may widen the filter.
+	// None of these mistakes may widen the filter.
 	for _, flag := range []string{"--did", "--subject", "--where", "--filter"} {
 		m.fails(2, flag, "subs", "update", "bot", "--collection", simnet.Posts, flag, "")
 	}
@@ -143,7 +143,7 @@ func TestInterruptingTheBarLeavesTheBackfill(t *testing.T) {
 	m := newMachine(t)
 	m.serve()
 	m.net.PDS.Delay(testTimeout)
-	m.subscribe("--did", "alice.test", "--backfill") // a script does not wait
+	m.subscribe("--did", "alice.test", "--backfill") // In a script, the command does not wait for the backfill.
 	p := m.start("subs", "show", "bot", "--wait")
 	p.await(&p.stderr, `0 of 1 account`)
 	contains(t, p.interrupt().exits(1).stderr.String(), "the backfill goes on")

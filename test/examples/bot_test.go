@@ -168,7 +168,7 @@ func newBotPDS(t *testing.T, account *simnet.Account) *botPDS {
 				Reply struct{ Parent struct{ URI string } }
 			}
 		}
-		_ = json.NewDecoder(r.Body).Decode(&in) // a GET has none
+		_ = json.NewDecoder(r.Body).Decode(&in) // A GET has no body.
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if len(p.failures) > 0 {

@@ -40,7 +40,7 @@ func newRecorder(t *testing.T) *recorder {
 		r.Out.URL.Scheme, r.Out.URL.Host, _ = strings.Cut(rec.target, "://")
 	}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body) // a short one fails its signature check
+		body, _ := io.ReadAll(r.Body) // A body that is cut short fails its signature check.
 		rec.mu.Lock()
 		rec.requests = append(rec.requests, request{r.Header.Clone(), body})
 		rec.mu.Unlock()

@@ -14,7 +14,7 @@ import (
 	"github.com/hookd/hookd/test/internal/harness"
 )
 
-// An account on the reference PDS, logged in.
+// An account is logged in to the reference PDS.
 type account struct {
 	DID, Handle, AccessJwt string
 

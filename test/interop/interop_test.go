@@ -31,7 +31,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 func TestInterop(t *testing.T) {
 	n := &network{adminPassword: rand.Text()}
 	cmd := harness.Command(nil, "node", "testdata/servers.mjs", t.TempDir(), n.adminPassword)
-	if _, err := cmd.StdinPipe(); err != nil { // so that the servers stop even if this process is killed
+	if _, err := cmd.StdinPipe(); err != nil { // The pipe stops the servers even if this process is killed.
 		t.Fatal(err)
 	}
 	servers := harness.Start(t, cmd)

@@ -80,7 +80,7 @@ func (n *network) testHandle(t *testing.T) {
 	in.awaitCommit(t, "create", bob.post(t, "still me"))
 }
 
-// A highly available pair: two instances, on two upstream hosts, with one receiver and one secret.
+// A highly available pair is two instances, on two upstream hosts, with one receiver and one secret.
 func (n *network) testPair(t *testing.T) {
 	alice := n.newAccount(t, "alice")
 	in := newInbox(t)
@@ -144,7 +144,7 @@ func (n *network) testLabels(t *testing.T) {
 	n.label(t, whole(bob), []string{"spam"}, []string{})
 	n.label(t, whole(alice), []string{"spam", "unasked"}, []string{})
 	n.label(t, object{"$type": "com.atproto.repo.strongRef", "uri": rude.URI, "cid": rude.CID}, []string{"rude"}, []string{})
-	in.await(t, "the label", func(e simnet.Event) bool { return e.Label.Val == "spam" }) // Ozone forgets it once it is negated
+	in.await(t, "the label", func(e simnet.Event) bool { return e.Label.Val == "spam" }) // Ozone forgets it once it is negated.
 	n.label(t, whole(alice), []string{}, []string{"spam"})
 	in.await(t, "the negation", func(e simnet.Event) bool { return e.Label.Neg })
 	in.await(t, "the record's label", func(e simnet.Event) bool { return e.Label.Val == "rude" })

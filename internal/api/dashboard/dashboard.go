@@ -26,7 +26,7 @@ func Handler() http.Handler {
 		h.Set("Content-Security-Policy", policy)
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Referrer-Policy", "no-referrer")
-		h.Set("Cache-Control", "no-cache") // an upgrade must never mix old modules with new
+		h.Set("Cache-Control", "no-cache") // An upgrade must never mix old modules with new ones.
 		mux.ServeHTTP(w, r)
 	})
 }

@@ -129,12 +129,12 @@ func (w *world) setHidden(hidden string) {
 
 func TestPollingFitsAGuestsQuota(t *testing.T) {
 	w := newWorld(t)
-	w.signIn(adminToken) // the server's clock does not run ahead, so it would throttle a guest
+	w.signIn(adminToken) // The server's clock does not run ahead, so it would throttle a guest.
 	if calls := w.callsInAMinute(); calls < 2 || calls > 30 {
 		t.Errorf("%d calls in a minute, want some, and at most half of a guest's 60", calls)
 	}
 	w.setHidden("true")
-	w.callsInAMinute() // lets a refresh that had begun finish
+	w.callsInAMinute() // This lets a refresh that had begun finish.
 	if calls := w.callsInAMinute(); calls != 0 {
 		t.Errorf("%d calls from a hidden tab", calls)
 	}

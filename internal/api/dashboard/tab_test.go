@@ -113,7 +113,7 @@ func eval[T any](b *tab, expression string) T {
 }
 
 func quote(s string) string {
-	quoted, _ := json.Marshal(s) // a string always encodes
+	quoted, _ := json.Marshal(s) // A string always encodes.
 	return string(quoted)
 }
 
@@ -139,8 +139,8 @@ func (b *tab) see(texts ...string) {
 	}
 }
 
-// hear waits for a toast. It may be gone before a busy machine can look, so open keeps them all.
-func (b *tab) hear(text string) {
+// awaitToast waits for a toast. It may be gone before a busy machine can look, so open keeps them all.
+func (b *tab) awaitToast(text string) {
 	b.t.Helper()
 	b.wait("toasted.some((toast) => toast.includes(" + quote(text) + "))")
 }
@@ -152,7 +152,7 @@ func (b *tab) refresh() {
 }
 
 // click clicks the last visible control that has the text. A refresh can move the control between
-// aim and click, so a click that lands elsewhere is swallowed and made again.
+// finding it and clicking, so a click that lands elsewhere is cancelled and made again.
 func (b *tab) click(text string) {
 	b.t.Helper()
 	control := fmt.Sprintf(`[...%s.querySelectorAll("a, button, summary, label")].findLast((e) => e.checkVisibility() && e.innerText.includes(%s))`, front, quote(text))

@@ -74,7 +74,7 @@ func TestLifeOfASubscription(t *testing.T) {
 	w.see("Since")
 	w.inspect("replay")
 	w.click("Replay")
-	w.hear("1 event queued again")
+	w.awaitToast("1 event queued again")
 	w.awaitEvents(2)
 
 	w.click("Rotate secret")
@@ -153,7 +153,7 @@ func TestKeyboardAlone(t *testing.T) {
 	w.wait(focused + ` === "Resume"`)
 	w.alice.Write(simnet.Post("seen by polling"))
 	w.wait(`document.querySelector(".tiles").innerText.includes("Oldest")`)
-	w.press(" ") // the focus has outlived a refresh
+	w.press(" ") // The control must have kept the focus through a refresh.
 	w.wait(focused + ` === "Pause"`)
 
 	w.tabTo("Replay")
@@ -259,7 +259,7 @@ func TestAGuestConfirmsAnEndpointThatLaterGoes(t *testing.T) {
 	w.see("Unconfirmed", "The endpoint has not confirmed")
 	w.inspect("unconfirmed")
 	w.click("Resume")
-	w.hear("still unconfirmed")
+	w.awaitToast("still unconfirmed")
 
 	w.receiver.Answer(nil)
 	w.click("Resume")

@@ -1,0 +1,46 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+)
+
+// readBody waits for room in the budget if the body is large.
+func (c *call) readBody() ([]byte, error) {
+	request, writer := c.web.Request(), c.web.Response().Writer
+	if request.ContentLength > c.bodyLimit {
+		return nil, c.bodyTooLarge()
+	}
+	// A writer without deadlines has no socket to hold open, so those errors do not matter.
+	conn := http.NewResponseController(writer)
+	_ = conn.SetReadDeadline(time.Now().Add(transferTimeout))
+	var body bytes.Buffer
+	limited := http.MaxBytesReader(writer, request.Body, c.bodyLimit)
+	_, err := body.ReadFrom(io.LimitReader(limited, smallBytes+1))
+	if err == nil && body.Len() > smallBytes {
+		_ = conn.SetReadDeadline(time.Time{})
+		if c.budget.bodies.Acquire(c.context(), 1) != nil {
+			return nil, errStoppedWaiting
+		}
+		c.hasLargeBody = true
+		_ = conn.SetReadDeadline(time.Now().Add(transferTimeout))
+		_, err = body.ReadFrom(limited)
+	}
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, c.bodyTooLarge()
+	} else if err != nil {
+		return nil, invalid("the body was cut short, or took over %v to arrive", transferTimeout)
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+	return body.Bytes(), nil
+}
+
+func (c *call) bodyTooLarge() error {
+	const bytesPerDID = len(`"did:plc:abcdefghijklmnopqrstuvwx",`)
+	return refuse(http.StatusRequestEntityTooLarge,
+		"the body is over the limit of %d KiB, which holds about %d DIDs; spread the filters over several subscriptions, which may share a url and a secret",
+		c.bodyLimit>>10, c.bodyLimit/int64(bytesPerDID)/1000*1000)
+}
