@@ -55,6 +55,7 @@ func (tx *Tx) deadLetter(q *Queue, position uint64) (l deadLetter, ok bool) {
 }
 
 // AddDeadLetter copies an undelivered message to the dead letters, with the attempt at which it was refused.
+// When the letter expires or must make room, a gap for it is added to the end of the queue.
 func (q *Queue) AddDeadLetter(position uint64, attempt []byte) {
 	var letter []byte
 	q.peek(position, func(m Message, g gap) bool {
@@ -63,12 +64,14 @@ func (q *Queue) AddDeadLetter(position uint64, attempt []byte) {
 		}
 		return false
 	})
-	if letter != nil {
-		q.change(func() {
-			q.deadTail++
-			q.s.stageLocked(deadTable, NumberKey(q.id, q.deadTail), letter)
-		})
-	}
+	q.change(func() {
+		if letter == nil { // A gap has replaced the message, and is all that will account for it.
+			q.keepInHeadGapLocked(position)
+			return
+		}
+		q.deadTail++
+		q.s.stageLocked(deadTable, NumberKey(q.id, q.deadTail), letter)
+	})
 }
 
 // DeadLetters visits those after a position, oldest first. They have positions of their own, from 1, and no time.
@@ -115,4 +118,44 @@ func (tx *Tx) takeDeadLetter(q *Queue) (l deadLetter, ok bool) {
 		tx.Delete(deadTable, NumberKey(q.id, l.Position))
 	}
 	return l, ok
+}
+
+// expiredLetters collects the dead letters that one sweep drops, so that a queue gets one gap for many.
+type expiredLetters map[*Queue][causeCount]gap
+
+// dropDeadLetter is called with the key of each letter that a sweep looks at, and reports whether one was dropped.
+// Letters leave only from the head of their list, so the one that goes may be an older one.
+func (tx *Tx) dropDeadLetter(key string, old, damaged bool, expired expiredLetters) bool {
+	q, position := tx.s.Queue(KeyNumber(key)), KeyNumber(key[8:])
+	if q == nil || position <= q.snapshot().deadHead {
+		tx.erase(deadTable, key)
+		return true
+	}
+	if !old || damaged && position != q.snapshot().deadHead+1 { // A damaged letter says nothing of the others' age.
+		return false
+	}
+	l, ok := tx.takeDeadLetter(q)
+	if !ok {
+		return false
+	}
+	if l.gap.dropped == 0 {
+		tx.s.mu.Lock()
+		tx.s.dropped++
+		tx.s.mu.Unlock()
+	}
+	gaps := expired[q]
+	gaps[l.gap.cause].cause = l.gap.cause
+	gaps[l.gap.cause].add(l.gap.orMessage(uint64(l.At.UnixMilli())))
+	expired[q] = gaps
+	return true
+}
+
+func (tx *Tx) appendGaps(expired expiredLetters) {
+	for q, gaps := range expired {
+		for _, g := range gaps {
+			if g.dropped != 0 {
+				tx.appendGap(q, g)
+			}
+		}
+	}
 }

@@ -171,7 +171,7 @@ func TestRetentionHoldsOverEveryTable(t *testing.T) {
 				}
 			}
 		}
-		if got := undelivered(q); len(got) != 1 || got[0] != string(gapText(3, start, start)) || q.Stats().Dead != 0 || s.Usage().Dropped != 4 {
+		if got := undelivered(q); len(got) != 1 || got[0] != string(gapText(4, start, start)) || q.Stats().Dead != 0 || s.Usage().Dropped != 4 {
 			t.Errorf("the queue holds %q, with %+v and %+v", got, q.Stats(), s.Usage())
 		}
 		if !has(s, Accounts, "pinned") || !has(s, Cursors, "key") || !has(s, Keys, "key") || !has(s, markTable, SentAccount.key("key")) {

@@ -24,27 +24,6 @@ type entry struct {
 	gap
 }
 
-// A gap stands for messages that will not be delivered.
-type gap struct {
-	dropped  uint64
-	from, to uint64 // when they were queued, in Unix ms
-	cause    uint64
-}
-
-// These are the causes of a gap. The numbers are part of the file's format.
-const (
-	causeTrimmed = iota
-	causeDamaged
-)
-
-func (s *Store) gapBody(g gap) []byte {
-	write := s.opts.Gap
-	if g.cause == causeDamaged {
-		write = s.opts.DamagedGap
-	}
-	return write(g.dropped, time.UnixMilli(int64(g.from)), time.UnixMilli(int64(g.to)))
-}
-
 func (e *entry) encode() []byte {
 	b := appendNumbers(make([]byte, 0, 48), e.event, e.at, e.offset, e.account, e.record)
 	if e.dropped != 0 {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -30,7 +31,7 @@ type modelMessage struct {
 	body                      string
 	event                     int // 0 for a gap
 	dropped                   uint64
-	from                      int64
+	from, to                  int64
 }
 
 func (m *model) clone() *model {
@@ -51,6 +52,9 @@ func (m *model) append(message modelMessage, ids ...uint64) {
 	for _, id := range ids {
 		if q := m.queues[id]; q != nil {
 			message.position, message.at, message.event = q.tail, time.Now().UnixMilli(), m.events
+			if message.dropped > 0 {
+				message.event = 0
+			}
 			q.kept, q.tail = append(q.kept, message), q.tail+1
 		}
 	}
@@ -76,15 +80,14 @@ func (q *modelQueue) expire(cutoff int64) {
 		if m.position < q.next {
 			continue
 		}
-		if gap.dropped == 0 {
-			if gap.from = m.at; m.dropped > 0 {
-				gap.from = m.from
-			}
+		if m.dropped == 0 {
+			m.from, m.to = m.at, m.at
 		}
+		gap.from, gap.to = min(cmp.Or(gap.from, m.from), m.from), max(gap.to, m.to)
 		gap.position, gap.at, gap.dropped = m.position, m.at, gap.dropped+max(m.dropped, 1)
 	}
 	if gap.dropped > 0 {
-		gap.body = string(gapText(gap.dropped, time.UnixMilli(gap.from), time.UnixMilli(gap.at)))
+		gap.body = string(gapText(gap.dropped, time.UnixMilli(gap.from), time.UnixMilli(gap.to)))
 		q.kept, q.next = slices.Insert(q.kept, 0, gap), gap.position
 	}
 }

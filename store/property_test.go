@@ -131,6 +131,9 @@ func (m *machine) unmark(tx *Tx) {
 func (m *machine) ack() {
 	q, want := m.anyQueue()
 	through := rapid.Uint64Range(0, want.tail+1).Draw(m.t, "through")
+	if len(want.kept) > 0 && through < want.kept[0].position {
+		through = 0 // Acknowledging what a gap has replaced has a test of its own.
+	}
 	q.Ack(through, 2)
 	want.next, want.delivered = max(want.next, min(through+1, want.tail)), want.delivered+2
 }
@@ -160,7 +163,7 @@ func (m *machine) redrive(tx *Tx) {
 		m.t.Fatalf("Redrive = %d, want %d", got, moved)
 	}
 	for _, dead := range want.dead[:moved] {
-		m.now.append(modelMessage{account: dead.account, record: dead.record, body: dead.body}, q.ID())
+		m.now.append(dead, q.ID())
 	}
 	want.dead = want.dead[moved:]
 }

@@ -14,8 +14,10 @@ type Queue struct {
 
 	// Guarded by s.mu.
 	queueState
-	durable uint64 // tail, as of the last commit
-	trims   uint64 // how often undelivered messages have been replaced by a gap since Open
+	durable uint64   // tail, as of the last commit
+	trims   uint64   // how often undelivered messages have been replaced by a gap since Open
+	acked   uint64   // the highest position given to Ack since Open or Rewind
+	headGap *headGap // nil if there is none, or it was made before Open
 	indexed indexed
 	dirty   bool // it is in s.dirty
 	changed bool // it has messages for which OnQueued has not been called
@@ -207,10 +209,13 @@ func (q *Queue) Kept(before uint64, visit func(Message) bool) {
 }
 
 // Ack finishes with every message up to a position, and adds to the count of those delivered.
+// If a gap has replaced some of them since they were read, it no longer counts them.
 func (q *Queue) Ack(through uint64, delivered int) {
 	q.change(func() {
-		q.next = max(q.next, min(through+1, q.durable))
+		q.acked = max(q.acked, min(through, q.durable-1))
+		q.next = max(q.next, q.acked+1)
 		q.delivered += uint64(delivered)
+		q.recountHeadGapLocked()
 	})
 }
 
@@ -221,7 +226,7 @@ func (tx *Tx) Rewind(q *Queue, since time.Time) (count uint64) {
 		return int64(tx.firstReadable(q, st, st.head+uint64(i)).at) >= since.UnixMilli()
 	}))
 	if first < st.next {
-		q.change(func() { count, q.next, q.changed = q.next-first, first, true })
+		q.change(func() { count, q.next, q.acked, q.changed = q.next-first, first, 0, true })
 	}
 	return count
 }

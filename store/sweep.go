@@ -89,6 +89,7 @@ func (tx *Tx) sweep(t Table, evicting bool) (dropped int) {
 		slices.Sort(stamps)
 		cutoff = max(cutoff, stamps[len(stamps)/2])
 	}
+	expired := expiredLetters{}
 	for _, r := range rows {
 		s.mu.Lock()
 		rewritten := s.journal.holds(slot{t, r.key})
@@ -96,7 +97,9 @@ func (tx *Tx) sweep(t Table, evicting bool) (dropped int) {
 		var gone bool
 		switch {
 		case rewritten:
-		case r.stored == nil && t != deadTable: // It is damaged, and already reads as absent.
+		case t == deadTable:
+			gone = tx.dropDeadLetter(r.key, writtenAt(r.stored) <= cutoff, r.stored == nil, expired)
+		case r.stored == nil: // It is damaged, and already reads as absent.
 			tx.erase(t, r.key)
 			gone = true
 		case t == markTable:
@@ -108,6 +111,7 @@ func (tx *Tx) sweep(t Table, evicting bool) (dropped int) {
 			dropped++
 		}
 	}
+	tx.appendGaps(expired)
 	return dropped
 }
 
@@ -140,15 +144,8 @@ func (tx *Tx) dropIfOld(t Table, key string, old bool) bool {
 		pinned := tx.s.pinned
 		tx.s.mu.Unlock()
 		old = old && pinned != nil && !pinned(key)
-	case attemptTable, deadTable:
-		q := tx.s.Queue(KeyNumber(key))
-		old = old || q == nil
-		if old && q != nil && t == deadTable {
-			q.change(func() {
-				head := max(q.deadHead, KeyNumber(key[8:]))
-				q.deadHead, tx.s.dropped = head, tx.s.dropped+head-q.deadHead
-			})
-		}
+	case attemptTable:
+		old = old || tx.s.Queue(KeyNumber(key)) == nil
 	}
 	if old {
 		tx.erase(t, key)

@@ -153,33 +153,36 @@ func (tx *Tx) dropUndelivered(q *Queue, cutoff uint64, budget int) (work int) {
 	if st.head != st.next {
 		return 0
 	}
-	var gap, earlier entry
+	g := &headGap{first: st.next}
+	var events uint64
 	end := st.next
 	for ; end < st.tail && work < budget; end++ {
 		e := tx.entryOrGap(q, st, end)
-		if e.dropped != 0 && end == st.next {
-			gap, earlier = e, e
-			continue
+		// A gap that is already at the head frees nothing, so it is no work, and is absorbed whatever its age.
+		if e.dropped == 0 || end > st.next {
+			if e.at >= cutoff {
+				break
+			}
+			work += tx.release(e)
 		}
-		if e.at >= cutoff {
-			break
+		if e.dropped == 0 {
+			events++
+		} else if e.dropped > 1 && end > st.next {
+			g.extras = append(g.extras, extra{end, e.dropped - 1})
 		}
-		work += tx.release(e)
-		if gap.dropped == 0 {
-			gap.from = e.at
-		}
-		gap.dropped, gap.at = gap.dropped+max(e.dropped, 1), e.at
+		g.add(e.orMessage(e.at))
+		g.at = e.at
 	}
 	if work == 0 {
 		return 0
 	}
-	gap.offset, gap.to, gap.cause = tx.firstReadable(q, st, end).offset, gap.at, causeTrimmed
+	g.position, g.offset = end-1, tx.firstReadable(q, st, end).offset
 	q.change(func() {
-		tx.s.stageLocked(entryTable, NumberKey(q.id, end-1), gap.encode())
-		q.head, q.headAt, q.next, q.changed = end-1, gap.at, max(q.next, end-1), true
+		q.setHeadGapLocked(g)
+		q.head, q.headAt, q.next, q.changed = g.position, g.at, max(q.next, g.position), true
 		q.trims++
-		tx.s.dropped += gap.dropped - earlier.dropped
+		tx.s.dropped += events
 	})
-	tx.deleteEntries(q, st.next, end-1)
+	tx.deleteEntries(q, st.next, g.position)
 	return work
 }
