@@ -125,6 +125,9 @@ func (q *Queue) appendLocked(e entry, now time.Time, size int) {
 	if q.head == q.tail {
 		q.headAt = e.at
 	}
+	if q.next == q.tail {
+		q.restartWaitLocked()
+	}
 	q.tail, q.tailAt, q.bytes, q.changed = q.tail+1, e.at, q.bytes+uint64(size), true
 	q.setDirtyLocked()
 }

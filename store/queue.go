@@ -33,6 +33,8 @@ type queueState struct {
 	attempts           uint64 // how many were ever logged
 	flags              uint64
 	marks              [markKinds]uint64 // how many were ever made
+	waitingSince       uint64            // Store.uptime at the last Ack, or when the queue last stopped being empty if that is later
+	failing            uint64            // 1 if a request has failed since then
 }
 
 const (
@@ -44,6 +46,7 @@ func (st *queueState) fields() []*uint64 {
 	return []*uint64{
 		&st.head, &st.next, &st.tail, &st.headAt, &st.tailAt, &st.bytes, &st.delivered,
 		&st.deadHead, &st.deadTail, &st.attempts, &st.flags, &st.marks[0], &st.marks[1], &st.marks[2],
+		&st.waitingSince, &st.failing,
 	}
 }
 
@@ -216,6 +219,7 @@ func (q *Queue) Ack(through uint64, delivered int) {
 		q.next = max(q.next, q.acked+1)
 		q.delivered += uint64(delivered)
 		q.recountHeadGapLocked()
+		q.restartWaitLocked()
 	})
 }
 
@@ -226,7 +230,12 @@ func (tx *Tx) Rewind(q *Queue, since time.Time) (count uint64) {
 		return int64(tx.firstReadable(q, st, st.head+uint64(i)).at) >= since.UnixMilli()
 	}))
 	if first < st.next {
-		q.change(func() { count, q.next, q.acked, q.changed = q.next-first, first, 0, true })
+		q.change(func() {
+			if q.next == q.tail {
+				q.restartWaitLocked()
+			}
+			count, q.next, q.acked, q.changed = q.next-first, first, 0, true
+		})
 	}
 	return count
 }

@@ -1,10 +1,6 @@
 package store
 
-import (
-	"cmp"
-	"math"
-	"slices"
-)
+import "math"
 
 // expire drops some of what is past retention or belongs to a removed queue, and reports whether there may be more.
 func (tx *Tx) expire() (more bool) {
@@ -64,31 +60,6 @@ func (tx *Tx) trimDelivered() (work int) {
 		work += done
 	}
 	return work
-}
-
-// trimBacklogs takes from the largest backlog, and from those nearly as large, so that many alike need one search.
-func (tx *Tx) trimBacklogs() bool {
-	type backlog struct {
-		q           *Queue
-		size, count uint64
-	}
-	var backlogs []backlog
-	for _, q := range tx.s.selectQueues(tx.s.index.undelivered, -1, anyQueue) {
-		st := q.snapshot()
-		if e := tx.firstReadable(q, st, st.next); st.bytes > e.offset {
-			backlogs = append(backlogs, backlog{q, st.bytes - e.offset, st.tail - st.next})
-		}
-	}
-	slices.SortFunc(backlogs, func(a, b backlog) int { return cmp.Compare(b.size, a.size) })
-	work := 0
-	for _, b := range backlogs {
-		if work >= tx.s.workLimit() || b.size < backlogs[0].size*3/4 {
-			break
-		}
-		// Never all at once, since another backlog may be the largest by then.
-		work += tx.dropOldest(b.q, math.MaxUint64, min(tx.s.workLimit()-work, int(b.count/2+1)))
-	}
-	return work > 0
 }
 
 // dropOldestDelivered releases delivered messages queued before cutoff, from any queue, and returns the work done.

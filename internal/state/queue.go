@@ -69,7 +69,12 @@ func (q *Queue) Bury(position uint64, last deliver.Attempt) {
 }
 
 // Log records a request.
-func (q *Queue) Log(a deliver.Attempt) { q.queue.LogAttempt(encodeAttempt(a)) }
+func (q *Queue) Log(a deliver.Attempt) {
+	q.queue.LogAttempt(encodeAttempt(a))
+	if !a.OK {
+		q.queue.SetFailing()
+	}
+}
 
 // Save keeps the dispatcher's own state for the queue.
 func (q *Queue) Save(state []byte) { q.queue.SetNote(state) }
