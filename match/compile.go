@@ -5,18 +5,21 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 // Compile checks a subscription's filters. Accounts must already be DIDs, and a filter that asks for
 // labels must name its labelers. Errors are fit to show the author, and begin with the place at
 // fault, such as "filters[0].dids[2]: ".
-func Compile(filters []Filter) (*Set, error) { return CompileStored(filters, nil) }
+func Compile(filters []Filter) (*Set, error) { return compileSet(filters, false) }
 
-// CompileStored is Compile for filters that were accepted once, perhaps under looser limits. A where
-// expression that is now refused does not fail the call: its error is passed to onRefused, and it fails
-// on every event, which Set.WhereErrors counts. The other filters work as before. With a nil onRefused
-// it is the same as Compile.
-func CompileStored(filters []Filter, onRefused func(error)) (*Set, error) {
+// CompileStored is Compile for filters that have been accepted before. It leaves out the limits on what
+// compiling may cost, so that a subscription goes on working when those have become stricter.
+func CompileStored(filters []Filter) (*Set, error) { return compileSet(filters, true) }
+
+func compileSet(filters []Filter, stored bool) (*Set, error) {
 	if len(filters) == 0 {
 		return nil, errors.New(`filters: give at least one filter, such as {"dids": ["alice.bsky.social"]}`)
 	}
@@ -38,21 +41,19 @@ func CompileStored(filters []Filter, onRefused func(error)) (*Set, error) {
 				return nil, fmt.Errorf("filters[%d].where: a subscription takes at most %d expressions; join some with ||", i, maxWheres)
 			}
 			if s.errors == nil {
-				s.errors, patterns = &errorCounter{}, newPatterns()
+				s.errors, patterns = &errorCounter{}, newPatterns(stored)
 			}
 			w, err = compileWhere(f.Where, patterns)
 			if err != nil {
-				err = fmt.Errorf("filters[%d].where: %w", i, err)
-				if onRefused == nil {
-					return nil, err
-				}
-				onRefused(err)
-				w = &where{}
+				return nil, fmt.Errorf("filters[%d].where: %w", i, err)
 			}
 			w.errors = s.errors
 		}
 		if err := s.rules[i].compile(f, w); err != nil {
 			return nil, fmt.Errorf("filters[%d]%w", i, err)
+		}
+		if err := s.rules[i].checkFoldedKeywords(); err != nil && !stored {
+			return nil, fmt.Errorf("filters[%d].keywords: %w", i, err)
 		}
 	}
 	return s, nil
@@ -103,6 +104,17 @@ func (d *details) compileKeywords() {
 	for _, folded := range d.keywords {
 		d.spellings = append(d.spellings, spelling[folded])
 	}
+}
+
+// checkFoldedKeywords bounds the memory of keywords, since folding can turn one character into eighteen.
+func (d *details) checkFoldedKeywords() error {
+	const limit = 3 * maxKeywordRunes
+	for i, folded := range d.keywords {
+		if n := utf8.RuneCountInString(folded); n > limit {
+			return fmt.Errorf("%s has %d characters once normalised (NFKC), and may have %d", syntax.Quote(d.spellings[i]), n, limit)
+		}
+	}
+	return nil
 }
 
 // sorted copies values only if it must.

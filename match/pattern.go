@@ -33,9 +33,12 @@ type pattern struct {
 type patterns struct {
 	bySource map[string]pattern
 	cost     int
+	stored   bool // they have been accepted before, so none is refused for its cost
 }
 
-func newPatterns() *patterns { return &patterns{bySource: map[string]pattern{}} }
+func newPatterns(stored bool) *patterns {
+	return &patterns{bySource: map[string]pattern{}, stored: stored}
+}
 
 // add compiles a pattern. Each step is taken only when the one before has shown that it is affordable.
 func (p *patterns) add(source string) error {
@@ -45,7 +48,7 @@ func (p *patterns) add(source string) error {
 	if err := p.spend(classCost(source)); err != nil {
 		return err
 	}
-	size, err := patternSize(source)
+	size, err := p.size(source)
 	if err != nil {
 		return err
 	}
@@ -63,7 +66,7 @@ func (p *patterns) add(source string) error {
 }
 
 func (p *patterns) spend(cost int) error {
-	if p.cost+cost > maxPatternsCost {
+	if !p.stored && p.cost+cost > maxPatternsCost {
 		return errors.New(`the subscription's patterns are too costly to compile; use fewer of them, fewer classes such as \pL, or fewer ranges under (?i)`)
 	}
 	p.cost += cost
@@ -89,14 +92,14 @@ func classCost(source string) int {
 	return cost
 }
 
-// patternSize returns the number of a pattern's instructions, or an error if it has too many.
-func patternSize(source string) (int, error) {
+// size returns the number of a pattern's instructions, or an error if it has too many.
+func (p *patterns) size(source string) (int, error) {
 	tree, err := resyntax.Parse(source, resyntax.Perl)
 	if err != nil {
 		return 0, badPattern(err)
 	}
 	size := expandedSize(tree)
-	if size <= 2*maxPatternSize { // it is near enough to the limit to be worth counting exactly
+	if p.stored || size <= 2*maxPatternSize { // an exact count is affordable
 		program, err := resyntax.Compile(tree.Simplify())
 		if err != nil {
 			return 0, badPattern(err)

@@ -2,7 +2,6 @@ package match
 
 import (
 	"fmt"
-	"reflect"
 	"runtime"
 	"strings"
 	"testing"
@@ -27,31 +26,20 @@ func nestedLoops(n int, format, body string) string {
 
 func matching(pattern string) string { return `record.text.matches(r"` + pattern + `")` }
 
-func TestExpressionsThatAreCostlyToCompileAreRefused(t *testing.T) {
-	const nested, large, costly = "nested too deeply", "at most 1000", "too costly"
+func TestPatternsThatAreCostlyToCompileAreRefused(t *testing.T) {
+	const large, costly = "at most 1000", "too costly"
 	var manyPatterns []string
 	for i := range 50 {
 		manyPatterns = append(manyPatterns, matching(fmt.Sprint("a{990}", i)))
 	}
 	for where, cause := range map[string]string{
-		`[record]` + strings.Repeat(".map(x,{x:x})", 15) + `.size() > 0`:                      nested,
-		`[record]` + strings.Repeat(".map(x,true,{x:x})", 15) + `.size() > 0`:                 nested,
-		`[record]` + strings.Repeat(".map(x,{x:{x:{x:{x:x}}}})", 8) + `.size() > 0`:           nested,
-		`[record]` + strings.Repeat(".map(x,{[x][0]:true?x:x})", 15) + `.size() > 0`:          nested,
-		`[record]` + strings.Repeat(".map(x,{x:x}).filter(x,true)", 15) + `.size() > 0`:       nested,
-		`[record]` + strings.Repeat(".map(x,[[[[[[[[[[[[[[[x]]]]]]]]]]]]]]])", 40) + `== []`:  nested,
-		`[record]` + strings.Repeat(".map(x,type(optional.of(type(x))))", 40) + `== []`:       nested,
-		`record.?a` + strings.Repeat(".optMap(x,{x:x})", 15) + `.hasValue()`:                  nested,
-		`record.?a` + strings.Repeat(".optFlatMap(x,optional.of({x:x}))", 15) + `.hasValue()`: nested,
-		nestedLoops(14, "[{v%[2]d:v%[2]d}].all(v%[1]d, ", "true"):                             nested,
-		nestedLoops(14, "{{v%[2]d:v%[2]d}:1}.exists(v%[1]d, ", "true"):                        nested,
-		matching("(" + strings.Repeat("a", 1900) + "){1000}"):                                 large,
-		matching(strings.Repeat("a{1000}", 250)):                                              large,
-		matching(strings.Repeat("(", 900) + strings.Repeat(")", 900) + "{1000}"):              large,
-		matching(strings.Repeat(`\pL`, 600)):                                                  costly,
-		matching("(?i)[" + strings.Repeat("B-\U0001e942", 100) + "]"):                         costly,
-		matching("(?si:[" + strings.Repeat(`B-\x{1e942}`, 100) + "])"):                        costly,
-		strings.Join(manyPatterns, "||"):                                                      costly,
+		matching("(" + strings.Repeat("a", 1900) + "){1000}"):                    large,
+		matching(strings.Repeat("a{1000}", 250)):                                 large,
+		matching(strings.Repeat("(", 900) + strings.Repeat(")", 900) + "{1000}"): large,
+		matching(strings.Repeat(`\pL`, 600)):                                     costly,
+		matching("(?i)[" + strings.Repeat("B-\U0001e942", 100) + "]"):            costly,
+		matching("(?si:[" + strings.Repeat(`B-\x{1e942}`, 100) + "])"):           costly,
+		strings.Join(manyPatterns, "||"):                                         costly,
 	} {
 		var err error
 		bytes := allocated(func() { _, err = Compile([]Filter{{Where: where}}) })
@@ -61,8 +49,8 @@ func TestExpressionsThatAreCostlyToCompileAreRefused(t *testing.T) {
 	}
 }
 
-// The text of these shows only small values. CEL's checker would infer huge types from the comparisons.
-func TestInferredTypesCannotGrow(t *testing.T) {
+// Left to itself, CEL's checker would build huge types for most of these, or infer them from the comparisons.
+func TestTypesCannotGrow(t *testing.T) {
 	var compared, indexed []string
 	for i := 14; i > 0; i-- {
 		compared = append(compared, fmt.Sprintf("v%[1]d==[{v%[2]d:v%[2]d}]", i, i-1))
@@ -71,7 +59,30 @@ func TestInferredTypesCannotGrow(t *testing.T) {
 	tree := func(leaf string) string {
 		return strings.NewReplacer("x", leaf).Replace("{{{x:x}:{x:x}}:{{x:x}:{x:x}}}")
 	}
+	wrapped := func(open string, n int, inner, end string) string {
+		return strings.Repeat(open, n) + inner + strings.Repeat(end, n)
+	}
 	for _, where := range []string{
+		`[record]` + strings.Repeat(".map(x,{x:x})", 15) + `.size() > 0`,
+		`[record]` + strings.Repeat(".map(x,true,{x:x})", 15) + `.size() > 0`,
+		`[record]` + strings.Repeat(".map(x,{x:{x:{x:{x:x}}}})", 8) + `.size() > 0`,
+		`[record]` + strings.Repeat(".map(x,{[x][0]:true?x:x})", 15) + `.size() > 0`,
+		`[record]` + strings.Repeat(".map(x,{x:x}).filter(x,true)", 15) + `.size() > 0`,
+		`[record]` + strings.Repeat(".map(x,[[[[[[[[[[[[[[[x]]]]]]]]]]]]]]])", 40) + `== []`,
+		`[record]` + strings.Repeat(".map(x,type(optional.of(type(x))))", 40) + `== []`,
+		`record.?a` + strings.Repeat(".optMap(x,{x:x})", 15) + `.hasValue()`,
+		`record.?a` + strings.Repeat(".optFlatMap(x,optional.of({x:x}))", 15) + `.hasValue()`,
+		nestedLoops(14, "[{v%[2]d:v%[2]d}].all(v%[1]d, ", "true"),
+		nestedLoops(14, "{{v%[2]d:v%[2]d}:1}.exists(v%[1]d, ", "true"),
+		"record.a" + strings.Repeat("=="+wrapped("[", 24, "[]", "]"), 38),
+		"record.a==[" + strings.Repeat(wrapped("[", 22, "[]", "]")+",", 42) + "]",
+		"record.a==[" + strings.Repeat(wrapped("{{}:", 22, "{}", "}")+",", 17) + "]",
+		"record.a==[" + strings.Repeat(wrapped("type(", 22, "[]", ")")+",", 14) + "]",
+		"record.a==" + tree(tree("[]")),
+		"record.a==" + wrapped("[[[[[[[[[[", 2, "[]", "]]]]]]]]]]") + strings.Repeat("+[]", 40),
+		"record.a==[" + strings.Repeat(wrapped("[", 8, "[]", "]")+",", 100) + "]",
+		"record.a==[" + strings.Repeat("[],", 600) + "]",
+		"record.a==[" + strings.Repeat("{},", 600) + "]",
 		nestedLoops(14, "[[]].all(v%[1]d, ", strings.Join(compared, "&&")),
 		nestedLoops(14, "[{}].all(v%[1]d, ", strings.Join(indexed, "&&")),
 		"record.a && map == type({" + tree("1") + ":" + tree("list") + "})" + strings.Repeat("&&[]==["+tree("map")+"]", 25),
@@ -93,6 +104,9 @@ func TestElaborateExpressionsAreAccepted(t *testing.T) {
 		`record.?text.optMap(t, t.size()).optFlatMap(n, optional.of(n + 1)).orValue(0) == 6`,
 		`type(record.langs) == list && type(record) == map && type(record.?a) == optional_type`,
 		`[1].all(event, event == 1) && [event].all(e, e.proof == "complete" && e.commit.record.langs == ["en"])`,
+		`[optional.of(1)].all(o, [?o] == [1] && o.orValue(2) == 1 && type(o) == optional_type) && has(record.text)`,
+		`[timestamp(9)].all(t, t - duration("1s") < t && t - t == duration("0s")) && record.langs.map(l, l == "en")[0]`,
+		`[record]` + strings.Repeat(".map(x,{'a':x,'b':[x]})", 6) + `.size() == 1`,
 		`[1].all(record, record == 1 && .record.langs == ["en"])`,
 		matching(`(?i)^[a-zà-ÿа-яぁ-んァ-ン一-龥\x{1F600}-\x{1F64F}\p{Greek} ]{1,300}$`),
 		matching(`^\pL{900,}`) + " || true",
@@ -128,17 +142,27 @@ func retained(build func() any) int {
 	return int(after.HeapAlloc) - int(before.HeapAlloc)
 }
 
-func TestStoredExpressionThatIsNowRefused(t *testing.T) {
-	filters := []Filter{{DIDs: []string{alice}, Where: `[record]` + strings.Repeat(".map(x,{x:x})", 6) + `.size() > 0`}, {DIDs: []string{bob}}}
-	var refusals []error
-	s := must(CompileStored(filters, func(err error) { refusals = append(refusals, err) }))
-	if len(refusals) != 1 || !strings.HasPrefix(refusals[0].Error(), "filters[0].where: ") || !reflect.DeepEqual(s.Filters(), filters) {
-		t.Errorf("refused %v, and kept %+v", refusals, s.Filters())
+// The first release accepted each of these.
+func TestStoredExpressionsStillWork(t *testing.T) {
+	var many []string
+	for i := range 50 {
+		many = append(many, matching(fmt.Sprint("^hi$|a{980}", i)))
 	}
-	if _, ok := ask(t, s, post(alice, `{}`)); ok || s.WhereErrors() != 1 {
-		t.Errorf("the refused expression gave %v and %d errors", ok, s.WhereErrors())
-	}
-	if _, ok := ask(t, s, post(bob, `{}`)); !ok {
-		t.Error("the other filter does not match")
+	for _, where := range []string{
+		strings.Join(many, "||"),
+		`[[[[[[[[[[[[record.text]]]]]]]]]]]] == [[[[[[[[[[[["hi"]]]]]]]]]]]]`,
+		matching("^h[" + strings.Repeat(`\pL`, 400) + "]$"),
+		matching("^hi(?:a{1000}b{1000}c{1000}){0}$"),
+	} {
+		filters := []Filter{{Where: where}}
+		if _, err := Compile(filters); err == nil {
+			t.Errorf("%.70s was accepted as new", where)
+		}
+		s := must(CompileStored(filters))
+		_, hi := ask(t, s, saying("hi"))
+		_, bye := ask(t, s, saying("bye"))
+		if !hi || bye || s.WhereErrors() > 0 {
+			t.Errorf("%.70s: got %v, %v and %d errors", where, hi, bye, s.WhereErrors())
+		}
 	}
 }

@@ -40,7 +40,7 @@ var whereEnv = sync.OnceValues(func() (*cel.Env, error) {
 
 // where is a compiled expression.
 type where struct {
-	program                 cel.Program   // nil for a stored expression that is now refused
+	program                 cel.Program
 	errors                  *errorCounter // shared by the expressions of one set
 	readsEvent, readsRecord bool
 	readsProof, readsHandle bool // these are not known until the event has been verified
@@ -57,7 +57,7 @@ func compileWhere(source string, patterns *patterns) (*where, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting CEL: %w", err)
 	}
-	checked, err := parseAndCheck(env, source)
+	checked, err := parseAndCheck(env, source, patterns.stored)
 	if err != nil {
 		return nil, err
 	}
@@ -169,9 +169,6 @@ func (w *where) evalForAnyProof(ev *evaluation) verdict {
 }
 
 func (w *where) eval(ev *evaluation, proof string) verdict {
-	if w.program == nil {
-		return verdictError
-	}
 	result, _, err := w.program.Eval(ev.variables.bind(ev, w, proof))
 	switch {
 	case err != nil:

@@ -47,9 +47,9 @@ type Subscription struct {
 	Set    *match.Set `json:"-"` // its compiled filters; the pointer changes only when they do
 }
 
-// Compile makes Set from Filters, and puts Filters into normal form.
+// Compile makes Set from Filters, and puts Filters into normal form. The API has already accepted them.
 func (s *Subscription) Compile() error {
-	set, err := match.Compile(s.Filters)
+	set, err := match.CompileStored(s.Filters)
 	if err != nil {
 		return err
 	}
