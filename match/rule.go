@@ -115,10 +115,12 @@ func (r *rule) findSubjects(ev *evaluation) bool {
 
 func (r *rule) findKeywords(ev *evaluation) bool {
 	before := len(ev.matched)
-	ev.record.words().phrases(func(phrase []byte, whole bool) bool {
+	var seen [maxKeywords]bool // so that a text that repeats a keyword does not grow ev.matched
+	ev.record.words().phrases(func(phrase []byte, _ int, whole bool) bool {
 		i, found := search(r.keywords, phrase)
 		if found {
-			if whole {
+			if whole && !seen[i] {
+				seen[i] = true
 				ev.matched = append(ev.matched, r.spellings[i])
 			}
 			i++

@@ -83,8 +83,8 @@ type tables struct {
 	selfLabels  table
 	collections [operationCount]table // by collectionKey
 
-	// keywordSteps counts the keywords that continue each run of tokens.
-	keywordSteps map[string]int
+	// keywordPrefixes counts the keywords that begin with each of their indexedPrefixes.
+	keywordPrefixes map[string]int
 
 	// envelopes sums up, by collectionKey, the rules without dids, so that Wants need not visit them.
 	envelopes map[string]wantCounts
@@ -176,7 +176,7 @@ func (ts *tables) remove(sub *subscription) {
 
 func (ts *tables) count(s *Set, change int32) {
 	if ts.envelopes == nil {
-		ts.envelopes, ts.keywordSteps = map[string]wantCounts{}, map[string]int{}
+		ts.envelopes, ts.keywordPrefixes = map[string]wantCounts{}, map[string]int{}
 	}
 	for i := range s.rules {
 		r := &s.rules[i]
@@ -194,8 +194,8 @@ func (ts *tables) count(s *Set, change int32) {
 			continue
 		}
 		for _, keyword := range r.keywords {
-			keywordSteps(keyword, func(prefix string) {
-				setOrDelete(ts.keywordSteps, prefix, ts.keywordSteps[prefix]+int(change))
+			indexedPrefixes(keyword, func(prefix string) {
+				setOrDelete(ts.keywordPrefixes, prefix, ts.keywordPrefixes[prefix]+int(change))
 			})
 		}
 	}
@@ -254,11 +254,11 @@ func (ts *tables) addCandidatesByContent(ev *evaluation) {
 		}
 	}
 	if len(ts.keywords.first) > 0 {
-		ev.record.words().phrases(func(phrase []byte, whole bool) bool {
+		ev.record.words().phrases(func(phrase []byte, length int, whole bool) bool {
 			if whole {
 				ev.addCandidates(ts.keywords.find(phrase))
 			}
-			return ts.keywordSteps[string(phrase)] > 0
+			return !isIndexedPrefix(length) || ts.keywordPrefixes[string(phrase)] > 0
 		})
 	}
 	if len(ts.selfLabels.first) > 0 {

@@ -22,6 +22,7 @@ type searchText struct {
 type token struct {
 	start int32
 	class runeClass
+	inTag bool // a hashtag that reaches this token would include it
 }
 
 type runeClass uint8
@@ -43,6 +44,9 @@ func (s *searchText) set(text []byte, tags [][]byte) {
 		end := &s.tokens[len(s.tokens)-1]
 		s.folded, end.class = s.folded[:end.start], classSpace
 	}
+	if bytes.IndexByte(s.folded, '#') >= 0 {
+		s.findTagTokens()
+	}
 	s.tagEnds = s.tagEnds[:0]
 	for _, tag := range tags {
 		if len(tag) <= maxKeywordRunes*utf8.UTFMax {
@@ -52,41 +56,60 @@ func (s *searchText) set(text []byte, tags [][]byte) {
 	}
 }
 
+// findTagTokens sets inTag by the rule of Bluesky's clients: a hashtag runs to the next space, less any
+// punctuation at its end. So #sci-fi is one tag, and "#sci!" is the tag #sci.
+func (s *searchText) findTagTokens() {
+	for i := len(s.tokens) - 2; i >= 0; i-- {
+		t := &s.tokens[i]
+		first, _ := utf8.DecodeRune(s.folded[t.start:])
+		punctuation := t.class == classSymbol && unicode.IsPunct(first)
+		t.inTag = t.class != classSpace && (!punctuation || s.tokens[i+1].inTag)
+	}
+}
+
 // phrases visits everything that a keyword could equal. From each token it offers longer and longer
-// runs, for as long as visit says that some keyword continues this way. A run that is not whole
-// is only a step towards longer ones.
-func (s *searchText) phrases(visit func(phrase []byte, whole bool) (longer bool)) {
+// runs, with their length in tokens other than spaces, for as long as visit says that some keyword may
+// continue this way. A run that ends inside a hashtag is not whole, and only leads to longer ones.
+func (s *searchText) phrases(visit func(phrase []byte, length int, whole bool) (longer bool)) {
 	last := len(s.tokens) - 1
 	for i, first := range s.tokens[:last] {
 		hashtag := s.folded[first.start] == '#'
 		if first.class == classSpace || hashtag && i > 0 && s.tokens[i-1].class == classWord {
 			continue
 		}
+		length := 0
 		for j := i + 1; j <= last; j++ {
+			next := s.tokens[j]
 			if s.tokens[j-1].class == classSpace {
-				hashtag = false
+				hashtag = j < last && s.folded[next.start] == '#'
 				continue
 			}
-			// A hashtag shows where it ends, in any script.
-			next := s.tokens[j]
-			partOfTag := hashtag && (next.class == classWord || next.class == classUnspaced)
-			if !visit(s.folded[first.start:next.start], !partOfTag) {
+			length++
+			if !visit(s.folded[first.start:next.start], length, !hashtag || !next.inTag) {
 				break
 			}
 		}
 	}
 	start := int(s.tokens[last].start)
 	for _, end := range s.tagEnds {
-		visit(s.folded[start:end], true)
+		visit(s.folded[start:end], 1, true)
 		start = end
 	}
 }
 
-// keywordSteps visits the runs that phrases offers on its way to a folded keyword.
-func keywordSteps(keyword string, visit func(prefix string)) {
-	tokens := appendTokens(nil, []byte(keyword))
+// isIndexedPrefix reports whether an Index stores the prefixes of keywords that have this many tokens.
+// It stores those of 1, 2, 4, 8 and so on, because all of them would take fifty times a keyword's bytes.
+func isIndexedPrefix(length int) bool { return length&(length-1) == 0 }
+
+// indexedPrefixes visits the prefixes of a folded keyword that an Index stores.
+func indexedPrefixes(keyword string, visit func(prefix string)) {
+	tokens, length := appendTokens(nil, []byte(keyword)), 0
 	for i := 1; i < len(tokens)-1; i++ {
-		if tokens[i-1].class != classSpace {
+		if tokens[i-1].class == classSpace {
+			continue
+		}
+		length++
+		if isIndexedPrefix(length) {
 			visit(keyword[:tokens[i].start])
 		}
 	}
@@ -101,11 +124,11 @@ func appendTokens(tokens []token, folded []byte) []token {
 		case class == classFlag && open == classFlag:
 			open = classSymbol
 		default:
-			tokens, open = append(tokens, token{int32(i), class}), class
+			tokens, open = append(tokens, token{start: int32(i), class: class}), class
 		}
 		i += size
 	}
-	return append(tokens, token{int32(len(folded)), classSpace})
+	return append(tokens, token{start: int32(len(folded)), class: classSpace})
 }
 
 // unspacedScripts includes Hangul, whose spaces come only after the particles joined to a word.

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -36,6 +37,11 @@ func TestKeywords(t *testing.T) {
 		{"👍", []string{"👍🏽"}, nil},
 		{"🇸🇪", []string{"🇪🇸🇸🇪"}, []string{"🇪🇸🇪🇸"}},
 		{"#Go", []string{"#go", "love #GO!", "＃go", "#rust #go"}, []string{"go", "#golang", "page#go", "# go", "#go言語"}},
+		{"#sci", []string{"#sci", "#sci...", "(#sci)", "#sci!? yes", "#sci- fi", "#sci-fi #sci", "#sci。"}, []string{"#sci-fi", "#sci.fi", "#sci's", "#sci/fi", "#sci🚀", "#sci+", "#sci--fi!", "#sci#fi"}},
+		{"#sci-fi", []string{"#Sci-Fi, yes"}, []string{"#sci-fi-art", "#sci", "sci-fi"}},
+		{"love #sci", []string{"love #sci!"}, []string{"love #sci-fi"}},
+		{"#sci news", []string{"#sci news-feed"}, nil},
+		{"a.b.c.d.e.f g h i", []string{"x a.b.c.d.e.f g h i j"}, []string{"a.b.c.d.e.f g h"}},
 		{"#猫", []string{"#猫 です", "好き#猫"}, []string{"#猫好き", "猫"}},
 	} {
 		s := compile(Filter{Keywords: []string{tc.keyword}})
@@ -67,6 +73,46 @@ func TestWhereKeywordsAreLookedFor(t *testing.T) {
 		if _, got := ask(t, s, post(alice, record)); got != want {
 			t.Errorf("%.80s: got %v", record, got)
 		}
+	}
+}
+
+func TestKeywordsTakeMemoryInProportionToTheirBytes(t *testing.T) {
+	for _, tail := range []string{strings.Repeat(".", 95), strings.Repeat(" a", 47), strings.Repeat("猫", 95)} {
+		typed := 0
+		held := retained(func() any {
+			x := new(Index)
+			for id := range 2 {
+				keywords := make([]string, maxKeywords)
+				for i := range keywords {
+					keywords[i] = fmt.Sprint(id*maxKeywords+i, tail)
+					typed += len(keywords[i])
+				}
+				x.Put(uint64(id), compile(Filter{Keywords: keywords}))
+			}
+			return x
+		})
+		if held > 10*typed {
+			t.Errorf("%.10q: %d bytes of keywords hold %d", tail, typed, held)
+		}
+	}
+}
+
+// Folding turns U+FDFA into 18 characters.
+func TestKeywordThatGrowsWhenFolded(t *testing.T) {
+	filters := []Filter{{Keywords: []string{strings.Repeat("\ufdfa", 16), strings.Repeat("\ufdfa", 17)}}}
+	if _, err := Compile(filters); err == nil || !strings.HasPrefix(err.Error(), "filters[0].keywords: ") || !strings.Contains(err.Error(), "306 characters") {
+		t.Errorf("got %v", err)
+	}
+	if hit, _ := ask(t, must(CompileStored(filters)), saying(strings.Repeat("\ufdfa", 17))); len(hit.Matched) == 0 {
+		t.Error("the stored keyword does not match")
+	}
+}
+
+func TestRepeatsOfAKeywordTakeNoMemory(t *testing.T) {
+	s, e := compile(Filter{Keywords: []string{".", "..", "...", "...."}}), saying(strings.Repeat(".", maxTextBytes))
+	var hit Hit
+	if bytes := allocated(func() { hit, _ = s.Match(e) }); len(hit.Matched) != 4 || bytes > 8<<20 {
+		t.Errorf("matched %q in %d bytes", hit.Matched, bytes)
 	}
 }
 
