@@ -17,6 +17,9 @@ type Quotas struct {
 	CallsPerMinute int
 }
 
+// maxGuestKeywords counts repeats too, because each filter holds its own copy.
+const maxGuestKeywords = 2000
+
 // bodyLimit leaves room to name every account of the quota.
 func (q Quotas) bodyLimit() int64 {
 	if q.Accounts <= 0 {
@@ -27,14 +30,15 @@ func (q Quotas) bodyLimit() int64 {
 
 // quotaUsage is what counts against the quotas.
 type quotaUsage struct {
-	subscriptions      int
-	accounts, labelers map[string]bool
+	subscriptions, keywords int
+	accounts, labelers      map[string]bool
 }
 
 func quotaUsageOf(owned []*subscription.Subscription) quotaUsage {
 	usage := quotaUsage{subscriptions: len(owned), accounts: map[string]bool{}, labelers: map[string]bool{}}
 	for _, sub := range owned {
 		for _, f := range sub.Filters {
+			usage.keywords += len(f.Keywords)
 			for _, account := range slices.Concat(f.DIDs, f.Subjects) {
 				usage.accounts[account] = true
 			}
@@ -79,6 +83,7 @@ func (s *server) checkGuest(who caller, before, after *subscription.Subscription
 		{"subscriptions", s.Guests.Subscriptions, had.subscriptions, has.subscriptions},
 		{"accounts in dids and subjects", s.Guests.Accounts, len(had.accounts), len(has.accounts)},
 		{"labelers", s.Guests.Labelers, len(had.labelers), len(has.labelers)},
+		{"keywords", maxGuestKeywords, had.keywords, has.keywords},
 	} {
 		// A guest who is over a lowered quota can still make changes that add nothing.
 		if q.quota > 0 && q.has > q.quota && q.has > q.had {

@@ -142,6 +142,15 @@ func TestQuotas(t *testing.T) {
 	}
 }
 
+func TestGuestKeywordsAreBounded(t *testing.T) {
+	w := newWorld(t)
+	filter := `{"dids": ["alice.test"], "keywords": [` + numbered("k%d", 1000) + `]}`
+	guest := w.as(w.guest)
+	guest.post(filter + "," + filter).is(201)
+	guest.post(`{"dids": ["alice.test"], "keywords": ["k1"]}`).refuses(403, "2000 keywords", "make 2001")
+	w.as(w.alice).post(filter + "," + filter + "," + filter).is(201)
+}
+
 func TestGuestLookupsAreBounded(t *testing.T) {
 	w := newWorld(t, func(o *Options) { o.Guests.Accounts = 1000 })
 	guest := w.as(w.guest)
