@@ -166,6 +166,8 @@ func (s *server) lookUp(ctx context.Context, name lookupName) (string, error) {
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return "", unavailable("the look-ups took over %v; try again, which is quicker, or give DIDs in place of handles", lookupTimeout)
+	case errors.Is(err, identity.ErrOutage):
+		return "", unavailable("%v; try again later, or give DIDs in place of handles", err)
 	case err != nil:
 		return "", invalid("%v", err)
 	case name.labeler:

@@ -48,7 +48,6 @@ func TestFailedLookupsNameThePlaceAndTheStep(t *testing.T) {
 	for _, c := range [][2]string{
 		{`{"kinds": ["commit"]}, {"dids": ["alice.test", "alice.test", "nobody.test", "none.test"]}`, "filters[1].dids[2]: the handle nobody.test does not resolve"},
 		{`{"subjects": ["at://moved.test/a.b.c/d"]}`, "filters[0].subjects[0]: the handle moved.test resolves to " + carol.DID + ", but that DID document claims carol.test"},
-		{`{"dids": ["guest.test"]}`, "filters[0].dids[0]: the handle guest.test resolves, but its DID document could not be fetched"},
 		{`{"dids": ["alice"]}`, "did you mean alice.bsky.social?"},
 		{`{"dids": ["at://alice.test/a.b.c/d"]}`, `filters[0].dids[0]: "at://alice.test/a.b.c/d" is a record, not an account`},
 		{`{"labelers": ["self", "alice.test"]}`, "filters[0].labelers[1]: alice.test is not a labeler"},
@@ -57,6 +56,7 @@ func TestFailedLookupsNameThePlaceAndTheStep(t *testing.T) {
 	} {
 		w.admin.post(c[0]).refuses(400, c[1])
 	}
+	w.admin.post(`{"dids": ["guest.test"]}`).refuses(503, "filters[0].dids[0]: the handle guest.test resolves, but its DID document could not be fetched")
 	w.admin.post(`{"labels": ["spam"]}`).refuses(503, "filters[0].labelers", "--labeler", "just now")
 }
 

@@ -158,8 +158,10 @@ func (r *Resolver) askWebsite(ctx context.Context, handle string) (string, error
 
 func (r *Resolver) askResolver(ctx context.Context, handle string) (string, error) {
 	body, err := get(ctx, r.trusted, r.handleResolver+"/xrpc/com.atproto.identity.resolveHandle?handle="+url.QueryEscape(handle))
-	if err != nil {
+	if refused, ok := errors.AsType[*statusError](err); ok && refused.status/100 == 4 && refused.retryAfter == 0 {
 		return "", fmt.Errorf("at the handle resolver: %w", err)
+	} else if err != nil {
+		return "", fmt.Errorf("%w at the handle resolver: %w", ErrOutage, err)
 	}
 	var answer struct {
 		DID string `json:"did"`

@@ -11,6 +11,8 @@
 // wait loops on [Resolver.Refresh], and one that must answer now calls [Resolver.Suspect]. Both are
 // limited for each DID, so that forged events cannot cause a stream of look-ups.
 //
+// While the directory is failing it gets one request a second, and other look-ups fail with [ErrOutage].
+//
 // The lock order is Resolver.mu, then queue.mu or any lock inside the Cache.
 package identity
 
@@ -28,6 +30,10 @@ import (
 // Any other error may be temporary.
 var ErrNotFound = errors.New("the DID does not exist")
 
+// ErrOutage is wrapped by the error for a failure of the directory or of the handle resolver, which says
+// nothing about the account.
+var ErrOutage = errors.New("temporary failure")
+
 // An Identity is what hookd needs of a DID document. It is shared, and must not be changed.
 type Identity struct {
 	DID      string
@@ -40,7 +46,7 @@ type Identity struct {
 }
 
 // A Cache keeps identities across restarts. It may drop any of them, and must be safe for
-// concurrent use and never wait for the disk. It is called with the resolver's lock cached.
+// concurrent use and never wait for the disk. It is called with the resolver's lock held.
 type Cache interface {
 	Get(did string) []byte
 	Put(did string, v []byte)

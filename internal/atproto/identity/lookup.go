@@ -41,6 +41,9 @@ func (r *Resolver) Resolve(ctx context.Context, did string, urgent bool) (*Ident
 
 // resolve ignores a cached identity that was fetched before notBefore.
 func (r *Resolver) resolve(ctx context.Context, did string, p priority, notBefore time.Time) (*Identity, error) {
+	if err := r.awaitPostponed(ctx, did); err != nil {
+		return nil, fmt.Errorf("look up %s: %w", syntax.Quote(did), err)
+	}
 	for {
 		r.mu.Lock()
 		id, err := r.cachedLocked(did, time.Now())
@@ -151,11 +154,17 @@ func (r *Resolver) perform(ctx context.Context, l *lookup, p priority, delay tim
 	if err := from.queue.wait(ctx, p, l.raised); err != nil {
 		return nil, err
 	}
-	r.mu.Lock()
-	l.sent = true
-	r.stats.Lookups++
-	r.mu.Unlock()
-	return from.fetch(ctx, l.did)
+	fetch := func() (*Identity, error) {
+		r.mu.Lock()
+		l.sent = true
+		r.stats.Lookups++
+		r.mu.Unlock()
+		return from.fetch(ctx, l.did)
+	}
+	if from.queue == r.plcQueue {
+		return r.directory.call(l.did, fetch)
+	}
+	return fetch()
 }
 
 // recordFoundLocked caches a document that l fetched, and returns the identity to give its callers.
@@ -193,7 +202,9 @@ func (r *Resolver) recordErrorLocked(l *lookup, err error) (*Identity, error) {
 		p.err = err
 		return nil, err
 	}
-	r.stats.Failures++
+	if l.sent {
+		r.stats.Failures++
+	}
 	r.log.Debug("identity look-up failed", "error", err)
 	if l.refresh {
 		r.paceLocked(did).advance(now)

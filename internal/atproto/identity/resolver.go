@@ -51,6 +51,7 @@ type Resolver struct {
 	trusted, guarded    *http.Client
 	lookupTXT           func(context.Context, string) ([]string, error)
 	plcQueue, webQueue  *queue
+	directory           *directoryBreaker
 	log                 *slog.Logger
 
 	ctx     context.Context // ends at Close
@@ -62,6 +63,7 @@ type Resolver struct {
 	recent            *simplelru.LRU[string, *entry]
 	paces             *simplelru.LRU[string, *pace]
 	suspicions        *simplelru.LRU[string, *suspicion]
+	announcements     *simplelru.LRU[string, *announcements]
 	handles           *simplelru.LRU[string, verifiedHandle]
 	lookups           map[string]*lookup
 	backgroundLookups int // how many are running at priorityBackground
@@ -89,9 +91,11 @@ func New(o Options) *Resolver {
 		recent:         newTable[*entry](nil),
 		paces:          newTable(func(_ string, p *pace) { close(p.removed) }),
 		suspicions:     newTable[*suspicion](nil),
+		announcements:  newTable[*announcements](nil),
 		handles:        newTable[verifiedHandle](nil),
 		lookups:        map[string]*lookup{},
 	}
+	r.directory = newDirectoryBreaker(r.log)
 	if r.lookupTXT == nil {
 		r.lookupTXT = net.DefaultResolver.LookupTXT
 	}

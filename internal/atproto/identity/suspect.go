@@ -37,11 +37,7 @@ func (r *Resolver) suspicionLocked(did string) *suspicion {
 	return s
 }
 
-// Invalidate forgets all that is known of a DID, because an #identity event says that it changed.
-// Anyone can send one, so for a DID that is not cached it stores and writes nothing.
-func (r *Resolver) Invalidate(did string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (r *Resolver) invalidateLocked(did string) {
 	r.abandonLocked(did)
 	r.resetPaceLocked(did, time.Now())
 	if old := r.removeLocked(did); old != nil {
