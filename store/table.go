@@ -37,6 +37,11 @@ const (
 	refTable
 	journalTable
 	pieceTable
+)
+
+// These tables can be scanned too. Format 1 did not have them.
+const (
+	Gaps Table = iota + pieceTable + 1 // losses that have not been told yet
 	tableCount
 
 	metaTable Table = 255 // holds the format number and the summary, and is not in tables
@@ -76,6 +81,7 @@ var tables = [tableCount]tableInfo{
 	refTable:      {name: "refs", fill: 0.9},
 	journalTable:  {name: "journal", fill: 1, onDamage: stopStore},
 	pieceTable:    {name: "pieces", fill: 1},
+	Gaps:          {name: "gaps", fill: 0.7, onDamage: stopStore},
 }
 
 func (t Table) name() string {

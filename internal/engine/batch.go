@@ -16,8 +16,7 @@ type Batch struct {
 	Inputs []Input // These are ready, and in the order of the stream.
 
 	StartWaiting []*state.WaitingEvent // These need a look-up first.
-	StopWaiting  []*state.WaitingEvent // These were waiting, and are now among Inputs or Lost, or were rejected.
-	Lost         []Loss                // These were given up unverified.
+	StopWaiting  []*state.WaitingEvent // These were waiting, and are now among Inputs or were rejected.
 
 	Upstream     state.Upstream
 	Position     subscribe.Position // The cursor moves here, unless this is zero.
@@ -25,11 +24,12 @@ type Batch struct {
 	NewUpstream  bool               // hookd last read another relay or Jetstream server.
 }
 
-// An Input is one thing that came from upstream. One of Commit, Event and Gap is set.
+// An Input is one thing that came from upstream. One of Commit, Event, Gap and Loss is set.
 type Input struct {
 	Commit *Commit
 	Event  *event.Event // This is a verified label, or an event that nobody signs.
 	Gap    *Gap
+	Loss   *Loss
 	ReadAt time.Time
 }
 
@@ -45,17 +45,10 @@ type Gap struct {
 	Labeler string // This is the labeler's DID, or empty for the relay or Jetstream.
 }
 
-// A Loss is a frame or row that will never be verified.
-type Loss struct {
-	Reason string         // This is the gap's reason.
-	Claims []*event.Event // It would have made these events. If this is nil, they are unknown.
-	ReadAt time.Time
-}
-
 // Apply queues a batch's events and moves the cursor past them, all at once.
 func (e *Engine) Apply(b *Batch) error {
 	moves := b.Position != subscribe.Position{}
-	if len(b.Inputs)+len(b.StartWaiting)+len(b.StopWaiting)+len(b.Lost) == 0 && !b.StartsStream && !b.NewUpstream {
+	if len(b.Inputs)+len(b.StartWaiting)+len(b.StopWaiting) == 0 && !b.StartsStream && !b.NewUpstream {
 		if moves {
 			e.db.Advance(b.Upstream, b.Position)
 		}
@@ -65,9 +58,13 @@ func (e *Engine) Apply(b *Batch) error {
 		if b.NewUpstream {
 			c.SetLastUpstream(b.Upstream)
 		}
-		e.reportLosses(c, b.Lost)
 		for _, in := range b.Inputs {
+			if in.Loss == nil {
+				e.sendGaps(c) // Losses in a row make one gap.
+			}
 			switch {
+			case in.Loss != nil:
+				e.reportLoss(c, in.Loss, in.ReadAt)
 			case in.Commit != nil:
 				e.applyCommit(c, in.Commit, in.ReadAt)
 			case in.Event != nil:
@@ -76,6 +73,7 @@ func (e *Engine) Apply(b *Batch) error {
 				e.applyGap(c, in.Gap)
 			}
 		}
+		e.sendGaps(c)
 		for _, w := range b.StopWaiting {
 			c.RemoveWaiting(w)
 		}
@@ -111,41 +109,4 @@ func (e *Engine) readersOf(labeler string) (numbers []uint64) {
 		}
 	}
 	return numbers
-}
-
-// reportLosses sends each subscription one gap for each reason, however many of the lost events it would have got.
-func (e *Engine) reportLosses(c *state.Change, losses []Loss) {
-	type gapKey struct {
-		subscription uint64
-		reason       string
-	}
-	gaps := map[gapKey]*event.Gap{}
-	add := func(number uint64, loss Loss) {
-		gap := gaps[gapKey{number, loss.Reason}]
-		if gap == nil {
-			gap = &event.Gap{Reason: loss.Reason, From: loss.ReadAt, To: loss.ReadAt}
-			gaps[gapKey{number, loss.Reason}] = gap
-		}
-		if loss.ReadAt.Before(gap.From) {
-			gap.From = loss.ReadAt
-		} else if loss.ReadAt.After(gap.To) {
-			gap.To = loss.ReadAt
-		}
-		gap.Dropped++
-	}
-	for _, loss := range losses {
-		if loss.Claims == nil {
-			for _, number := range e.readersOf("") {
-				add(number, loss)
-			}
-		}
-		for _, claim := range loss.Claims {
-			for _, r := range e.recipients(&c.View, claim) {
-				add(r.ID, loss)
-			}
-		}
-	}
-	for key, gap := range gaps {
-		e.enqueue(c, event.NewGap("", *gap), nil, key.subscription)
-	}
 }

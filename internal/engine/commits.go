@@ -2,12 +2,14 @@ package engine
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/match"
 	"github.com/hookd/hookd/subscribe"
+	"github.com/hookd/hookd/verify"
 )
 
 // applyCommit makes a commit its account's head, routes its operations, and starts a repair if it does not follow
@@ -35,20 +37,58 @@ func (e *Engine) applyCommit(c *state.Change, commit *Commit, readAt time.Time) 
 		e.route(c, SyncEvent(f)) // This also starts a resync for each subscription with a backfill.
 		return
 	}
+	e.reportUnproved(c, commit, readAt)
 	proof := event.ProofSigned
 	if commit.Result.Complete && !f.Withheld {
 		proof = event.ProofComplete
 	}
 	for _, op := range commit.Result.Ops {
-		collection, rkey, _ := bytes.Cut(op.Path, []byte{'/'})
-		e.route(c, &event.Event{Prev: op.Prev, Event: match.Event{
-			Kind: event.KindCommit, Operation: op.Action, DID: f.DID, Rev: f.Rev, Time: f.Time,
-			Collection: collection, RKey: rkey, CID: op.CID, Record: op.Record, Live: true, Proof: proof,
-		}})
+		e.route(c, operationEvent(f, op, proof))
 	}
 	if found {
 		e.resync(c, gap, ClockSkew)
 	}
+}
+
+func operationEvent(f *subscribe.Frame, op verify.Op, proof string) *event.Event {
+	collection, rkey, _ := bytes.Cut(op.Path, []byte{'/'})
+	return &event.Event{Prev: op.Prev, Event: match.Event{
+		Kind: event.KindCommit, Operation: op.Action, DID: f.DID, Rev: f.Rev, Time: f.Time,
+		Collection: collection, RKey: rkey, CID: op.CID, Record: op.Record, Live: true, Proof: proof,
+	}}
+}
+
+// reportUnproved sends a gap for the operations of a signed commit that cannot be delivered, to the subscriptions
+// that may have wanted them. Those that name the account are left out, because they get a repair.
+func (e *Engine) reportUnproved(c *state.Change, commit *Commit, readAt time.Time) {
+	f, result := commit.Frame, commit.Result
+	if len(result.Unproved) == 0 && !result.Hidden && !f.Withheld {
+		return
+	}
+	repaired := e.registry.Index.Naming(f.DID)
+	note := func(number, dropped uint64) {
+		if !slices.Contains(repaired, number) {
+			gap := event.Gap{Reason: event.GapUnverified, From: readAt, To: readAt, Dropped: dropped}
+			e.noteLoss(c, state.Scope{Subscription: number, DID: string(f.DID)}, gap)
+		}
+	}
+	noteRecipients := func(ops []verify.Op, dropped uint64) {
+		for _, op := range ops {
+			for _, r := range e.recipients(&c.View, operationEvent(f, op, event.ProofSigned)) {
+				note(r.ID, dropped)
+			}
+		}
+	}
+	noteRecipients(result.Unproved, 1)
+	switch {
+	case f.Withheld:
+		for _, number := range e.registry.ReadingUnnamedAccounts() {
+			note(number, 0)
+		}
+	case result.Hidden: // What was left out is unknown, so the rest of the commit says who is concerned.
+		noteRecipients(result.Ops, 0)
+	}
+	e.sendGaps(c)
 }
 
 // RejectIfStale reports whether a #commit or #sync frame is no newer than its account's head, and if so counts it.

@@ -47,8 +47,9 @@ type Engine struct {
 	workReady chan struct{}
 	auditDue  chan struct{}
 
-	// repairs says how often each account has lately needed repair. It is used only inside a Change.
-	repairs *simplelru.LRU[string, repairPace]
+	// These are used only inside a Change, and there is one at a time.
+	repairs *simplelru.LRU[string, repairPace] // how often each account has lately needed repair
+	newGaps []*state.PendingGap                // from noteLoss to sendGaps
 
 	mu              sync.Mutex
 	work            map[uint64]Work   // by subscription, until history takes it

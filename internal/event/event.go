@@ -37,10 +37,11 @@ const (
 
 // Why something may be missing.
 const (
-	GapExpired  = "expired"
-	GapUpstream = "upstream"
-	GapChain    = "chain"
-	GapDamaged  = "damaged"
+	GapExpired    = "expired"
+	GapUpstream   = "upstream"
+	GapChain      = "chain"
+	GapDamaged    = "damaged"
+	GapUnverified = "unverified"
 )
 
 // InvalidHandle stands for a handle that does not resolve in both directions.

@@ -24,7 +24,7 @@ func TestLabelsStartLiveAndResumeAfterARestart(t *testing.T) {
 		simnet.Label{URI: alice.DID, Val: "wrong-key", WrongKey: true}, simnet.Label{URI: alice.DID, Val: "wrong-src", Src: alice.DID},
 		simnet.Label{URI: mod.DID, Val: "elsewhere"}, simnet.Label{URI: post.URI, CID: post.CID, Val: "spam", SignNegFalse: true},
 	)
-	if got := s.next("label spam")[0]; got.DID != alice.DID || got.Proof != "signed" || got.Label.CID != post.CID {
+	if got := s.next("gap unverified", "label spam")[1]; got.DID != alice.DID || got.Proof != "signed" || got.Label.CID != post.CID {
 		t.Errorf("label %+v", got)
 	}
 	w.stop()

@@ -56,7 +56,9 @@ func TestVerifyAllChecksWhatNobodyWants(t *testing.T) {
 	w := newWorld(t)
 	w.config.VerifyAll = true
 	w.start()
-	w.net.NewAccount("").Forge(simnet.WrongKey, note("a", "x"))
+	alice := w.net.NewAccount("")
+	alice.Forge(simnet.WrongKey, note("a", "x"))
+	alice.Write(note("b", "x"))
 	w.eventually("the forgery is counted", func() bool { return len(w.server.status().Rejections) == 1 })
 }
 
@@ -93,18 +95,6 @@ func TestAFailingLookupHoldsUpOneAccountAcrossARestart(t *testing.T) {
 	if lookups := w.net.PLC.Requests(bob.DID); lookups != 1 {
 		t.Errorf("%d look-ups of a key that was cached", lookups)
 	}
-}
-
-func TestEventsOfADIDThatDoesNotExistAreDropped(t *testing.T) {
-	w := newWorld(t)
-	ghost, bob := w.net.NewAccount(""), w.net.NewAccount("")
-	w.net.PLC.Fail(ghost.DID, http.StatusNotFound)
-	w.start()
-	s := w.subscribe(nil, allPosts)
-	ghost.Write(note("g", "x"))
-	w.rejected("did_not_found")
-	bob.Write(note("b", "x"))
-	s.next("create b")
 }
 
 func TestAnEventThatWaitsOutItsRetentionBecomesAGap(t *testing.T) {

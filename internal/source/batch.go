@@ -14,10 +14,20 @@ import (
 type batch struct {
 	engine.Batch
 	blocked map[string]bool // These accounts have an event that must wait, so their later ones must too.
+	retried map[string]bool // These of them wait for a retry.
 	// authors are the accounts with a commit among the inputs. The engine has not seen those commits yet, and once it
 	// has, later events of the accounts may be follow-ups.
 	authors map[string]bool
 }
+
+// An outcome is what becomes of an item that nothing is waiting ahead of.
+type outcome int
+
+const (
+	done        outcome = iota // It is among the inputs, or has been dropped.
+	needsLookup                // Its account is not cached, or its handle is not known.
+	needsRetry                 // The directory has answered, but may be lagging.
+)
 
 // sort makes an item an input, drops it, or has it wait.
 func (r *Repos) sort(ctx context.Context, b *batch, it *item) (err error) {
@@ -35,12 +45,18 @@ func (r *Repos) sort(ctx context.Context, b *batch, it *item) (err error) {
 		}
 	}
 	if !waits {
-		if waits, err = r.addInput(b, it); err != nil {
+		outcome, err := r.addInput(b, it)
+		switch waits = outcome != done; {
+		case err != nil:
 			return err
-		}
-		if waits {
+		case outcome == needsLookup:
 			r.lookups.start(ctx, it.DID, r.classOf(it.DID), it.isIdentity())
+		case outcome == needsRetry:
+			b.retried[it.DID] = true
+			r.scheduleRetry(ctx, it)
 		}
+	} else {
+		r.noteBehindRetry(b, it)
 	}
 	switch {
 	case waits && !hasWaited:
@@ -54,23 +70,25 @@ func (r *Repos) sort(ctx context.Context, b *batch, it *item) (err error) {
 	return nil
 }
 
-// addInput adds an item to the batch or drops it, unless it needs a look-up first.
-func (r *Repos) addInput(b *batch, it *item) (needsLookup bool, err error) {
+// addInput adds an item to the batch or drops it, unless it has to wait.
+func (r *Repos) addInput(b *batch, it *item) (outcome, error) {
 	switch {
 	case it.Damaged():
-		b.Lost = append(b.Lost, it.loss(event.GapDamaged))
-		return false, nil
+		b.Inputs = append(b.Inputs, it.loss(event.GapDamaged))
+		return done, nil
 	case it.isSigned():
 		return r.addSigned(b, it)
 	}
 	e := it.unsignedEvent()
 	if e.Kind == event.KindIdentity {
 		wanted, err := r.Engine.WantsMarker(e)
-		if err != nil || !wanted && !b.authors[it.DID] {
-			return false, err
-		}
-		if it.lookup == nil || it.lookup.handle == "" || it.lookup.started.Before(it.ReadAt) {
-			return true, nil
+		switch l := it.lookup; {
+		case err != nil || !wanted && !b.authors[it.DID]:
+			return done, err
+		case l == nil || l.handle == "" || l.started.Before(it.ReadAt):
+			return needsLookup, nil
+		case l.err != nil && l.started.Sub(it.ReadAt) < markerWait && r.hasRoomToRetry(it.DID):
+			return needsRetry, nil // A new account's handle would otherwise be reported as invalid.
 		}
 		e.Handle = it.lookup.handle
 	}
@@ -78,30 +96,32 @@ func (r *Repos) addInput(b *batch, it *item) (needsLookup bool, err error) {
 		b.authors[it.DID] = true
 	}
 	b.Inputs = append(b.Inputs, engine.Input{Event: e, ReadAt: it.ReadAt})
-	return false, nil
+	return done, nil
 }
 
-func (r *Repos) addSigned(b *batch, it *item) (needsLookup bool, err error) {
+func (r *Repos) addSigned(b *batch, it *item) (outcome, error) {
+	if wanted, err := r.wantsSigned(b, it); !wanted {
+		return done, err
+	}
 	if it.identity == nil || it.err != nil {
-		if wanted, err := r.wantsSigned(b, it); !wanted {
-			return false, err
-		}
 		if stale, err := r.Engine.RejectIfStale(it.Frame); stale || err != nil {
-			return false, err
+			return done, err
 		}
 		if !r.verifyWithCurrentKey(it) {
-			return true, nil
+			return needsLookup, nil
 		}
 	}
-	if rejection, ok := errors.AsType[verify.Rejection](it.err); ok {
-		r.Reject(string(rejection))
-	} else if it.err != nil {
-		r.Reject(rejectNoDID)
-	} else {
+	rejection, isRejection := errors.AsType[verify.Rejection](it.err)
+	switch {
+	case it.err == nil:
 		b.authors[it.DID] = true
 		b.Inputs = append(b.Inputs, engine.Input{Commit: &engine.Commit{Frame: it.Frame, Result: it.result}, ReadAt: it.ReadAt})
+	case isRejection && rejection != verify.ErrSignature:
+		r.Reject(string(rejection))
+	default:
+		return r.giveUpOrRetry(b, it), nil
 	}
-	return false, nil
+	return done, nil
 }
 
 // wantsSigned decides about the frames that the reader let through because they depend on earlier events.

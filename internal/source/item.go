@@ -24,6 +24,8 @@ type item struct {
 	identity *identity.Identity // It is verified against this, which is nil if the account is not cached.
 	result   verify.Result
 	err      error // This is why it was not verified.
+
+	verifiedLater *verifiedCommit // If it has failed, this is its account's next commit in the batch that has not.
 }
 
 // isSigned reports whether the item is a #commit or a #sync from a relay.
@@ -49,11 +51,11 @@ func (it *item) unsignedEvent() *event.Event {
 }
 
 // loss describes the item as given up, with the events that it would have made if all that it says were true.
-func (it *item) loss(reason string) engine.Loss {
-	loss := engine.Loss{Reason: reason, ReadAt: it.ReadAt, Claims: []*event.Event{}}
+func (it *item) loss(reason string) engine.Input {
+	loss := &engine.Loss{Reason: reason, Claims: []*event.Event{}}
 	switch {
 	case it.Damaged():
-		return engine.Loss{Reason: event.GapDamaged, ReadAt: time.Now()}
+		return engine.Input{Loss: &engine.Loss{Reason: event.GapDamaged}, ReadAt: time.Now()}
 	case !it.isSigned():
 		loss.Claims = append(loss.Claims, it.unsignedEvent())
 	case it.Frame.Kind == subscribe.Sync:
@@ -63,5 +65,5 @@ func (it *item) loss(reason string) engine.Loss {
 			loss.Claims = append(loss.Claims, &event.Event{Event: engine.Claim(it.Frame, &it.Frame.Ops[i])})
 		}
 	}
-	return loss
+	return engine.Input{Loss: loss, ReadAt: it.ReadAt}
 }

@@ -10,15 +10,11 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/hookd/hookd/internal/atproto/identity"
-	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/engine"
-	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/wire"
-	"github.com/hookd/hookd/match"
 	"github.com/hookd/hookd/subscribe"
-	"github.com/hookd/hookd/verify"
 )
 
 // guestLabelRate is how many labels a second are read from a labeler that only guests name, and that may be a guest's own.
@@ -31,6 +27,8 @@ type labelReader struct {
 	*Labelers
 	did       string
 	guestRate *rate.Limiter
+	check     labelCheck
+	retryDue  chan struct{} // It holds a value while a label waits for a retry.
 
 	// Labelers.mu guards these.
 	subscribers map[uint64]bool
@@ -42,7 +40,7 @@ type labelReader struct {
 
 func newLabelReader(l *Labelers, did string) *labelReader {
 	return &labelReader{
-		Labelers: l, did: did, guestRate: rate.NewLimiter(guestLabelRate, guestLabelRate),
+		Labelers: l, did: did, guestRate: rate.NewLimiter(guestLabelRate, guestLabelRate), retryDue: make(chan struct{}, 1),
 		subscribers: map[uint64]bool{}, nonGuests: map[uint64]bool{}, stop: func() {},
 	}
 }
@@ -120,7 +118,9 @@ func (r *labelReader) read(ctx context.Context, endpoint string) error {
 	r.stream = stream
 	r.mu.Unlock()
 
+	r.check = labelCheck{} // The labels that failed on the last connection lie after the cursor.
 	var watcher sync.WaitGroup
+	watcher.Go(func() { cancel(r.retryLabels(ctx)) })
 	watcher.Go(func() {
 		for backoff.Sleep(ctx, 30*time.Second) == nil {
 			if id, err := r.Resolver.Resolve(ctx, r.did, true); err == nil && id.Labeler != endpoint {
@@ -140,61 +140,4 @@ func (r *labelReader) apply(ctx context.Context, b *engine.Batch) error {
 	}
 	b.Upstream = state.Labeler(r.did)
 	return r.Engine.Apply(b)
-}
-
-func (r *labelReader) readFrame(ctx context.Context, f *subscribe.Frame) error {
-	r.mu.Lock()
-	onlyGuests := len(r.nonGuests) == 0
-	r.mu.Unlock()
-	b := &engine.Batch{Position: subscribe.Position{Seq: f.Seq, Time: time.Now()}}
-	for _, raw := range f.Labels {
-		if onlyGuests {
-			_ = r.guestRate.Wait(ctx)
-		}
-		label, err := r.verify(ctx, raw)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		b.Position.Time = sentAt([]byte(label.Cts), b.Position.Time)
-		if rejection, ok := errors.AsType[verify.Rejection](err); ok {
-			r.Reject(string(rejection))
-		} else if e, err := labelEvent(label); err != nil {
-			r.Reject(rejectLabelURI)
-		} else if r.Engine.WantsLabel(e) {
-			b.Inputs = append(b.Inputs, engine.Input{Event: e})
-		}
-	}
-	return r.apply(ctx, b)
-}
-
-// verify returns a [verify.Rejection] for a label that does not hold, or the context's error.
-func (r *labelReader) verify(ctx context.Context, raw []byte) (verify.Label, error) {
-	for {
-		id, err := r.resolve(ctx)
-		if err != nil {
-			return verify.Label{}, err
-		}
-		label, err := verify.CheckLabel(raw, r.did, id.LabelKey)
-		if !errors.Is(err, verify.ErrSignature) || !r.Resolver.Suspect(r.did) {
-			return label, err
-		}
-	}
-}
-
-func labelEvent(label verify.Label) (*event.Event, error) {
-	subject := syntax.URI{Authority: label.URI}
-	if !syntax.IsDID(label.URI) {
-		var err error
-		if subject, err = syntax.ParseURI(label.URI); err != nil {
-			return nil, err
-		}
-		if !syntax.IsDID(subject.Authority) {
-			return nil, errors.New("the subject names no DID")
-		}
-	}
-	content := match.Label(label)
-	return &event.Event{Event: match.Event{
-		Kind: event.KindLabel, DID: []byte(subject.Authority), Collection: []byte(subject.Collection), RKey: []byte(subject.RKey),
-		Time: []byte(label.Cts), Live: true, Proof: event.ProofSigned, Label: &content,
-	}}, nil
 }

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,10 +23,20 @@ const (
 	classPLC lookupClass = iota
 	classWeb
 	classNamed
+	classRetry // This is for accounts that would be in classPLC, and that the directory has already answered for.
 	classCount
 )
 
-const slotsPerClass = 256
+var slotsOfClass = [classCount]int{classPLC: 256, classWeb: 256, classNamed: 256, classRetry: 16}
+
+// A lookupKind says what a look-up has to find.
+type lookupKind int
+
+const (
+	findKey    lookupKind = iota // A cached answer will do.
+	findHandle                   // So will one here, but the handle is verified too.
+	findNewKey                   // The directory is asked again.
+)
 
 func (r *Repos) classOf(did string) lookupClass {
 	switch {
@@ -43,9 +54,16 @@ type lookup struct {
 	started time.Time
 	handle  string // This is verified, and empty unless it was asked for.
 	err     error  // This is nil or identity.ErrNotFound.
+
+	isCurrent bool // The answer did not come from the cache of identities.
+	sameKey   bool // The account's waiting events have already been tried against this answer.
+	// If after is not 0, the waiting events up to that number need a retry. Later ones are only searched for a commit
+	// that verifies.
+	after uint64
 }
 
-type retry struct {
+// An outage is a run of look-ups of one account that got no answer.
+type outage struct {
 	failures int
 	at       time.Time
 }
@@ -63,56 +81,83 @@ type lookups struct {
 	slotsUsed [classCount]int
 	finished  []*lookup
 	leftovers bool // Some of finished were kept from the last batch.
-	retries   *simplelru.LRU[string, retry]
+	reloads   map[string]bool
+	outages   *simplelru.LRU[string, outage]
 	scanDue   bool
 }
 
 func newLookups(resolver *identity.Resolver, isNamed func(did []byte) bool, wake func()) *lookups {
-	retries, _ := simplelru.NewLRU[string, retry](4096, nil) // It fails only for a size below 1.
-	return &lookups{resolver: resolver, isNamed: isNamed, wake: wake, busy: map[string]bool{}, retries: retries, scanDue: true}
+	outages, _ := simplelru.NewLRU[string, outage](4096, nil) // It fails only for a size below 1.
+	return &lookups{resolver: resolver, isNamed: isNamed, wake: wake, busy: map[string]bool{}, reloads: map[string]bool{}, outages: outages, scanDue: true}
 }
 
 // start looks up an account now if it can, and otherwise leaves it to the scan.
 func (l *lookups) start(ctx context.Context, did string, class lookupClass, withHandle bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.startLocked(ctx, did, class, withHandle) {
+	kind := findKey
+	if withHandle {
+		kind = findHandle
+	}
+	if !l.startLocked(ctx, did, class, kind) {
 		l.scanDue = true
 	}
+}
+
+// refresh asks the directory about an account again, if there is a free slot.
+func (l *lookups) refresh(ctx context.Context, did string, class lookupClass) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.startLocked(ctx, did, class, findNewKey)
+}
+
+// reload has an account's waiting events join the next batch without a look-up.
+func (l *lookups) reload(did string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reloads[did] = true
+	l.wake()
 }
 
 // resume is how the scan starts a look-up. It reports false if the class has no free slot.
 func (l *lookups) resume(ctx context.Context, did string, class lookupClass) (hadSlot bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.startLocked(ctx, did, class, false)
+	return l.startLocked(ctx, did, class, findKey)
 }
 
-func (l *lookups) startLocked(ctx context.Context, did string, class lookupClass, withHandle bool) (hadSlot bool) {
-	if r, _ := l.retries.Peek(did); l.busy[did] || time.Now().Before(r.at) || ctx.Err() != nil {
+func (l *lookups) startLocked(ctx context.Context, did string, class lookupClass, kind lookupKind) (hadSlot bool) {
+	if r, _ := l.outages.Peek(did); l.busy[did] || time.Now().Before(r.at) || ctx.Err() != nil {
 		return true
 	}
-	if l.slotsUsed[class] == slotsPerClass {
+	if l.slotsUsed[class] == slotsOfClass[class] {
 		return false
 	}
 	l.slotsUsed[class]++
 	l.busy[did] = true
 	l.running.Go(func() {
-		result := l.lookUp(ctx, did, withHandle)
+		result := l.lookUp(ctx, did, kind)
 		// A look-up that was cut short may have a wrong handle.
 		l.end(result, class, ctx.Err() == nil && (result.err == nil || errors.Is(result.err, identity.ErrNotFound)))
 	})
 	return true
 }
 
-func (l *lookups) lookUp(ctx context.Context, did string, withHandle bool) *lookup {
-	result := &lookup{did: did, started: time.Now()}
-	id, err := l.resolver.Resolve(ctx, did, l.isNamed([]byte(did)))
-	result.err = err
-	if withHandle && id != nil {
-		result.handle = l.resolver.VerifiedHandle(ctx, id)
-	} else if withHandle {
+func (l *lookups) lookUp(ctx context.Context, did string, kind lookupKind) *lookup {
+	result, urgent := &lookup{did: did, started: time.Now()}, l.isNamed([]byte(did))
+	var id *identity.Identity
+	if kind == findNewKey {
+		before, _ := l.resolver.Cached(did)
+		id, result.err = l.resolver.Refresh(ctx, did, urgent)
+		result.sameKey = id == before
+	} else {
+		id, result.err = l.resolver.Resolve(ctx, did, urgent)
+	}
+	result.isCurrent = kind == findNewKey || id == nil
+	if id == nil {
 		result.handle = event.InvalidHandle
+	} else if kind == findHandle {
+		result.handle = l.resolver.VerifiedHandle(ctx, id)
 	}
 	return result
 }
@@ -122,26 +167,42 @@ func (l *lookups) end(result *lookup, class lookupClass, answered bool) {
 	defer l.mu.Unlock()
 	l.slotsUsed[class]--
 	if answered {
-		l.retries.Remove(result.did)
+		l.outages.Remove(result.did)
 		l.finished = append(l.finished, result)
 		l.wake()
 		return
 	}
 	delete(l.busy, result.did)
-	r, _ := l.retries.Peek(result.did)
+	r, _ := l.outages.Peek(result.did)
 	r.failures++
 	r.at = time.Now().Add(backoff.Wait(r.failures, 250*time.Millisecond, 30*time.Second))
-	l.retries.Add(result.did, r)
+	l.outages.Add(result.did, r)
 }
 
+// takeFinished returns one look-up at most for each account.
 func (l *lookups) takeFinished() []*lookup {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	finished := l.finished
-	l.finished, l.leftovers = nil, false
-	for _, result := range finished {
+	var finished []*lookup
+	taken := map[string]bool{}
+	for _, result := range slices.Backward(l.finished) {
+		if taken[result.did] {
+			continue
+		}
+		if l.reloads[result.did] {
+			result.after = 0
+		}
+		finished, taken[result.did] = append(finished, result), true
 		delete(l.busy, result.did)
 	}
+	slices.Reverse(finished)
+	for did := range l.reloads {
+		if !taken[did] {
+			finished = append(finished, &lookup{did: did, sameKey: true})
+		}
+	}
+	l.finished, l.leftovers = nil, false
+	clear(l.reloads)
 	return finished
 }
 

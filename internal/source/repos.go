@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"context"
+	"errors"
 	"runtime"
 	"time"
 
@@ -47,6 +48,7 @@ type Repos struct {
 
 	// Only the goroutine that makes batches uses these.
 	verifiers    []verify.Verifier
+	retries      retries
 	saved        subscribe.Position // The database has this cursor.
 	lastUpstream state.Upstream     // The database says that this was read last.
 
@@ -56,7 +58,7 @@ type Repos struct {
 // NewRepos prepares to read from where the last run stopped.
 func NewRepos(parts Parts, o ReposOptions) (r *Repos, err error) {
 	r = &Repos{
-		Parts: parts, verifyAll: o.VerifyAll, upstream: state.Relay(o.Relay),
+		Parts: parts, verifyAll: o.VerifyAll, upstream: state.Relay(o.Relay), retries: newRetries(),
 		verifiers: make([]verify.Verifier, cmp.Or(o.Cores, runtime.GOMAXPROCS(0))),
 	}
 	if o.Jetstream != nil {
@@ -115,7 +117,7 @@ func (r *Repos) applyBatches(ctx context.Context) error {
 			return nil
 		case <-r.inbox.ready:
 		case <-tick.C:
-			if err := r.checkWaiting(ctx); err != nil {
+			if err := errors.Join(r.checkWaiting(ctx), r.Engine.SendDueGaps()); err != nil {
 				return err
 			}
 		}
@@ -131,7 +133,7 @@ func (r *Repos) applyBatches(ctx context.Context) error {
 
 // applyBatch takes what is in the inbox, and the waiting events whose look-ups have ended, to the engine.
 func (r *Repos) applyBatch(ctx context.Context) error {
-	items, leftovers, err := r.loadWaiting()
+	items, loads, err := r.loadWaiting()
 	if err != nil {
 		return err
 	}
@@ -140,10 +142,16 @@ func (r *Repos) applyBatch(ctx context.Context) error {
 	items = append(items, fresh...)
 	r.findKeys(items)
 	r.verifyInParallel(items)
+	if err := r.linkToVerified(items); err != nil {
+		return err
+	}
 
 	b, err := r.newBatch(position)
 	if err != nil {
 		return err
+	}
+	for _, l := range loads {
+		b.blocked[l.did] = l.after != 0
 	}
 	for _, it := range items {
 		if err := r.sort(ctx, b, it); err != nil {
@@ -158,10 +166,8 @@ func (r *Repos) applyBatch(ctx context.Context) error {
 		r.lastUpstream = r.upstream
 	}
 	recycleFrames(fresh)
-	for _, l := range leftovers {
-		if !b.blocked[l.did] { // Otherwise the account needs a new look-up, which keeping this one would prevent.
-			r.lookups.keep(l)
-		}
+	for _, l := range loads {
+		r.finishLoad(b, l)
 	}
 	if err := r.dropExpired(); err != nil {
 		return err
@@ -172,7 +178,7 @@ func (r *Repos) applyBatch(ctx context.Context) error {
 // newBatch starts with a gap if this is the first batch from an upstream that hookd has no cursor for, after it has
 // read another. The gap lasts until now, so it cannot be sent before the new upstream has been reached.
 func (r *Repos) newBatch(position subscribe.Position) (*batch, error) {
-	b := &batch{Batch: engine.Batch{Upstream: r.upstream}, blocked: map[string]bool{}, authors: map[string]bool{}}
+	b := &batch{Batch: engine.Batch{Upstream: r.upstream}, blocked: map[string]bool{}, retried: map[string]bool{}, authors: map[string]bool{}}
 	if position != r.saved {
 		b.Position = position
 	}

@@ -20,7 +20,8 @@ func (r *Repos) findKeys(items []*item) {
 		switch {
 		case it.isIdentity() && it.Number == 0:
 			r.Resolver.Invalidate(it.DID)
-		case it.wanted:
+			r.retries.announced.Add(it.DID, it.ReadAt)
+		case it.wanted, it.isSigned() && (it.Number != 0 || r.retries.byDID[it.DID] != nil): // Any of these can end a retry.
 			it.identity, it.err = r.Resolver.Cached(it.DID)
 		}
 	}
@@ -71,5 +72,5 @@ func (r *Repos) verifyWithCurrentKey(it *item) (decided bool) {
 		it.identity = current
 		it.verify(&r.verifiers[0])
 	}
-	return !errors.Is(it.err, verify.ErrSignature) || !r.Resolver.Suspect(it.DID)
+	return true
 }

@@ -18,26 +18,50 @@ const (
 	accountsPerScan = 4096
 )
 
+// A load is the part of one account's waiting events that is in a batch.
+type load struct {
+	*lookup
+	last uint64 // This is the number of the last of them, or 0 if there was no room for any.
+	more bool   // The account has later ones.
+}
+
 // loadWaiting returns the waiting events of the accounts whose look-ups have ended, up to the size of a batch.
-// It also returns the look-ups whose accounts have more.
-func (r *Repos) loadWaiting() (items []*item, leftovers []*lookup, err error) {
+func (r *Repos) loadWaiting() (items []*item, loads []load, err error) {
 	room := r.inbox.maxBytes
 	var scratch match.Event
 	for _, l := range r.lookups.takeFinished() {
-		err := r.DB.VisitWaitingOf(l.did, func(w state.WaitingEvent, size int) bool {
-			if room <= 0 {
-				leftovers = append(leftovers, l)
+		loaded := load{lookup: l}
+		err := r.DB.VisitWaitingOf(l.did, l.after, func(w state.WaitingEvent, size int) bool {
+			if loaded.more = room <= 0; loaded.more {
 				return false
 			}
 			wanted := w.Frame != nil && w.Frame.Kind == subscribe.Commit && (r.verifyAll || r.Engine.WantsCommit(w.Frame, &scratch))
-			items, room = append(items, &item{WaitingEvent: w, wanted: wanted, lookup: l}), room-size
+			items, room, loaded.last = append(items, &item{WaitingEvent: w, wanted: wanted, lookup: l}), room-size, w.Number
 			return true
 		})
 		if err != nil {
 			return nil, nil, err
 		}
+		loads = append(loads, loaded)
 	}
-	return items, leftovers, nil
+	return items, loads, nil
+}
+
+// finishLoad says what is next for an account, once a batch with some of its waiting events has been applied.
+func (r *Repos) finishLoad(b *batch, l load) {
+	needsRetry := b.retried[l.did] || l.after != 0
+	switch {
+	case l.more && l.last == 0:
+		r.lookups.keep(l.lookup)
+	case needsRetry && l.more && !l.sameKey:
+		l.after = l.last
+		r.lookups.keep(l.lookup)
+	case needsRetry:
+	case l.more && !b.blocked[l.did]: // A blocked account needs a new look-up, which keeping this one would prevent.
+		r.lookups.keep(l.lookup)
+	default:
+		delete(r.retries.byDID, l.did)
+	}
 }
 
 // startMissingLookups goes on with the scan for waiting accounts that have no look-up, because the last one failed,
@@ -55,9 +79,13 @@ func (r *Repos) startMissingLookups(ctx context.Context) (err error) {
 	return err
 }
 
-// checkWaiting runs every second. It makes a scan due, and takes a step of a second scan for the accounts whose
-// look-ups have slots of their own. Behind a large backlog, the first scan might not reach those for hours.
+// checkWaiting runs every second. It starts the retries that are due, makes a scan due, and takes a step of a second
+// scan for the accounts whose look-ups have slots of their own. Behind a large backlog, the first scan might not reach
+// those for hours.
 func (r *Repos) checkWaiting(ctx context.Context) (err error) {
+	for did, next := range r.retries.byDID {
+		r.retryIfDue(ctx, did, next)
+	}
 	r.lookups.setScanDue()
 	r.priorityScanAfter, err = r.scanWaiting(r.priorityScanAfter, func(did string, class lookupClass) bool {
 		if class != classPLC {
@@ -76,7 +104,7 @@ func (r *Repos) scanWaiting(after string, visit func(did string, class lookupCla
 	}
 	visited, stopped := 0, false
 	err := r.DB.VisitWaitingAccounts(after, func(did string) bool {
-		stopped = visited == accountsPerScan || !visit(did, r.classOf(did))
+		stopped = visited == accountsPerScan || r.retries.byDID[did] == nil && !visit(did, r.classOf(did))
 		if !stopped {
 			after, visited = did, visited+1
 		}
@@ -103,10 +131,10 @@ func (r *Repos) dropExpired() error {
 		}
 		it := &item{WaitingEvent: w}
 		r.Reject(rejectExpired)
-		b.StopWaiting, b.Lost = append(b.StopWaiting, &it.WaitingEvent), append(b.Lost, it.loss(event.GapExpired))
+		b.StopWaiting, b.Inputs = append(b.StopWaiting, &it.WaitingEvent), append(b.Inputs, it.loss(event.GapExpired))
 		// Once some must go, a few more do, so that one gap stands for many events.
 		size, limit = size-int64(stored), r.DB.MaxBytes()/100*(waitingPercent-2)
-		return len(b.Lost) < maxAtOnce
+		return len(b.Inputs) < maxAtOnce
 	})
 	if err != nil {
 		return err

@@ -98,11 +98,12 @@ func (v *View) firstKey(t store.Table, prefix, after string) (first string) {
 	return first
 }
 
-// VisitWaitingOf visits an account's waiting events and their stored sizes, oldest first, until visit returns false.
-func (db *DB) VisitWaitingOf(did string, visit func(w WaitingEvent, size int) bool) error {
+// VisitWaitingOf visits an account's waiting events whose numbers are above after, and their stored sizes. It goes
+// from the oldest, until visit returns false.
+func (db *DB) VisitWaitingOf(did string, after uint64, visit func(w WaitingEvent, size int) bool) error {
 	prefix := waitingPrefix(did)
 	return db.Read(func(v *View) {
-		v.tx.Scan(store.WaitingIndex, prefix, "", func(indexKey string, _ []byte) bool {
+		v.tx.Scan(store.WaitingIndex, prefix, prefix+store.NumberKey(after), func(indexKey string, _ []byte) bool {
 			key := indexKey[len(prefix):]
 			value := v.tx.Get(store.Waiting, key)
 			w := decodeWaiting(key, value)

@@ -2,6 +2,7 @@ package subscription
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -25,7 +26,8 @@ type Registry struct {
 	byName         map[ownedName]*Subscription
 	byOwner        map[string][]uint64 // ascending
 	all            []uint64            // ascending
-	unnamedHistory []uint64            // replaced and never edited, since callers keep it
+	unnamedReaders map[uint64]bool
+	unnamedHistory []uint64 // replaced and never edited, since callers keep it
 }
 
 type ownedName struct{ owner, name string }
@@ -34,7 +36,7 @@ type ownedName struct{ owner, name string }
 func NewRegistry() *Registry {
 	return &Registry{
 		byNumber: map[uint64]*Subscription{}, byID: map[string]*Subscription{},
-		byName: map[ownedName]*Subscription{}, byOwner: map[string][]uint64{},
+		byName: map[ownedName]*Subscription{}, byOwner: map[string][]uint64{}, unnamedReaders: map[uint64]bool{},
 	}
 }
 
@@ -61,6 +63,11 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 	if after.hasHistoryOfUnnamedAccounts() {
 		r.unnamedHistory = append(slices.Clip(r.unnamedHistory), after.Number)
 	}
+	if after.readsUnnamedAccounts() {
+		r.unnamedReaders[after.Number] = true
+	} else if before != nil {
+		delete(r.unnamedReaders, before.Number)
+	}
 	if before == nil {
 		r.all = append(r.all, after.Number)
 		r.byOwner[after.Owner] = append(r.byOwner[after.Owner], after.Number)
@@ -86,6 +93,13 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 func without(sorted []uint64, n uint64) []uint64 {
 	i, _ := slices.BinarySearch(sorted, n)
 	return slices.Delete(sorted, i, i+1)
+}
+
+// ReadingUnnamedAccounts lists the subscriptions that take live commits through a filter without dids.
+func (r *Registry) ReadingUnnamedAccounts() []uint64 {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.Collect(maps.Keys(r.unnamedReaders))
 }
 
 // WithHistoryOfUnnamedAccounts lists the subscriptions that have a backfill and a filter without dids.

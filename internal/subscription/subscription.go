@@ -132,8 +132,12 @@ func (s *Subscription) values(field func(match.Filter) []string) iter.Seq[string
 
 // hasHistoryOfUnnamedAccounts reports whether its receiver keeps a copy of records from accounts that it does not name.
 func (s *Subscription) hasHistoryOfUnnamedAccounts() bool {
-	return s != nil && s.Backfill != nil && s.Live() &&
-		slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return f.DIDs == nil && readsCommits(f) })
+	return s.readsUnnamedAccounts() && s.Backfill != nil
+}
+
+// readsUnnamedAccounts reports whether it takes live commits through a filter without dids.
+func (s *Subscription) readsUnnamedAccounts() bool {
+	return s != nil && s.Live() && slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return f.DIDs == nil && readsCommits(f) })
 }
 
 // GetsMarkersOfAuthors reports whether it gets the markers of every account from which it has been sent a record.
