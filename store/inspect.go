@@ -116,7 +116,7 @@ func (in *inspection) checkBuckets() error {
 	}
 	for t := range tableCount {
 		// A migration that was interrupted leaves buckets of both formats.
-		if _, found := in.buckets[t.name()]; found || format == 1 {
+		if _, found := in.buckets[t.name()]; found || format == 1 && t < Gaps {
 			if err := in.walkNamed(t.name(), func(element) error { return nil }); err != nil {
 				return err
 			}
