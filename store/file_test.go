@@ -3,11 +3,15 @@ package store
 import (
 	"bytes"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -154,8 +158,8 @@ func TestBackupRestores(t *testing.T) {
 
 	var backup bytes.Buffer
 	must(t, s.Backup(writerFunc(func(b []byte) (int, error) {
-		if s.db.Stats().OpenTxN > 0 {
-			t.Error("a transaction is open while the reader takes its time")
+		for s.db.Stats().OpenTxN > 0 { // The transaction must end while the reader takes its time.
+			runtime.Gosched()
 		}
 		fill(t, s, 1, q.ID())
 		return backup.Write(b)
@@ -168,6 +172,75 @@ func TestBackupRestores(t *testing.T) {
 	if got := undelivered(open(t, elsewhere, Options{}).Queue(q.ID())); !slices.Equal(got, want) {
 		t.Errorf("restored %d messages, want %d", len(got), len(want))
 	}
+}
+
+func TestBackupIsNeverSilentWhileTheCopyIsMade(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var got bytes.Buffer
+		last := time.Now()
+		must(t, throughFile(t.TempDir(), writerFunc(func(b []byte) (int, error) {
+			if silence := time.Since(last); silence > time.Second {
+				t.Errorf("nothing was sent for %v", silence)
+			}
+			last = time.Now()
+			return got.Write(b)
+		}), func(w io.Writer) (err error) {
+			for i := 0; i < 90 && err == nil; i++ {
+				time.Sleep(time.Second)
+				_, err = io.WriteString(w, "part")
+			}
+			return err
+		}))
+		if got.String() != strings.Repeat("part", 90) {
+			t.Errorf("got %q", &got)
+		}
+	})
+}
+
+func TestBackupEndsWhenEitherSideFails(t *testing.T) {
+	dir := t.TempDir()
+	gone := writerFunc(func([]byte) (int, error) { return 0, errors.New("the reader has gone") })
+	wantError(t, throughFile(dir, gone, func(w io.Writer) (err error) {
+		for i := 0; i < 1<<24 && err == nil; i++ {
+			_, err = io.WriteString(w, ".")
+		}
+		if err == nil {
+			t.Error("the copy went on with nobody to read it")
+		}
+		return err
+	}), "the reader has gone")
+	wantError(t, throughFile(dir, io.Discard, func(w io.Writer) error {
+		_, _ = io.WriteString(w, "half")
+		return errors.New("the disk is full")
+	}), "the disk is full")
+	if entries, _ := os.ReadDir(dir); len(entries) != 0 {
+		t.Errorf("left behind %v", entries)
+	}
+}
+
+func TestNewFileIsSmall(t *testing.T) {
+	if size := open(t, t.TempDir(), Options{}).Usage().File; size > 17<<20 {
+		t.Errorf("a new file has %d bytes", size)
+	}
+	if size := initialMapSize("windows", 1<<30); size != 0 {
+		t.Errorf("on Windows a new file would have %d bytes", size)
+	}
+}
+
+func TestGapHasABodyWithNoOptionsSet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, err := Open(t.TempDir(), Options{})
+		must(t, err)
+		defer s.Close()
+		q := newQueue(t, s)
+		fill(t, s, 2, q.ID())
+		time.Sleep(73 * time.Hour)
+		s.repeat(t.Context(), (*Tx).expire)
+		want := `{"dropped":2,"from":"2000-01-01T00:00:00Z","to":"2000-01-01T00:00:00Z"}`
+		if got := undelivered(q); !slices.Equal(got, []string{want}) {
+			t.Errorf("the queue holds %q", got)
+		}
+	})
 }
 
 func TestCompactShrinksAndKeepsEverything(t *testing.T) {
