@@ -68,7 +68,7 @@ func (e *Engine) reportUnproved(c *state.Change, commit *Commit, readAt time.Tim
 	repaired := e.registry.Index.Naming(f.DID)
 	note := func(number, dropped uint64) {
 		if !slices.Contains(repaired, number) {
-			gap := event.Gap{Reason: event.GapUnverified, From: readAt, To: readAt, Dropped: dropped}
+			gap := event.Gap{Reason: event.GapUnverified, From: event.SentAt(f.Time, readAt), To: readAt, Dropped: dropped}
 			e.noteLoss(c, state.Scope{Subscription: number, DID: string(f.DID)}, gap)
 		}
 	}

@@ -30,6 +30,7 @@ func (e *Engine) reportLoss(c *state.Change, loss *Loss, readAt time.Time) {
 		}
 	}
 	for _, claim := range loss.Claims {
+		gap.From = event.SentAt(claim.Time, readAt)
 		for _, r := range e.recipients(&c.View, claim) {
 			e.noteLoss(c, state.Scope{Subscription: r.ID, DID: string(claim.DID)}, gap)
 		}

@@ -132,3 +132,12 @@ func appendFields[T string | []byte](b []byte, fields ...T) []byte {
 	}
 	return b
 }
+
+// SentAt returns the time in a frame, unless that is invalid or later than readAt. A gap starts at such a time,
+// because a reader that is catching up misses what was sent long before it was reading.
+func SentAt(datetime []byte, readAt time.Time) time.Time {
+	if sent, err := time.Parse(time.RFC3339Nano, string(datetime)); err == nil && sent.Before(readAt) {
+		return sent
+	}
+	return readAt
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/subscribe"
 )
 
@@ -96,7 +97,7 @@ func (b *inbox) take() ([]*item, subscribe.Position) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.timeUnparsed {
-		b.position.Time, b.timeUnparsed = sentAt(b.skippedTime, time.Now()), false
+		b.position.Time, b.timeUnparsed = event.SentAt(b.skippedTime, time.Now()), false
 	}
 	items := b.items
 	b.items, b.bytes = nil, 0

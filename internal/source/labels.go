@@ -81,7 +81,7 @@ func (r *labelReader) addLabel(b *engine.Batch, l failedLabel) {
 	for len(r.check.failed) > 0 {
 		r.giveUpLabel(b)
 	}
-	r.check.position.Time = sentAt([]byte(label.Cts), r.check.position.Time)
+	r.check.position.Time = event.SentAt([]byte(label.Cts), r.check.position.Time)
 	if e, err := labelEvent(label); err != nil {
 		r.Reject(rejectLabelURI)
 	} else if r.Engine.WantsLabel(e) {

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
@@ -67,7 +68,7 @@ func (r *relayReader) readFrame(f *subscribe.Frame) (err error) {
 	}
 	copied := f.CopyTo(spareFrames.Get().(*subscribe.Frame))
 	it := &item{WaitingEvent: state.WaitingEvent{Frame: copied, DID: string(f.DID), ReadAt: time.Now()}, wanted: wanted}
-	r.inbox.add(it, len(f.Raw), subscribe.Position{Seq: f.Seq, Time: sentAt(f.Time, it.ReadAt)})
+	r.inbox.add(it, len(f.Raw), subscribe.Position{Seq: f.Seq, Time: event.SentAt(f.Time, it.ReadAt)})
 	return nil
 }
 

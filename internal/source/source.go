@@ -13,7 +13,6 @@ package source
 
 import (
 	"log/slog"
-	"time"
 
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/engine"
@@ -46,13 +45,4 @@ func describeStream(kind string, stream *subscribe.Stream) wire.Upstream {
 		Kind: kind, URL: stream.URL, Connected: s.Connected, Cursor: s.Seq,
 		LastEvent: wire.Time(s.LastEvent), LagMs: s.Lag.Milliseconds(), LastError: s.LastError,
 	}
-}
-
-// sentAt returns the time in a frame, unless that is invalid or later than readAt. A cursor is dated this way because
-// a gap starts at its date, and a reader that was catching up has missed what was sent long before it stopped reading.
-func sentAt(datetime []byte, readAt time.Time) time.Time {
-	if sent, err := time.Parse(time.RFC3339Nano, string(datetime)); err == nil && sent.Before(readAt) {
-		return sent
-	}
-	return readAt
 }
