@@ -4,17 +4,25 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"net/http"
 	"sync"
 	"time"
 )
 
-// A batch is one request, ready to sign.
+// A batch is one request.
 type batch struct {
 	target *Target
 	kind   string // the body's type
 	id     string
-	body   []byte
 	events int
+	size   int // of the body, in bytes
+
+	body   []byte  // nil once stream has replaced it
+	parts  []part  // its events
+	stream *stream // nil while the body is in memory
+
+	header  http.Header // set by prepare
+	signErr error
 
 	generation      uint64     // savedState.Generation when it was built
 	end             uint64     // the position after its last message
@@ -118,7 +126,7 @@ func (s *sender) batchBytes(t *Target) int {
 	return min(t.MaxBytes, cmp.Or(s.SizeLimit, t.MaxBytes))
 }
 
-// oldest builds a batch from the head of the queue, stopping before the position end. It returns
+// oldestBatch builds a batch from the head of the queue, stopping before the position end. It returns
 // nil if there is nothing to send there.
 func (s *sender) oldestBatch(t *Target, end uint64, maxEvents int) *batch {
 	events := scratch.Get().(*bytes.Buffer)
@@ -145,6 +153,7 @@ func (s *sender) oldestBatch(t *Target, end uint64, maxEvents int) *batch {
 			events.WriteByte(',')
 		}
 		events.Write(m.Body)
+		b.parts = append(b.parts, part{position: m.Position, size: len(m.Body)})
 		last, b.events, b.end, b.skipped = m, b.events+1, m.Position+1, passed
 		return b.events < maxEvents
 	})
@@ -162,7 +171,8 @@ func (s *sender) oldestBatch(t *Target, end uint64, maxEvents int) *batch {
 func (s *sender) sampleBatch(t *Target, position uint64) (b *batch) {
 	s.queue.Peek(position, func(m Message) bool {
 		if m.Position == position {
-			b = batch{target: t, generation: s.Generation, events: 1, sample: refOf(m)}.withBody(m, m.Body)
+			parts := []part{{position: position, size: len(m.Body)}}
+			b = batch{target: t, generation: s.Generation, events: 1, parts: parts, sample: refOf(m)}.withBody(m, m.Body)
 		}
 		return false
 	})
@@ -174,6 +184,6 @@ func (s *sender) sampleBatch(t *Target, position uint64) (b *batch) {
 func (b batch) withBody(last Message, events []byte) *batch {
 	b.kind, b.account, b.record = typeEvents, last.Account, last.Record
 	b.body = envelope(b.target, typeEvents, last.At, "", events)
-	b.id = webhookID(b.generation, b.body)
+	b.id, b.size = webhookID(b.generation, b.body), len(b.body)
 	return &b
 }

@@ -14,6 +14,8 @@ const (
 	typePing      = "ping"
 	typeChallenge = "challenge"
 
+	envelopeEnd = "]}"
+
 	timestampLayout = "2006-01-02T15:04:05.000Z"
 )
 
@@ -30,7 +32,7 @@ func envelope(t *Target, kind string, at time.Time, challenge string, events []b
 		body = append(append(append(body, `,"challenge":"`...), challenge...), '"')
 	}
 	body = append(append(body, `,"events":[`...), events...)
-	return append(body, "]}"...)
+	return append(body, envelopeEnd...)
 }
 
 // envelopeSize is the size of a batch's body without its events.
@@ -53,5 +55,6 @@ func formatID(sum []byte) string { return "msg_" + idEncoding.EncodeToString(sum
 func emptyBatch(t *Target, kind, challenge string) *batch {
 	var nonce [16]byte
 	rand.Read(nonce[:])
-	return &batch{target: t, kind: kind, id: formatID(nonce[:]), body: envelope(t, kind, time.Now(), challenge, nil)}
+	body := envelope(t, kind, time.Now(), challenge, nil)
+	return &batch{target: t, kind: kind, id: formatID(nonce[:]), body: body, size: len(body)}
 }

@@ -3,22 +3,29 @@
 //
 // The backlog stays in the [Queue]. A subscription has a goroutine only while it has a request to
 // make, and a timer while it pauses. Thousands of idle or dead endpoints therefore cost little, and
-// there is no pool of workers that they could occupy.
+// there are no workers that they could occupy.
 //
 // No body is kept after its request. A retry is rebuilt from the queue. The body depends only on the
 // messages in it, and the webhook-id only on the body, so both are the same again, even after a
 // restart.
 //
-// A failed request has one of two causes, which look alike. The receiver may be down, and then no
+// A failed request has one of three causes, which look alike. The receiver may be down, and then no
 // event may be given up: retries with growing waits and a circuit breaker for each endpoint handle
-// that. Or the receiver may be unable to take one event, which must not block the queue: a refused
-// batch is halved until one event is refused alone, and that event becomes a dead letter only if the
-// receiver accepts a later event and then refuses this one again.
+// that. The batch may take the receiver too long, so timeouts make batches smaller and successes
+// make them larger again. Or the receiver may be unable to take one event, which must not block the
+// queue: a refused batch is halved until one event is refused alone, and that event becomes a dead
+// letter only if the receiver accepts a later event and goes on refusing this one.
+//
+// Memory and open files do not grow with the number of endpoints that hang. The requests in flight
+// are bounded, with room kept for endpoints that answer promptly. Bodies beyond a fixed total are
+// not kept in memory, but streamed from the queue.
 //
 // # Locks
 //
-// A sender's progressMu is taken before the Dispatcher's mu. Neither is held during a request. A
-// Queue may be called with progressMu held, but never with mu held.
+// The order is a sender's progressMu, then a semaphore for building batches, then the Dispatcher's mu.
+// None is held while a request waits for the network. A Queue may be called with the first two held,
+// or with a stream's mu, but never with the Dispatcher's mu. Nothing is called with the
+// connectionLimit's mu held.
 package deliver
 
 import (
@@ -42,7 +49,7 @@ type Message struct {
 // A Queue holds one subscription's messages. Only Disable may wait for the disk.
 //
 // Its methods may call any method of the [Dispatcher] except Rewind and Close. They may still be
-// called briefly after [Dispatcher.Remove] has returned.
+// called briefly after [Dispatcher.Remove] has returned. Peek may run at the same time as the others.
 type Queue interface {
 	// Peek visits the undelivered messages from a position on, until visit returns false. Body is
 	// valid only during visit. The oldest messages may expire at any time. The last one that expired

@@ -16,6 +16,11 @@ import (
 const (
 	defaultMaxEvents = 100
 	defaultMaxBytes  = 96 << 10
+
+	// A limit on open files is taken to lie between these. The upper one bounds memory, since a
+	// connection takes tens of kilobytes.
+	minFiles = 24
+	maxFiles = 4096
 )
 
 // A Dispatcher delivers to any number of targets. It is safe for concurrent use, and its methods
@@ -25,6 +30,8 @@ type Dispatcher struct {
 	giveUpAfter time.Duration
 	userAgent   string
 	log         *slog.Logger
+	bodies      *bodyMemory
+	connections *connectionLimit
 
 	ctx     context.Context // ends when Close stops waiting
 	abandon context.CancelFunc
@@ -38,12 +45,14 @@ type Dispatcher struct {
 	senders       map[string]*sender
 	endpoints     map[endpointKey]*endpoint // only those with a sender that is failing
 	rates         map[string]*ownerRate     // by owner
+	slots         *slotPool
 	openBreakers  int
 	healthyStarts startQueue
 	failingStarts startQueue
 }
 
-// New returns a Dispatcher with no targets.
+// New returns a Dispatcher with no targets. It sizes its use of connections by the process's limit on
+// open files, and closes the client's idle connections when there are too many.
 func New(o Options) *Dispatcher {
 	if o.Client == nil {
 		o.Client = guard.Policy{}.Client()
@@ -53,13 +62,23 @@ func New(o Options) *Dispatcher {
 		giveUpAfter: o.GiveUpAfter,
 		userAgent:   cmp.Or(o.UserAgent, "hookd"),
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
+		bodies:      newBodyMemory(),
 		senders:     map[string]*sender{},
 		endpoints:   map[endpointKey]*endpoint{},
 		rates:       map[string]*ownerRate{},
 	}
 	d.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	d.ctx, d.abandon = context.WithCancel(context.Background())
+	d.setFileLimit(fileLimit())
 	return d
+}
+
+// setFileLimit gives half of the files to connections. Fewer go to requests in flight, so that some
+// are left for the rest of the process even if every request is dialling two addresses.
+func (d *Dispatcher) setFileLimit(files int) {
+	files = min(max(files, minFiles), maxFiles)
+	d.slots = &slotPool{mu: &d.mu, size: files * 3 / 8}
+	d.connections = &connectionLimit{client: &d.client, most: files / 2}
 }
 
 // Set adds a target and starts to deliver its backlog, or changes a target. The queue and its saved
@@ -75,11 +94,14 @@ func (d *Dispatcher) Set(t Target, q Queue, saved []byte) {
 	}
 	// Checking for a backlog here saves starting a goroutine for each idle target. The target is
 	// already registered, so a message that is queued after this check is not missed.
-	backlog := false
-	q.Peek(0, func(Message) bool { backlog = true; return false })
-	if backlog {
+	if hasBacklog(q) {
 		d.Notify(t.ID)
 	}
+}
+
+func hasBacklog(q Queue) (found bool) {
+	q.Peek(0, func(Message) bool { found = true; return false })
+	return found
 }
 
 // put adds or changes a target, and reports whether that woke its sender.
@@ -92,7 +114,7 @@ func (d *Dispatcher) put(t *Target, q Queue, saved []byte) (woken bool) {
 		d.leaveRateLocked(s.target)
 		s.retargetLocked(t)
 	} else {
-		s = &sender{d: d, queue: q, target: t}
+		s = &sender{d: d, queue: q, target: t, speed: untried}
 		d.senders[t.ID] = s
 		s.restore(saved)
 		if s.retry == nil {
@@ -109,10 +131,11 @@ func (d *Dispatcher) Remove(id string) {
 		delete(d.senders, id)
 		d.leaveRateLocked(s.target)
 		s.removed = true
+		s.dropSlotLocked()
 		s.clearRetryLocked()
 		s.sleepLocked(time.Time{})
 		if s.cancel != nil {
-			s.cancel()
+			s.cancel(nil)
 		}
 	})
 }
@@ -130,6 +153,9 @@ func (d *Dispatcher) Notify(id string) {
 func (d *Dispatcher) Retry(id string) {
 	d.withSender(id, func(s *sender) {
 		s.disabled, s.skipWait = false, true
+		if s.speed == unanswered {
+			s.forgetSpeedLocked()
+		}
 		if retry := s.retry; retry != nil {
 			retry.failures, retry.clock = 0, stopwatch{}
 		}
@@ -197,6 +223,7 @@ func (d *Dispatcher) Close(ctx context.Context) {
 	d.mu.Lock()
 	d.closed = true
 	for _, s := range d.senders {
+		s.dropSlotLocked()
 		s.sleepLocked(time.Time{})
 	}
 	for _, e := range d.endpoints {

@@ -59,7 +59,7 @@ func (s *sender) advance(b *batch, a answer) outcome {
 		s.ack(b, b.events)
 		return accepted
 	case a.Status == http.StatusRequestEntityTooLarge && b.events > 1:
-		s.SizeLimit = (len(b.body) + envelopeSize(b.target)) / 2 // half of the events
+		s.SizeLimit = (b.size + envelopeSize(b.target)) / 2 // half of the events
 		s.resetRefusals()
 		return sendNext
 	case a.Status == http.StatusRequestEntityTooLarge:

@@ -49,6 +49,7 @@ func (s *sender) restore(state []byte) {
 		s.d.log.Warn("delivery state is unreadable, starting afresh", "subscription", s.target.ID, "error", err)
 	}
 	if s.Failing > 0 {
+		s.speed = unanswered // It may hang, and must not take the slots of the others that start now.
 		s.retry = &retryState{clock: stopwatch{total: s.Failing}}
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/hookd/hookd/internal/atproto/syntax"
@@ -38,19 +37,30 @@ type answer struct {
 	inconclusive bool
 }
 
-// post makes one request, and reads the answer's body for at most grace.
+// prepare sets a batch's headers and signs it, after which its body need not stay in memory.
+func (d *Dispatcher) prepare(b *batch) {
+	b.header = http.Header{"User-Agent": {d.userAgent}}
+	for name, value := range b.target.Headers {
+		b.header.Set(name, value)
+	}
+	b.header.Set("Content-Type", "application/json")
+	b.signErr = sign(b.header, b, time.Now())
+}
+
+// post makes the request for a prepared batch, and reads the answer's body for at most grace.
 func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) answer {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	a := answer{Attempt: Attempt{WebhookID: b.id, Type: b.kind, Time: time.Now(), Events: b.events}}
 
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	})
-	resp, err := d.send(ctx, b, a.Time)
+	trace := d.connections.begin()
+	resp, err := d.send(httptrace.WithClientTrace(ctx, &trace.ClientTrace), b)
+	defer d.connections.end(trace, resp, ctx.Err() != nil)
 	if err != nil {
-		a.Duration, a.Error, a.inconclusive = time.Since(a.Time), describe(err, b.target), !connected.Load()
+		a.Duration, a.Error = time.Since(a.Time), describe(err, b.target)
+		// A transport that reports no connections at all is believed about a timeout only.
+		sent := trace.connected.Load() || !trace.asked.Load() && errors.Is(err, context.DeadlineExceeded)
+		a.inconclusive = !sent || errors.Is(context.Cause(ctx), errInterrupted) || errors.Is(err, errEventChanged)
 		return a
 	}
 	defer resp.Body.Close()
@@ -76,19 +86,19 @@ func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) an
 	return a
 }
 
-func (d *Dispatcher) send(ctx context.Context, b *batch, now time.Time) (*http.Response, error) {
+func (d *Dispatcher) send(ctx context.Context, b *batch) (*http.Response, error) {
+	if b.signErr != nil {
+		return nil, b.signErr
+	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, b.target.URL, bytes.NewReader(b.body))
 	if err != nil {
 		return nil, errors.New("the URL is not valid") // The parser's message would quote the URL, which may be secret.
 	}
-	req.Header.Set("User-Agent", d.userAgent)
-	for name, value := range b.target.Headers {
-		req.Header.Set(name, value)
+	if b.stream != nil {
+		req.ContentLength, req.GetBody = int64(b.size), b.stream.open
+		req.Body, _ = b.stream.open() // It cannot fail.
 	}
-	req.Header.Set("Content-Type", "application/json")
-	if err := sign(req.Header, b, now); err != nil {
-		return nil, err
-	}
+	req.Header = b.header
 	return d.client.Do(req)
 }
 
@@ -108,6 +118,8 @@ func describe(err error, t *Target) string {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Sprintf("no answer within %v", requestTimeout)
+	case errors.Is(err, errEventChanged):
+		return errEventChanged.Error()
 	case errors.Is(err, io.EOF):
 		return "the connection was closed without an answer"
 	}

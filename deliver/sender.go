@@ -2,6 +2,7 @@ package deliver
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 )
@@ -20,9 +21,11 @@ type sender struct {
 	settingsChanged bool    // the URL or a batch setting changed, and progress has not been reset yet
 	disabled        bool
 	removed         bool
-	timer           *time.Timer        // ends the current pause; nil if there is none
-	cancel          context.CancelFunc // cancels the request in flight; nil if there is none
-	retry           *retryState        // nil unless it is failing or its endpoint blocks it
+	timer           *time.Timer             // ends the current pause; nil if there is none
+	cancel          context.CancelCauseFunc // cancels the request in flight; nil if there is none
+	retry           *retryState             // nil unless it is failing or its endpoint blocks it
+	speed           speed
+	slot            *slot // for the next request, queued or granted; nil if it has not asked for one
 	lastSuccess     time.Time
 	lastFailure     *failure // nil if no request has failed
 
@@ -43,6 +46,7 @@ func (s *sender) retargetLocked(t *Target) {
 	s.target = t
 	if t.URL != old.URL {
 		s.clearRetryLocked()
+		s.forgetSpeedLocked()
 	}
 	if t.URL != old.URL || t.MaxEvents != old.MaxEvents || t.MaxBytes != old.MaxBytes || t.MaxWait != old.MaxWait {
 		s.settingsChanged = true
@@ -57,6 +61,32 @@ func (s *sender) retargetLocked(t *Target) {
 
 func (s *sender) stoppedLocked() bool {
 	return s.d.closed || s.removed || s.disabled || s.target.Held
+}
+
+func (s *sender) forgetSpeedLocked() {
+	s.speed = untried
+	s.dropSlotLocked()
+}
+
+// takeSlot reports whether the sender has a slot. If not, it is stopped or is now queued for one.
+func (s *sender) takeSlot() bool {
+	s.d.mu.Lock()
+	defer s.d.mu.Unlock()
+	if s.slot == nil && !s.stoppedLocked() {
+		s.slot = s.d.slots.acquireLocked(s.speed, s.wakeLocked)
+	}
+	return s.hasSlotLocked()
+}
+
+func (s *sender) hasSlotLocked() bool { return s.slot != nil && s.slot.state == slotGranted }
+
+func (s *sender) queuedForSlotLocked() bool { return s.slot != nil && s.slot.state == slotQueued }
+
+func (s *sender) dropSlotLocked() {
+	if slot := s.slot; slot != nil {
+		s.slot = nil
+		s.d.slots.releaseLocked(slot)
+	}
 }
 
 // wakeLocked makes the sender plan again, and starts its goroutine if it has none.
@@ -102,6 +132,7 @@ func (s *sender) plan() (*batch, pause) {
 	s.d.mu.Lock()
 	t, stopped, settingsChanged := s.target, s.stoppedLocked(), s.settingsChanged && !s.removed
 	retryAt, backingOff := s.backingOffLocked()
+	queuedForSlot, building := s.queuedForSlotLocked(), s.d.bodies.building[s.speed]
 	s.woken, s.settingsChanged = false, false
 	s.d.mu.Unlock()
 
@@ -116,6 +147,9 @@ func (s *sender) plan() (*batch, pause) {
 		}
 		return nil, pause{ignoreNotify: true}
 	}
+	if queuedForSlot {
+		return nil, pause{ignoreNotify: true}
+	}
 	if backingOff {
 		noSample := s.search != nil && s.search.blocker.noSample
 		if !noSample || !s.sampleAvailable() {
@@ -125,18 +159,47 @@ func (s *sender) plan() (*batch, pause) {
 		s.skipWait = true
 		s.d.mu.Unlock()
 	}
-	return s.nextBatch(t)
+	building <- struct{}{}
+	defer func() { <-building }()
+	return s.prepareNext(t)
+}
+
+// prepareNext returns the next batch, signed, if the sender has a slot for it.
+func (s *sender) prepareNext(t *Target) (*batch, pause) {
+	b, p := s.nextBatch(t)
+	if b == nil {
+		return nil, p
+	}
+	if !s.takeSlot() {
+		if s.End == 0 && s.search == nil {
+			s.End = b.end // The batch is resumed, so it is neither filled nor charged to the rate again.
+		}
+		return nil, pause{ignoreNotify: true}
+	}
+	s.d.prepare(b)
+	s.d.bodies.keepOrStream(b, s.queue)
+	return b, pause{}
 }
 
 // attempt sends a batch, if the endpoint may be tried, and acts on the answer.
 func (s *sender) attempt(b *batch) {
-	ctx, cancel := context.WithCancel(s.d.ctx)
-	defer cancel()
-	if !s.admit(b.target, cancel) {
+	defer s.d.bodies.release(b)
+	ctx, cancel := context.WithCancelCause(s.d.ctx)
+	defer cancel(nil)
+	slot := s.admit(b.target, cancel)
+	if slot == nil {
 		return
 	}
 	a := s.d.post(ctx, b, answerGrace)
-	if ctx.Err() != nil && !a.OK {
+
+	s.d.mu.Lock()
+	s.d.slots.releaseLocked(slot)
+	if s.target.URL == b.target.URL {
+		s.speed = speedOf(a)
+	}
+	s.d.mu.Unlock()
+
+	if !a.OK && errors.Is(context.Cause(ctx), context.Canceled) {
 		return // Remove or Close cancelled it, which says nothing about the receiver.
 	}
 	s.d.count(a.Attempt)
@@ -147,12 +210,13 @@ func (s *sender) attempt(b *batch) {
 	}
 }
 
-// admit reports whether a request that was planned for t may be sent. If not, the next plan pauses.
-func (s *sender) admit(t *Target, cancel context.CancelFunc) bool {
+// admit returns the slot for a request that was planned for t. It returns nil if the request may not
+// be sent now, and the next plan then pauses.
+func (s *sender) admit(t *Target, cancel context.CancelCauseFunc) *slot {
 	s.d.mu.Lock()
 	defer s.d.mu.Unlock()
-	if s.target != t || s.stoppedLocked() {
-		return false
+	if s.target != t || s.stoppedLocked() || !s.hasSlotLocked() {
+		return nil
 	}
 	skipWait := s.skipWait
 	s.skipWait = false
@@ -161,10 +225,12 @@ func (s *sender) admit(t *Target, cancel context.CancelFunc) bool {
 		retry.unblock()
 	}
 	if e := s.endpointLocked(); e != nil && !e.admitLocked(s, skipWait) {
-		return false
+		return nil
 	}
-	s.cancel = cancel
-	return true
+	slot := s.slot
+	s.slot, s.cancel = nil, cancel
+	s.d.slots.startLocked(slot, cancel)
+	return slot
 }
 
 // beginPause reports whether the goroutine may end. It may not if the sender was woken after it planned.
@@ -176,6 +242,9 @@ func (s *sender) beginPause(p pause) bool {
 	}
 	s.running, s.ignoreNotify, s.cancel = false, p.ignoreNotify, nil
 	s.sleepLocked(p.until)
+	if s.stoppedLocked() || !s.queuedForSlotLocked() {
+		s.dropSlotLocked()
+	}
 	if p == (pause{}) && !s.blockedLocked() {
 		s.clearRetryLocked() // A sender with an empty queue is not failing.
 	}

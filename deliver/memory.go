@@ -1,0 +1,52 @@
+package deliver
+
+import "sync/atomic"
+
+const (
+	// maxBodyMemory bounds the bodies that requests in flight keep in memory.
+	maxBodyMemory = 16 << 20
+
+	// smallBody is the size up to which a body is always kept, as a part of the cost of its connection.
+	smallBody = 4 << 10
+
+	// maxBuilding is how many senders of each speed may build a batch at once.
+	maxBuilding = 2
+)
+
+// bodyMemory bounds the memory of request bodies without making a request wait for another's answer.
+// A body that does not fit is dropped once it is signed, and streamed from the queue as fast as the
+// receiver reads it.
+type bodyMemory struct {
+	kept atomic.Int64 // bytes
+
+	// building has semaphores for the goroutines that build a batch, since each has a whole body in
+	// memory. Each speed has its own, so that a healthy endpoint does not wait behind hanging ones.
+	building [speeds]chan struct{}
+}
+
+func newBodyMemory() *bodyMemory {
+	m := &bodyMemory{}
+	for i := range m.building {
+		m.building[i] = make(chan struct{}, maxBuilding)
+	}
+	return m
+}
+
+func (b *batch) large() bool { return b.size > smallBody && b.events > 0 }
+
+// keepOrStream counts the body of b, or replaces it with a stream. A call to release must follow.
+func (m *bodyMemory) keepOrStream(b *batch, q Queue) {
+	if b.large() && m.kept.Add(int64(b.size)) > maxBodyMemory {
+		m.kept.Add(-int64(b.size))
+		b.stream, b.body = newStream(b, q), nil
+	}
+}
+
+// release is called when the request for b has ended, or will not be made.
+func (m *bodyMemory) release(b *batch) {
+	if b.stream != nil {
+		b.stream.end()
+	} else if b.large() {
+		m.kept.Add(-int64(b.size))
+	}
+}
