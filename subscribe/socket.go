@@ -52,7 +52,7 @@ func (c *connection) dial(ctx context.Context) (*websocket.Conn, error) {
 	if c.cursor != noCursor {
 		target += "?cursor=" + strconv.FormatInt(c.cursor, 10)
 	}
-	options := websocket.DialOptions{HTTPClient: c.client, HTTPHeader: http.Header{"User-Agent": {"hookd"}}}
+	options := websocket.DialOptions{HTTPClient: c.client, HTTPHeader: guard.Header()}
 	socket, resp, err := websocket.Dial(ctx, target, &options) //nolint:bodyclose // Dial owns the body
 	if resp != nil && resp.StatusCode != http.StatusSwitchingProtocols {
 		return nil, &statusError{resp.StatusCode, guard.RetryAfter(resp.Header, time.Now(), maxRetryAfter)}

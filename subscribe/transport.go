@@ -8,6 +8,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+
+	"github.com/hookd/hookd/internal/guard"
 )
 
 const socketBuffer = 128 << 10
@@ -24,7 +26,8 @@ func defaultClient() *http.Client {
 		return withRawReads(conn.(*net.TCPConn))
 	}
 	return &http.Client{Transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: dial, TLSHandshakeTimeout: dialTimeout, DisableKeepAlives: true,
+		Proxy: http.ProxyFromEnvironment, ProxyConnectHeader: guard.Header(),
+		DialContext: dial, TLSHandshakeTimeout: dialTimeout, DisableKeepAlives: true,
 	}}
 }
 

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -9,13 +10,32 @@ import (
 	"time"
 )
 
-const maxRedirects = 5
+const (
+	maxRedirects   = 5
+	maxHeaderBytes = 64 << 10
+	dialTimeout    = 15 * time.Second
+)
 
-// Client returns a client that applies the policy to every request. It uses no proxy, follows no
-// redirect and has no overall timeout, so callers bound each request with a context.
+// Header returns the header that every request starts from, which names hookd.
+func Header() http.Header { return http.Header{"User-Agent": {"hookd"}} }
+
+// TrustedTransport returns a transport without the guard, for the servers that the operator named.
+// Like a guarded client, it honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
+func TrustedTransport() *http.Transport {
+	t := http.DefaultTransport.(*http.Transport).Clone()
+	t.ProxyConnectHeader = Header()
+	return t
+}
+
+// Client returns a client that applies the policy to every request. It follows no redirect and has no
+// overall timeout, so callers bound each request with a context.
 func (p Policy) Client() *http.Client {
+	return p.client(environment{proxyFor: http.ProxyFromEnvironment, lookUp: net.DefaultResolver.LookupNetIP})
+}
+
+func (p Policy) client(env environment) *http.Client {
 	return &http.Client{
-		Transport:     &transport{policy: p, secure: p.pool(false), plain: p.pool(true)},
+		Transport:     &transport{policy: p, secure: p.pool(env, false), plain: p.pool(env, true)},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }
@@ -58,15 +78,16 @@ func (t *transport) CloseIdleConnections() {
 
 // pool uses only HTTP/1.1 and does not limit the connections to a host, so that a slow endpoint
 // cannot delay other endpoints on the same host.
-func (p Policy) pool(plain bool) *http.Transport {
+func (p Policy) pool(env environment, plain bool) *http.Transport {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	dialer := &net.Dialer{Timeout: 15 * time.Second, Control: p.control(plain)}
-	return &http.Transport{
-		DialContext:            dialer.DialContext,
+	t := &http.Transport{
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return p.dial(ctx, env, plain, address)
+		},
 		Protocols:              &protocols,
 		TLSHandshakeTimeout:    15 * time.Second,
-		MaxResponseHeaderBytes: 64 << 10,
+		MaxResponseHeaderBytes: maxHeaderBytes,
 		DisableCompression:     true,
 		ReadBufferSize:         1 << 10, // these two are most of what a waiting request holds
 		WriteBufferSize:        2 << 10,
@@ -74,6 +95,10 @@ func (p Policy) pool(plain bool) *http.Transport {
 		MaxIdleConnsPerHost:    512,
 		IdleConnTimeout:        50 * time.Second, // under the minute after which many proxies hang up
 	}
+	if p.AllowPrivate { // There is nothing to check, so a proxy can be given the name.
+		t.DialContext, t.Proxy, t.ProxyConnectHeader = (&net.Dialer{Timeout: dialTimeout}).DialContext, env.proxyFor, Header()
+	}
+	return t
 }
 
 func (p Policy) control(plain bool) func(network, address string, _ syscall.RawConn) error {

@@ -2,7 +2,7 @@
 //
 // The check that counts is made on the address being dialled, after DNS and before the first packet,
 // so a name that changes its answer cannot get past it. CheckURL only gives an early and clear
-// refusal to URLs that could never pass that check.
+// refusal to URLs that could never pass that check. A proxy is given the checked address, never the name.
 package guard
 
 import (

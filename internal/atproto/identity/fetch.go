@@ -105,7 +105,7 @@ func get(ctx context.Context, client *http.Client, target string) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("User-Agent", "hookd")
+	req.Header = guard.Header()
 	resp, err := client.Do(req)
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		// The resolver's own message gives its address, which is not for users to see.
@@ -136,7 +136,7 @@ func get(ctx context.Context, client *http.Client, target string) ([]byte, error
 // trustedClient is for the servers that the operator named. The default pool keeps two idle
 // connections to a host, so parallel look-ups would each pay for a handshake.
 func trustedClient() *http.Client {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport := guard.TrustedTransport()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 256, 128
 	transport.MaxResponseHeaderBytes = maxBody
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second} // one dead connection would fail every look-up

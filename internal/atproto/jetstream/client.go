@@ -44,6 +44,8 @@ const (
 	maxAnswer     = 32 << 20 // a full page of a plan is about 13 MiB
 )
 
+var defaultClient = &http.Client{Transport: guard.TrustedTransport()}
+
 // Client is safe for concurrent use. Only URL is required.
 type Client struct {
 	URL      string
@@ -145,6 +147,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		watch.Close()
 		return nil, err
 	}
+	req.Header = guard.Header()
 	maps.Copy(req.Header, r.header)
 	if r.body != nil {
 		req.Method = http.MethodPost
@@ -153,7 +156,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	if key != "" {
 		req.Header.Set("Authorization", "Bearer "+key)
 	}
-	resp, err := cmp.Or(c.HTTP, http.DefaultClient).Do(req)
+	resp, err := cmp.Or(c.HTTP, defaultClient).Do(req)
 	if err != nil {
 		watch.Close()
 		return nil, temporaryError{error: fmt.Errorf("%s: %w", r.method, err)}

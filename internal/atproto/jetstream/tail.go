@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/hookd/hookd/internal/guard"
 )
 
 const (
@@ -132,8 +135,8 @@ func (c *Client) dial(ctx context.Context, query url.Values) (*websocket.Conn, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout())
 	defer cancel()
-	//nolint:bodyclose // Dial has closed it, and left a copy of its start.
-	conn, resp, err := websocket.Dial(ctx, target, &websocket.DialOptions{HTTPClient: c.HTTP, Subprotocols: []string{"xrpc.v1.json"}})
+	options := websocket.DialOptions{HTTPClient: cmp.Or(c.HTTP, defaultClient), HTTPHeader: guard.Header(), Subprotocols: []string{"xrpc.v1.json"}}
+	conn, resp, err := websocket.Dial(ctx, target, &options) //nolint:bodyclose // Dial has closed it, and left a copy of its start.
 	if err == nil {
 		return conn, nil
 	}

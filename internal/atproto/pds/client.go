@@ -109,6 +109,7 @@ func (c *Client) request(ctx context.Context, host, target string, w io.Writer) 
 	if err != nil {
 		return err
 	}
+	req.Header = guard.Header()
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return errors.Unwrap(err) // The wrapper repeats the URL, which after a redirect is a stranger's text.
