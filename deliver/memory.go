@@ -6,6 +6,9 @@ const (
 	// maxBodyMemory bounds the bodies that requests in flight keep in memory.
 	maxBodyMemory = 16 << 20
 
+	// maxCachedBytes bounds the events that streams share.
+	maxCachedBytes = 8 << 20
+
 	// smallBody is the size up to which a body is always kept, as a part of the cost of its connection.
 	smallBody = 4 << 10
 
@@ -17,7 +20,8 @@ const (
 // A body that does not fit is dropped once it is signed, and streamed from the queue as fast as the
 // receiver reads it.
 type bodyMemory struct {
-	kept atomic.Int64 // bytes
+	kept  atomic.Int64 // bytes
+	cache eventCache
 
 	// building has semaphores for the goroutines that build a batch, since each has a whole body in
 	// memory. Each speed has its own, so that a healthy endpoint does not wait behind hanging ones.
@@ -38,7 +42,7 @@ func (b *batch) large() bool { return b.size > smallBody && b.events > 0 }
 func (m *bodyMemory) keepOrStream(b *batch, q Queue) {
 	if b.large() && m.kept.Add(int64(b.size)) > maxBodyMemory {
 		m.kept.Add(-int64(b.size))
-		b.stream, b.body = newStream(b, q), nil
+		b.stream, b.body = newStream(b, q, &m.cache), nil
 	}
 }
 

@@ -95,3 +95,27 @@ func TestStreamedBodyIsWholeWhereverAReadEnds(t *testing.T) {
 		})
 	}
 }
+
+func TestStreamReadsALargeEventOnce(t *testing.T) {
+	withHarness(t, always(200), func(h *harness) {
+		h.FillBodyMemory()
+		s := h.add(deliver.Target{})
+		s.pushPadded(950_000, "a1")
+		h.expect("a1:200")
+		equal(h, "reads, with the one that built the batch", s.read.Load(), 2)
+	})
+}
+
+func TestDifferentLargeEventsTakeLittleMemory(t *testing.T) {
+	withHarness(t, always(200), func(h *harness) {
+		h.countConnections()
+		h.FillBodyMemory()
+		before := liveHeapMiB()
+		for i, s := range h.addMany(40, "never-reads") {
+			s.pushPadded(900_000+i, "a1")
+		}
+		if grown := liveHeapMiB() - before; grown > 16 {
+			t.Errorf("the heap grew by %d MiB", grown)
+		}
+	})
+}
