@@ -12,7 +12,7 @@ const (
 	// smallBody is the size up to which a body is always kept, as a part of the cost of its connection.
 	smallBody = 4 << 10
 
-	// maxBuilding is how many senders of each speed may build a batch at once.
+	// maxBuilding is how many senders of each speed may build a huge batch at once.
 	maxBuilding = 2
 )
 

@@ -159,9 +159,27 @@ func (s *sender) plan() (*batch, pause) {
 		s.skipWait = true
 		s.d.mu.Unlock()
 	}
-	building <- struct{}{}
+	select {
+	case building <- struct{}{}:
+	default:
+		if !s.nextMayBeHuge(t) {
+			return s.prepareNext(t)
+		}
+		building <- struct{}{}
+	}
 	defer func() { <-building }()
 	return s.prepareNext(t)
+}
+
+// nextMayBeHuge reports whether the next body may exceed the default size. Only then is it worth
+// waiting for other senders to finish building theirs.
+func (s *sender) nextMayBeHuge(t *Target) bool {
+	huge := t.MaxBytes > defaultMaxBytes
+	s.queue.Peek(0, func(m Message) bool {
+		huge = huge || len(m.Body) > defaultMaxBytes
+		return false
+	})
+	return huge
 }
 
 // prepareNext returns the next batch, signed, if the sender has a slot for it.

@@ -119,3 +119,30 @@ func TestDifferentLargeEventsTakeLittleMemory(t *testing.T) {
 		}
 	})
 }
+
+// A blockedQueue holds up the building of a batch until release is closed.
+type blockedQueue struct {
+	*sub
+	release chan struct{}
+}
+
+func (q blockedQueue) Peek(from uint64, visit func(deliver.Message) bool) {
+	q.sub.Peek(from, visit)
+	if q.Stats().Queued > 0 {
+		<-q.release
+	}
+}
+
+func TestSmallBatchDoesNotWaitWhileLargeOnesAreBuilt(t *testing.T) {
+	withHarness(t, always(200), func(h *harness) {
+		large, release := h.addMany(10, "large"), make(chan struct{})
+		defer close(release)
+		for _, s := range large {
+			h.Remove(s.target.ID)
+			h.Set(s.target, blockedQueue{s, release}, nil)
+		}
+		h.pushAll(900_000, large...)
+		h.add(deliver.Target{}).push("b1")
+		h.expect("b1:200")
+	})
+}
