@@ -16,9 +16,9 @@ func allocated(f func()) uint64 {
 	return after.TotalAlloc - before.TotalAlloc
 }
 
-// nestedLoops puts body inside n loops. In the format of each, %[1]d is its number and %[2]d the one before.
-func nestedLoops(n int, format, body string) string {
-	for i := n; i > 0; i-- {
+// nestedLoops puts body inside 14 loops. In the format of each, %[1]d is its number and %[2]d the one before.
+func nestedLoops(format, body string) string {
+	for i := 14; i > 0; i-- {
 		body = fmt.Sprintf(format, i, i-1) + body + ")"
 	}
 	return "[record].all(v0, " + body + ")"
@@ -72,8 +72,8 @@ func TestTypesCannotGrow(t *testing.T) {
 		`[record]` + strings.Repeat(".map(x,type(optional.of(type(x))))", 40) + `== []`,
 		`record.?a` + strings.Repeat(".optMap(x,{x:x})", 15) + `.hasValue()`,
 		`record.?a` + strings.Repeat(".optFlatMap(x,optional.of({x:x}))", 15) + `.hasValue()`,
-		nestedLoops(14, "[{v%[2]d:v%[2]d}].all(v%[1]d, ", "true"),
-		nestedLoops(14, "{{v%[2]d:v%[2]d}:1}.exists(v%[1]d, ", "true"),
+		nestedLoops("[{v%[2]d:v%[2]d}].all(v%[1]d, ", "true"),
+		nestedLoops("{{v%[2]d:v%[2]d}:1}.exists(v%[1]d, ", "true"),
 		"record.a" + strings.Repeat("=="+wrapped("[", 24, "[]", "]"), 38),
 		"record.a==[" + strings.Repeat(wrapped("[", 22, "[]", "]")+",", 42) + "]",
 		"record.a==[" + strings.Repeat(wrapped("{{}:", 22, "{}", "}")+",", 17) + "]",
@@ -83,8 +83,8 @@ func TestTypesCannotGrow(t *testing.T) {
 		"record.a==[" + strings.Repeat(wrapped("[", 8, "[]", "]")+",", 100) + "]",
 		"record.a==[" + strings.Repeat("[],", 600) + "]",
 		"record.a==[" + strings.Repeat("{},", 600) + "]",
-		nestedLoops(14, "[[]].all(v%[1]d, ", strings.Join(compared, "&&")),
-		nestedLoops(14, "[{}].all(v%[1]d, ", strings.Join(indexed, "&&")),
+		nestedLoops("[[]].all(v%[1]d, ", strings.Join(compared, "&&")),
+		nestedLoops("[{}].all(v%[1]d, ", strings.Join(indexed, "&&")),
 		"record.a && map == type({" + tree("1") + ":" + tree("list") + "})" + strings.Repeat("&&[]==["+tree("map")+"]", 25),
 		strings.Repeat("[1].map(x,{__result__:__result__})+", 20) + "[] == record.a",
 	} {
