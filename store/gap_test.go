@@ -27,7 +27,7 @@ func TestDeliveredAndDroppedAddUpToWhatWasQueued(t *testing.T) {
 		}
 		accept := func() {
 			for _, m := range inFlight {
-				_, dropped := identify(m)
+				dropped := droppedBy(m)
 				accounted += max(dropped, 1)
 			}
 			q.Ack(inFlight[len(inFlight)-1].Position, len(inFlight))

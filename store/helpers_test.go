@@ -80,13 +80,10 @@ func numbered(n uint64, size int) Message {
 	return Message{Body: body}
 }
 
-// identify returns the number of a numbered message, or else how many messages a gap stands for.
-func identify(m Message) (n, dropped uint64) {
-	if m.Body[0] == 0 {
-		return binary.BigEndian.Uint64(m.Body[1:]), 0
-	}
-	_, _ = fmt.Sscanf(string(m.Body), "gap %d", &dropped)
-	return 0, dropped
+// droppedBy returns how many messages a gap stands for, and 0 for any other message.
+func droppedBy(m Message) (dropped uint64) {
+	_, _ = fmt.Sscanf(string(m.Body[:min(len(m.Body), 32)]), "gap %d", &dropped)
+	return dropped
 }
 
 func undelivered(q *Queue) (bodies []string) {

@@ -19,7 +19,7 @@ type reader struct {
 func (r *reader) read(t *testing.T, limit int) {
 	n := 0
 	r.q.Peek(0, func(m Message) bool {
-		_, dropped := identify(m)
+		dropped := droppedBy(m)
 		if m.Position <= r.seen || m.Position-r.seen > max(dropped, 1) {
 			t.Errorf("position %d, standing for %d dropped, follows %d", m.Position, dropped, r.seen)
 		}
