@@ -97,10 +97,10 @@ func (tx *Tx) Redrive(q *Queue, limit uint64) (count uint64) {
 		if !ok {
 			break
 		}
-		if l.gap.dropped != 0 {
-			tx.appendGap(q, l.gap)
+		if l.gap.dropped == 0 || l.gap.cause == causeCaller {
+			tx.append(l.Message, l.gap, q.id)
 		} else {
-			tx.Append(l.Message, q.id)
+			tx.appendOwnGap(q, l.gap)
 		}
 		work += 1 + len(l.Body)/1024
 	}
@@ -121,7 +121,7 @@ func (tx *Tx) takeDeadLetter(q *Queue) (l deadLetter, ok bool) {
 }
 
 // expiredLetters collects the dead letters that one sweep drops, so that a queue gets one gap for many.
-type expiredLetters map[*Queue][causeCount]gap
+type expiredLetters map[*Queue][causeDamaged + 1]gap
 
 // dropDeadLetter is called with the key of each letter that a sweep looks at, and reports whether one was dropped.
 // Letters leave only from the head of their list, so the one that goes may be an older one.
@@ -143,9 +143,12 @@ func (tx *Tx) dropDeadLetter(key string, old, damaged bool, expired expiredLette
 		tx.s.dropped++
 		tx.s.mu.Unlock()
 	}
-	gaps := expired[q]
-	gaps[l.gap.cause].cause = l.gap.cause
-	gaps[l.gap.cause].add(l.gap.orMessage(uint64(l.At.UnixMilli())))
+	gaps, cause := expired[q], uint64(causeTrimmed)
+	if l.gap.cause == causeDamaged {
+		cause = causeDamaged
+	}
+	gaps[cause].cause = cause
+	gaps[cause].add(l.gap.orMessage(uint64(l.At.UnixMilli())))
 	expired[q] = gaps
 	return true
 }
@@ -154,7 +157,7 @@ func (tx *Tx) appendGaps(expired expiredLetters) {
 	for q, gaps := range expired {
 		for _, g := range gaps {
 			if g.dropped != 0 {
-				tx.appendGap(q, g)
+				tx.appendOwnGap(q, g)
 			}
 		}
 	}

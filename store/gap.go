@@ -16,7 +16,7 @@ type gap struct {
 const (
 	causeTrimmed = iota
 	causeDamaged
-	causeCount
+	causeCaller // it was given to AppendGap, and has a body of its own
 )
 
 func (s *Store) gapBody(g gap) []byte {

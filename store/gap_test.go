@@ -34,7 +34,7 @@ func TestDeliveredAndDroppedAddUpToWhatWasQueued(t *testing.T) {
 			inFlight = nil
 		}
 		few := rapid.IntRange(1, 6)
-		for _, step := range rapid.SliceOfN(rapid.SampledFrom([]string{"append", "send", "answer", "trim", "expire"}), 20, 60).Draw(rt, "steps") {
+		for _, step := range rapid.SliceOfN(rapid.SampledFrom([]string{"append", "gap", "send", "answer", "trim", "expire"}), 20, 60).Draw(rt, "steps") {
 			switch {
 			case step == "append":
 				events := 2 * few.Draw(rt, "events")
@@ -44,6 +44,10 @@ func TestDeliveredAndDroppedAddUpToWhatWasQueued(t *testing.T) {
 						tx.Append(numbered(queued, 9), q.ID())
 					}
 				}))
+			case step == "gap":
+				lost := uint64(few.Draw(rt, "lost"))
+				queued += lost
+				must(rt, s.Update(func(tx *Tx) { tx.AppendGap(Message{Body: gapText(lost, tx.now, tx.now)}, lost, tx.now, q.ID()) }))
 			case step == "trim":
 				budget := few.Draw(rt, "budget")
 				must(rt, s.Update(func(tx *Tx) {
@@ -120,4 +124,23 @@ func TestDamagedDeadLetterTakesNoOtherWithIt(t *testing.T) {
 	if len(got) != 1 || !strings.HasPrefix(got[0], "gap 1 ") || !strings.HasSuffix(got[0], "damaged") || q.Stats().Dead != 2 {
 		t.Errorf("the queue holds %q, with %+v", got, q.Stats())
 	}
+}
+
+func TestCallersGapKeepsItsBodyAndThenItsCountAndTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, t.TempDir(), Options{Retention: time.Hour})
+		q, start := newQueue(t, s), time.Now()
+		must(t, s.Update(func(tx *Tx) { tx.AppendGap(Message{Body: []byte("upstream")}, 7, start.Add(-time.Hour), q.ID()) }))
+		q.AddDeadLetter(1, nil)
+		q.Ack(1, 0)
+		must(t, s.Update(func(tx *Tx) { tx.Redrive(q, 1); tx.AppendGap(Message{Body: []byte("chain")}, 0, time.Time{}, q.ID()) }))
+		if got := undelivered(q); !slices.Equal(got, []string{"upstream", "chain"}) {
+			t.Errorf("the queue holds %q", got)
+		}
+		time.Sleep(2 * time.Hour)
+		s.repeat(t.Context(), (*Tx).expire)
+		if got := undelivered(q); !slices.Equal(got, []string{string(gapText(8, start.Add(-time.Hour), start))}) || count(s, eventTable).entries != 0 {
+			t.Errorf("after expiry the queue holds %q, and the log %+v", got, count(s, eventTable))
+		}
+	})
 }

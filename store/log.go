@@ -15,7 +15,7 @@ type Message struct {
 	Body            []byte
 }
 
-// An entry is a queue's reference to the log, or a gap when dropped is not zero.
+// An entry is a queue's reference to the log, or a gap if event is zero. It is both for a gap that the caller wrote.
 type entry struct {
 	event           uint64
 	at              uint64 // when it was queued, in Unix ms
@@ -70,10 +70,10 @@ func (tx *Tx) entryOrGap(q *Queue, st snapshot, position uint64) entry {
 // transaction has failed, or the position has been trimmed since st was taken.
 func (tx *Tx) message(q *Queue, st snapshot, position uint64) (m Message, g gap, ok bool) {
 	e, found := tx.entry(q, position)
-	if found && e.dropped == 0 {
+	if found && e.event != 0 {
 		if event, _ := tx.read(eventTable, NumberKey(e.event)); event != nil {
 			var references uint64
-			return e.message(position, readNumbers(event, &references)), gap{}, true
+			return e.message(position, readNumbers(event, &references)), e.gap, true
 		}
 	}
 	// A gap that has appeared since st was taken also counts messages that the caller has already been shown.
@@ -82,9 +82,10 @@ func (tx *Tx) message(q *Queue, st snapshot, position uint64) (m Message, g gap,
 	}
 	if !found {
 		e = tx.entryOrGap(q, st, position)
-	} else if e.dropped == 0 {
+	} else if e.event != 0 {
 		tx.reportDamage(eventTable, NumberKey(e.event))
-		e.gap = gap{dropped: 1, from: e.at, to: e.at, cause: causeDamaged}
+		e.gap = e.orMessage(e.at)
+		e.cause = causeDamaged
 	}
 	return e.message(position, tx.s.gapBody(e.gap)), e.gap, tx.err == nil
 }
@@ -94,8 +95,17 @@ func (e *entry) message(position uint64, body []byte) Message {
 }
 
 // Append stores a message once and adds it to each of the queues that still exists. Its Position and At are ignored.
-func (tx *Tx) Append(m Message, queues ...uint64) {
-	s, e := tx.s, entry{event: tx.Sequence(eventTable), account: m.Account, record: m.Record}
+func (tx *Tx) Append(m Message, queues ...uint64) { tx.append(m, gap{}, queues...) }
+
+// AppendGap is Append for a message that tells of others, which the caller has lost since a time. If it is dropped
+// in its turn, the gap that replaces it counts them and covers that time. Either may be zero if it is unknown.
+func (tx *Tx) AppendGap(m Message, dropped uint64, since time.Time, queues ...uint64) {
+	from := max(cmp.Or(since, tx.now).UnixMilli(), 0)
+	tx.append(m, gap{dropped: max(dropped, 1), from: uint64(from), to: uint64(tx.now.UnixMilli()), cause: causeCaller}, queues...)
+}
+
+func (tx *Tx) append(m Message, g gap, queues ...uint64) {
+	s, e := tx.s, entry{event: tx.Sequence(eventTable), account: m.Account, record: m.Record, gap: g}
 	var references uint64
 	s.mu.Lock()
 	for _, id := range queues {
@@ -113,8 +123,8 @@ func (tx *Tx) Append(m Message, queues ...uint64) {
 	}
 }
 
-// appendGap adds a gap to the end of a queue.
-func (tx *Tx) appendGap(q *Queue, g gap) {
+// appendOwnGap adds a gap of the store's making to the end of a queue.
+func (tx *Tx) appendOwnGap(q *Queue, g gap) {
 	q.change(func() { q.appendLocked(entry{gap: g}, tx.now, 0) })
 }
 
@@ -134,7 +144,7 @@ func (q *Queue) appendLocked(e entry, now time.Time, size int) {
 
 // release gives up an entry's reference to the log, and returns the work that it takes in units of a small event.
 func (tx *Tx) release(e entry) (work int) {
-	if e.dropped != 0 {
+	if e.event == 0 {
 		return 1
 	}
 	if tx.released == nil {

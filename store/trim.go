@@ -130,7 +130,7 @@ func (tx *Tx) dropUndelivered(q *Queue, cutoff uint64, budget int) (work int) {
 	for ; end < st.tail && work < budget; end++ {
 		e := tx.entryOrGap(q, st, end)
 		// A gap that is already at the head frees nothing, so it is no work, and is absorbed whatever its age.
-		if e.dropped == 0 || end > st.next {
+		if e.event != 0 || end > st.next {
 			if e.at >= cutoff {
 				break
 			}

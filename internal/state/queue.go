@@ -27,9 +27,12 @@ func (c *Change) Enqueue(e *event.Event, matched []string, subscriptions ...uint
 	// The hashes tell the dispatcher which events may overtake which. Short ones keep queue entries small, and a
 	// collision only makes it keep two events in order without need.
 	const hashBits = 28
-	c.tx.Append(store.Message{
-		Account: xxh3.Hash(e.DID) >> (64 - hashBits), Record: xxh3.HashString(about) >> (64 - hashBits), Body: e.JSON(matched),
-	}, subscriptions...)
+	m := store.Message{Account: xxh3.Hash(e.DID) >> (64 - hashBits), Record: xxh3.HashString(about) >> (64 - hashBits), Body: e.JSON(matched)}
+	if e.Gap != nil {
+		c.tx.AppendGap(m, e.Gap.Dropped, e.Gap.From, subscriptions...)
+	} else {
+		c.tx.Append(m, subscriptions...)
+	}
 }
 
 // A Queue is one subscription's events, with its attempts and its dead letters.
