@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/labstack/echo/v4"
 )
 
 // readBody waits for room in the budget if the body is large.
@@ -43,4 +45,13 @@ func (c *call) bodyTooLarge() error {
 	return refuse(http.StatusRequestEntityTooLarge,
 		"the body is over the limit of %d KiB, which holds about %d DIDs; spread the filters over several subscriptions, which may share a url and a secret",
 		c.bodyLimit>>10, c.bodyLimit/int64(bytesPerDID)/1000*1000)
+}
+
+// discardBody sends the answer, and then reads the rest of the request. Some clients read no answer until they have
+// sent everything, and would otherwise see only a reset connection. An error here means that the client has stopped.
+func discardBody(c echo.Context) {
+	conn := http.NewResponseController(c.Response().Writer)
+	_ = conn.Flush()
+	_ = conn.SetReadDeadline(time.Now().Add(transferTimeout))
+	_, _ = io.CopyN(io.Discard, c.Request().Body, maxDiscardedBytes)
 }

@@ -1,7 +1,11 @@
 package api
 
 import (
+	"bufio"
+	"bytes"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -100,4 +104,22 @@ func TestTooManyDIDsForOneBodyAreToldWhatToDo(t *testing.T) {
 	w.admin.post(filters(61_000)).refuses(413, "about 59000 DIDs", "several subscriptions")
 	equal(t, "filters", len(w.admin.post(filters(59_000)).sub().Filters), 6)
 	w.admin.post(`{"dids": [`+numbered("did:plc:%024d", maxListLength+1)+`]}`).refuses(400, "filters[0].dids", "another filter")
+}
+
+// Some clients, such as Python's, read no answer until they have sent the whole body.
+func TestABodyThatIsTooLargeCanBeSentToItsEnd(t *testing.T) {
+	w := newWorld(t)
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, w.url+"/v1/subscriptions", bytes.NewReader(make([]byte, maxDiscardedBytes))))
+	request.Header.Set("Authorization", "Bearer "+adminToken)
+	conn := must(net.Dial("tcp", request.Host))
+	defer conn.Close()
+	if err := request.Write(conn); err != nil {
+		t.Fatal(err)
+	}
+	response, err := http.ReadResponse(bufio.NewReader(conn), request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	reply{t, "POST", response.StatusCode, response.Header, must(io.ReadAll(response.Body))}.refuses(413, "several subscriptions")
 }

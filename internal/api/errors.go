@@ -1,6 +1,7 @@
 package api
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -115,5 +116,10 @@ func (s *server) answerError(err error, c echo.Context) {
 	if p.retryAfter > 0 {
 		h.Set(echo.HeaderRetryAfter, strconv.Itoa(seconds(p.retryAfter)))
 	}
-	_ = c.JSON(p.status, wire.Error{Name: p.name, Message: syntax.Clean(p.message, maxMessageBytes)}) // It fails only if the client has gone.
+	body, _ := json.Marshal(wire.Error{Name: p.name, Message: syntax.Clean(p.message, maxMessageBytes)}) // Strings always encode.
+	body = append(body, '\n')
+	h.Set(echo.HeaderContentLength, strconv.Itoa(len(body))) // So the answer is complete before discardBody ends.
+	if c.JSONBlob(p.status, body) == nil && p.status == http.StatusRequestEntityTooLarge {
+		discardBody(c)
+	}
 }

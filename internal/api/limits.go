@@ -2,10 +2,11 @@ package api
 
 import "time"
 
-// docs/api.md states each of these.
+// docs/api.md states each of these that a client can notice.
 const (
 	maxBodyBytes      = 2 << 20 // It fits 10,000 accounts, even as profile URLs.
 	minGuestBodyBytes = 256 << 10
+	maxDiscardedBytes = 32 << 20 // of a body that is over its limit
 	maxListLength     = 10_000
 	maxBodyValues     = 100_000 // A value takes more memory than its JSON.
 	maxFilters        = 100
