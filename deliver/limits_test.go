@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -143,8 +144,8 @@ func TestHangingEndpointsLeaveFilesAndConnectionsForOthers(t *testing.T) {
 					h.wait(13 * time.Second)
 					late := h.add(deliver.Target{})
 					late.push("a1")
-					h.wait(100 * time.Millisecond)
-					equal(h, "delivered to a later endpoint at once", late.Stats().Delivered, 1)
+					h.wait(1100 * time.Millisecond)
+					equal(h, "delivered to a later endpoint in a second", late.Stats().Delivered, 1)
 				}
 				h.wait(time.Minute)
 				for _, s := range dead {
@@ -254,6 +255,22 @@ func TestEndpointsThatAllBeginToHangDelayAHealthyOneBriefly(t *testing.T) {
 		h.answerWith(always(200))
 		h.wait(time.Minute)
 		equal(h, "delivered to all", h.Totals().Delivered, 2*91)
+	})
+}
+
+func TestNoRequestIsInterruptedWhileTheQueueMoves(t *testing.T) {
+	var requests atomic.Int64
+	overloaded := func(r *request) int {
+		return slowly(time.Duration(requests.Add(1)%20)*100*time.Millisecond, always(200))(r)
+	}
+	withHarness(t, overloaded, func(h *harness) {
+		h.SetFileLimit(testFileLimit)
+		subs := h.addMany(200, "healthy")
+		for range 3 {
+			h.pushAll(0, subs...)
+			h.wait(20 * time.Second)
+		}
+		equal(h, "totals", h.Totals(), deliver.Totals{Successes: 600, Delivered: 600})
 	})
 }
 

@@ -66,8 +66,9 @@ type slot struct {
 	onGrant func()        // called, with the pool's lock held, if it is granted after being queued
 	entry   *list.Element // in one of the pool's lists; nil if in none
 
-	started time.Time
-	cancel  context.CancelCauseFunc
+	started     time.Time
+	interrupted bool
+	cancel      context.CancelCauseFunc
 }
 
 type slotState uint8
@@ -83,20 +84,26 @@ const (
 // Endpoints that are known to be slow or to hang may have only a share of the slots. That leaves the
 // endpoints that hang for the first time, which look like healthy ones. So a prompt or untried
 // request that has had no answer within promptAnswer is interrupted when its slot is needed by an
-// endpoint that is not known to hang. Its retry counts as unanswered, and is never interrupted.
+// endpoint that is not known to hang, and whose queue has stood still for as long. A queue that moves
+// shows mere load, which interruptions would add to. The retry of an interrupted request counts as
+// unanswered, and is never interrupted.
 type slotPool struct {
 	mu   *sync.Mutex // the Dispatcher's, which guards the pool and its slots
 	size int
 
 	granted       slotCounts
 	queues        [speeds]list.List
-	interruptible list.List // prompt and untried slots in flight, oldest first
-	timerSet      bool      // a timer will call interruptOverdue
+	moved         [speeds]time.Time // when a queue began, or last got a slot that was not freed by an interruption
+	interruptible list.List         // prompt and untried slots in flight, oldest first
+	timerSet      bool              // a timer will call interruptOverdue
 }
 
 // acquireLocked returns a slot that is either granted or queued.
 func (p *slotPool) acquireLocked(sp speed, onGrant func()) *slot {
 	s := &slot{speed: sp, onGrant: onGrant}
+	if p.queues[sp].Len() == 0 {
+		p.moved[sp] = time.Now()
+	}
 	switch {
 	case p.granted.hasRoom(sp, p.size):
 		s.state = slotGranted
@@ -131,17 +138,20 @@ func (p *slotPool) releaseLocked(s *slot) {
 			p.interruptible.Remove(s.entry)
 		}
 		p.granted[s.speed]--
-		p.grantQueued()
+		p.grantQueued(s)
 	}
 }
 
 // grantQueued serves the slowest first. Their share leaves room for the others, so no speed starves.
-func (p *slotPool) grantQueued() {
+func (p *slotPool) grantQueued(released *slot) {
 	for _, sp := range slowestFirst {
 		for queue := &p.queues[sp]; queue.Len() > 0 && p.granted.hasRoom(sp, p.size); {
 			s := queue.Remove(queue.Front()).(*slot)
 			s.state, s.entry = slotGranted, nil
 			p.granted[sp]++
+			if !released.interrupted {
+				p.moved[sp] = time.Now()
+			}
 			s.onGrant()
 		}
 	}
@@ -161,6 +171,9 @@ func (p *slotPool) interruptOverdue() {
 	defer p.mu.Unlock()
 	granted := p.granted // as it will be then
 	for _, sp := range []speed{slow, untried, prompt} {
+		if time.Since(p.moved[sp]) < promptAnswer {
+			continue
+		}
 		// A cancelled dial keeps its socket for a moment, so only a few are replaced at a time.
 		wanted := min(p.queues[sp].Len(), p.size/16+1)
 		for entry := p.interruptible.Front(); entry != nil && wanted > 0; {
@@ -174,7 +187,8 @@ func (p *slotPool) interruptOverdue() {
 				s.cancel(errInterrupted)
 				p.interruptible.Remove(s.entry)
 				without[sp]++
-				s.entry, granted, wanted = nil, without, wanted-1
+				s.entry, s.interrupted = nil, true
+				granted, wanted = without, wanted-1
 			}
 		}
 	}
