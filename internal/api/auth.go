@@ -95,8 +95,9 @@ func (s *server) checkSignature(r *http.Request, token *verify.Token) error {
 	if err := s.failedLogins.take(address, 1); err != nil {
 		return err
 	}
-	// The key may have been rotated without notice.
-	if err == nil && (id == nil || s.Resolver.Suspect(token.Issuer)) {
+	if id != nil { // The key may have been rotated without notice.
+		id, err = s.Resolver.RefreshIfDue(r.Context(), token.Issuer)
+	} else if err == nil {
 		id, err = s.Resolver.Resolve(r.Context(), token.Issuer, true)
 	}
 	switch {

@@ -178,8 +178,8 @@ func (s *server) lookUp(ctx context.Context, name lookupName) (string, error) {
 
 func (s *server) checkLabeler(ctx context.Context, account, did string) error {
 	id, err := s.Resolver.Resolve(ctx, did, true)
-	if err == nil && (id.Labeler == "" || id.LabelKey == nil) && s.Resolver.Suspect(did) { // It may just have become a labeler.
-		id, err = s.Resolver.Resolve(ctx, did, true)
+	if err == nil && (id.Labeler == "" || id.LabelKey == nil) { // It may just have become a labeler.
+		id, err = s.Resolver.RefreshIfDue(ctx, did)
 	}
 	switch {
 	case errors.Is(err, identity.ErrNotFound):

@@ -18,10 +18,11 @@ type Batch struct {
 	StartWaiting []*state.WaitingEvent // These need a look-up first.
 	StopWaiting  []*state.WaitingEvent // These were waiting, and are now among Inputs or were rejected.
 
-	Upstream     state.Upstream
-	Position     subscribe.Position // The cursor moves here, unless this is zero.
-	StartsStream bool               // The source has just joined the live end, so the cursor must be durable at once.
-	NewUpstream  bool               // hookd last read another relay or Jetstream server.
+	Upstream      state.Upstream
+	Position      subscribe.Position // The cursor moves here, unless this is zero.
+	StartsStream  bool               // The source has just joined the live end, so the cursor must be durable at once.
+	NewUpstream   bool               // hookd last read another relay or Jetstream server.
+	LeftJetstream subscribe.Position // If that was Jetstream, this is its cursor.
 }
 
 // An Input is one thing that came from upstream. One of Commit, Event, Gap and Loss is set.
@@ -57,6 +58,9 @@ func (e *Engine) Apply(b *Batch) error {
 	return e.db.Update(func(c *state.Change) {
 		if b.NewUpstream {
 			c.SetLastUpstream(b.Upstream)
+		}
+		if b.LeftJetstream != (subscribe.Position{}) {
+			c.LeaveJetstream(b.LeftJetstream)
 		}
 		for _, in := range b.Inputs {
 			if in.Loss == nil {

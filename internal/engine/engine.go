@@ -23,9 +23,10 @@ import (
 
 // The engine passes over events for these reasons.
 const (
-	rejectStale    = "stale_rev"
-	rejectRepeat   = "repeated_event"
-	rejectUnproved = "unproved_operation"
+	rejectStale     = "stale_rev"
+	rejectOldStatus = "stale_account_event"
+	rejectRepeat    = "repeated_event"
+	rejectUnproved  = "unproved_operation"
 )
 
 // Options are the parts that an Engine relies on. All are required.
@@ -48,8 +49,9 @@ type Engine struct {
 	auditDue  chan struct{}
 
 	// These are used only inside a Change, and there is one at a time.
-	repairs *simplelru.LRU[string, repairPace] // how often each account has lately needed repair
-	newGaps []*state.PendingGap                // from noteLoss to sendGaps
+	repairs   *simplelru.LRU[string, repairPace] // how often each account has lately needed repair
+	deferring map[uint64]bool                    // the subscriptions that have deferred events
+	newGaps   []*state.PendingGap                // from noteLoss to sendGaps
 
 	mu              sync.Mutex
 	work            map[uint64]Work   // by subscription, until history takes it
@@ -61,7 +63,7 @@ func New(o Options) (*Engine, error) {
 	e := &Engine{
 		db: o.DB, registry: o.Registry, reject: o.Reject, log: o.Log,
 		workReady: make(chan struct{}, 1), auditDue: make(chan struct{}, 1),
-		work: map[uint64]Work{}, jetstreamErrors: map[uint64]string{},
+		deferring: map[uint64]bool{}, work: map[uint64]Work{}, jetstreamErrors: map[uint64]string{},
 	}
 	e.repairs, _ = simplelru.NewLRU[string, repairPace](10_000, nil) // It fails only for a size below 1.
 	stored, err := o.DB.Subscriptions()

@@ -7,6 +7,7 @@ import (
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wire"
 )
 
 // overlapWindow is how recent a row of history must be for the live stream to bring the same event too.
@@ -61,6 +62,9 @@ func (e *Engine) QueueRows(b *JetstreamBackfill, rows []Row, through, tip int64)
 func (e *Engine) queueRow(c *state.Change, s *subscription.Subscription, row Row, tip int64) (queued bool) {
 	ev := row.Event
 	scope, rev := scopeOf(s, ev), string(ev.Rev)
+	if ev.Kind == event.KindAccount && !noteStatus(c, scope, ev, row.Witnessed) {
+		return false
+	}
 	// Unlike the archive, the socket does not say which creates are restated, but they have the rev of the sync.
 	if row.Restated || ev.Operation == event.Create && row.Seq > tip && c.HistorySync(scope) == rev {
 		ev.Salt = rev
@@ -79,8 +83,11 @@ func (e *Engine) queueRow(c *state.Change, s *subscription.Subscription, row Row
 		if ev.IsAccountDeletion() {
 			c.SetHistoryDeletion(scope, ev.ID())
 		}
-	case rev != "" && (mayArriveLive || e.registry.Index.Named(ev.DID)) && rev > c.Coverage(scope).Rev:
-		c.SetCoverage(scope, state.Coverage{Rev: rev})
+	case rev != "" && (mayArriveLive || e.registry.Index.Named(ev.DID)):
+		if covered := c.Coverage(scope); covered.Extend(rev) {
+			covered.Source = wire.FromJetstream
+			c.SetCoverage(scope, covered)
+		}
 	}
 	return queued
 }
@@ -100,7 +107,7 @@ func (e *Engine) CaughtUp(b *JetstreamBackfill, upTo time.Time) error {
 		err := e.updateBackfill(b, func(c *state.Change, p *state.Progress) {
 			switch {
 			case p.Phase == state.Holding && upTo.After(p.HeldFrom):
-				p.Phase = state.Releasing
+				p.Phase, p.SkippedFrom = state.Releasing, time.Time{}
 			case p.Phase == state.Skipping:
 				// What was held before skipping began has come from Jetstream by now.
 				for _, h := range c.OldestHeld(all, chunkEvents, ChunkBytes) {

@@ -10,6 +10,7 @@ import (
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
 )
 
@@ -61,20 +62,24 @@ func (e *Engine) BeginDownload(j *state.Job) error {
 	return err
 }
 
-// RecordEvent returns the event by which a job sends one record of a repository that is at a rev.
-func RecordEvent(j *state.Job, rev, collection, rkey string, cid, record []byte) *event.Event {
-	ev := &event.Event{Event: match.Event{
-		Kind: event.KindCommit, Operation: event.Create, DID: []byte(j.DID), Rev: []byte(rev), Time: event.Timestamp(syntax.TIDTime(rev)),
+// RecordEvent returns the event for one record of a repository that is at a rev.
+func RecordEvent(did, rev, collection, rkey string, cid, record []byte) *event.Event {
+	return &event.Event{Event: match.Event{
+		Kind: event.KindCommit, Operation: event.Create, DID: []byte(did), Rev: []byte(rev), Time: event.Timestamp(syntax.TIDTime(rev)),
 		Collection: []byte(collection), RKey: []byte(rkey), CID: cid, Record: record, Proof: event.ProofSigned,
 	}}
+}
+
+// recordSalt returns what goes into the ids of the records that a job sends from a download at a rev.
+func recordSalt(j *state.Job, rev string) (salt string) {
 	if j.Task == state.Resync {
-		ev.Salt = j.Salt
+		salt = j.Salt
 	}
-	if j.Task == state.Repair || j.Rev != "" && j.Rev < rev {
-		// Older live events may follow this record, and the last of them must not have the same id as it.
-		ev.Salt += "ahead"
+	if j.Task == state.Repair || j.Rev < rev {
+		// Older live events may follow the record, and the last of them must not have the same id as it.
+		salt += "ahead"
 	}
-	return ev
+	return salt
 }
 
 // A Chunk is the next few matching records of a downloaded repository, in order of path.
@@ -89,10 +94,14 @@ func (e *Engine) QueueRecords(j *state.Job, chunk Chunk) error {
 	return e.updateJob(j, func(c *state.Change, s *subscription.Subscription, j *state.Job) {
 		if j.Rev == "" {
 			e.beginSending(c, s, j, chunk.Rev)
+		} else if covered := c.Coverage(j.Scope); j.Task != state.Repair && chunk.Rev != covered.RevAt(j.After+"\x00") {
+			covered.SetRevAfter(j.After, chunk.Rev) // The job has gone on with a later download.
+			c.SetCoverage(j.Scope, covered)
 		}
 		var queued int64
 		for _, m := range chunk.Records {
 			j.After = max(j.After, m.Event.Path())
+			m.Event.Salt = recordSalt(j, chunk.Rev)
 			if (j.Task != state.Repair || isNewsToRepair(c, s, m.Event)) && e.routeTo(c, s, m) {
 				queued++
 			}
@@ -113,9 +122,18 @@ func (e *Engine) QueueRecords(j *state.Job, chunk Chunk) error {
 }
 
 func (e *Engine) beginSending(c *state.Change, s *subscription.Subscription, j *state.Job, rev string) {
-	// If a later download finishes the job, the live events since this rev still follow, and correct what it changed.
 	j.Rev = rev
-	c.SetCoverage(j.Scope, state.Coverage{Rev: rev})
+	covered := state.Coverage{Rev: rev}
+	if j.Task != state.Repair {
+		covered.Source = wire.FromRepos
+	}
+	c.SetCoverage(j.Scope, covered)
+	if j.ToldStatus != "" {
+		e.tellStatus(c, s, j, "")
+	}
+	if j.HadLive && rev > j.Through {
+		j.Task = state.Resync // The commits that this download covers may have deleted records that the receiver has.
+	}
 	if j.Task == state.Resync && (!j.Unnamed || e.getsSync(c, s, j.DID, rev)) {
 		sync := newSync(j.DID, rev)
 		sync.Salt = j.Salt
@@ -144,8 +162,10 @@ func (e *Engine) Postpone(j *state.Job, wait time.Duration) error {
 
 // A Failure is why a repository could not be downloaded.
 type Failure struct {
-	Err    error
-	Absent bool // The account has no repository to download, so there is no point in holding its live events.
+	Err        error
+	Absent     bool   // The account has no repository to download, so there is no point in holding its live events.
+	Status     string // This says why, as an account event would. It is empty if that is not known.
+	UnknownDID bool   // The status rests on the directory's not having the DID.
 }
 
 // FailJob schedules another download, or gives the job up.
@@ -157,6 +177,7 @@ func (e *Engine) FailJob(j *state.Job, f Failure) error {
 		if j.Failures == 1 {
 			e.log.Warn("a repository could not be fetched; it will be tried again", "subscription", s.ID, "did", j.DID, "error", j.Error)
 		}
+		e.reportAbsent(c, s, j, f)
 		if j.FirstHistory && j.Phase == state.Holding && j.Failures < failuresBeforeRelease && !f.Absent {
 			return
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/hookd/hookd/internal/event"
@@ -85,7 +86,9 @@ func (e *Engine) sendGap(c *state.Change, g *state.PendingGap) {
 	if g.Gap.To.IsZero() {
 		return
 	}
-	e.enqueue(c, event.NewGap(g.DID, g.Gap), nil, g.Subscription)
+	gap := event.NewGap(g.DID, g.Gap)
+	gap.Salt = fmt.Sprint(g.Sent, g.Gap.To) // Two gaps may cover the same millisecond.
+	e.enqueue(c, gap, nil, g.Subscription)
 	c.SetPendingGap(&state.PendingGap{Subscription: g.Subscription, Gap: event.Gap{Reason: g.Gap.Reason}, Sent: g.Sent + 1, SentAt: time.Now()})
 }
 

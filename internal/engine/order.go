@@ -2,11 +2,13 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"time"
 
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wire"
 )
 
 // This file keeps live events in order with history. An event meets three checks in turn:
@@ -24,27 +26,33 @@ const (
 	holdSpacePercent = 20
 )
 
+// Past these shares of the hold space, in percent, only a subscription that holds little may hold more.
+const (
+	deferredShare = 25
+	holdingShare  = 75
+	// A release is quick, so the events that arrive during it get room beyond the rest.
+	releasingShare = 125
+)
+
 // passOrHold reports whether a live event goes into a subscription's queue now.
 func (e *Engine) passOrHold(c *state.Change, s *subscription.Subscription, ev *event.Event) bool {
-	if jobs, _ := e.db.JobsSize(); s.Backfill == nil && jobs == 0 && !e.registry.Index.Named(ev.DID) {
+	if jobs, _ := e.db.JobsSize(); ev.Kind == event.KindLabel || !s.HasHadBackfill() && jobs == 0 && !e.registry.Index.Named(ev.DID) {
 		return true
 	}
 	p := c.Progress(s.Number)
 	if p.Phase == state.Passing {
 		return e.passOrHoldAccount(c, s, ev)
 	}
-	all, full := state.Scope{Subscription: s.Number}, e.holdSpaceFull(c, s.Number)
+	all, full := state.Scope{Subscription: s.Number}, e.holdSpaceFull(c, s.Number, shareOf(p.Phase))
 	switch {
 	case p.Phase == state.Skipping:
 	case p.Phase == state.Holding && s.BackfillReachesPresent() && (full || time.Since(p.HeldFrom) > maxJetstreamHold):
-		p.Phase = state.Skipping
+		p.Phase, p.SkippedFrom = state.Skipping, cmp.Or(p.SkippedFrom, p.HeldFrom)
 		c.SetProgress(s.Number, p)
-	case !full:
-		c.Hold(all, ev)
-	case !p.Overflowed:
-		p.Overflowed = true
-		c.SetProgress(s.Number, p)
+	case full:
 		e.reportOverflow(c, all)
+	default:
+		c.Hold(all, ev)
 	}
 	return false
 }
@@ -54,30 +62,40 @@ func (e *Engine) passOrHoldAccount(c *state.Change, s *subscription.Subscription
 	switch {
 	case j.Phase == state.Passing:
 		return e.passUnlessCovered(c, s, ev)
-	case !e.holdSpaceFull(c, s.Number):
-		c.Hold(j.Scope, ev)
-	case !j.Overflowed:
+	case e.holdSpaceFull(c, s.Number, shareOf(j.Phase)):
 		j.Overflowed = true
 		c.SetJob(j)
 		e.reportOverflow(c, j.Scope)
+	default:
+		c.Hold(j.Scope, ev)
 	}
 	return false
+}
+
+func shareOf(p state.Phase) int64 {
+	if p == state.Releasing {
+		return releasingShare
+	}
+	return holdingShare
 }
 
 func scopeOf(s *subscription.Subscription, ev *event.Event) state.Scope {
 	return state.Scope{Subscription: s.Number, DID: string(ev.DID)}
 }
 
-// holdSpaceFull reports whether a subscription has no room to hold another event. The last quarter of the space is
-// kept for subscriptions that hold little, so that one which is paused cannot take all of it.
-func (e *Engine) holdSpaceFull(c *state.Change, number uint64) bool {
+// holdSpaceFull reports whether a subscription has no room to hold another event. The space beyond a share is kept
+// for subscriptions that hold little, so that one which is paused cannot take all of it.
+func (e *Engine) holdSpaceFull(c *state.Change, number uint64, share int64) bool {
 	_, used := e.db.HeldSize()
 	space := e.db.MaxBytes() / 100 * holdSpacePercent
-	return used > space || used > space/4*3 && c.HeldBytes(number) > space/64
+	return used > space/100*share && (used > space || c.HeldBytes(number) > space/64)
 }
 
+// reportOverflow accounts for a live event that there was no room to hold.
 func (e *Engine) reportOverflow(c *state.Change, scope state.Scope) {
-	e.enqueue(c, event.NewGap(scope.DID, event.Gap{Reason: event.GapExpired, To: time.Now()}), nil, scope.Subscription)
+	now := time.Now()
+	e.noteLoss(c, scope, event.Gap{Reason: event.GapExpired, From: now, To: now})
+	e.sendGaps(c)
 }
 
 // passUnlessCovered reports whether a live event that nothing holds back is news to the subscription.
@@ -86,10 +104,15 @@ func (e *Engine) passUnlessCovered(c *state.Change, s *subscription.Subscription
 	scope := scopeOf(s, ev)
 	covered, rev := c.Coverage(scope), string(ev.Rev)
 	if s.Backfill == nil {
-		return ev.Kind != event.KindCommit || passUnlessRepaired(c, scope, covered, ev)
+		return ev.Kind != event.KindCommit || !cameBeforeCancel(covered, ev) && passUnlessRepaired(c, scope, covered, ev)
 	}
 	if s.BackfillsFromJetstream() && e.cameFromJetstream(c, s, covered, ev) {
 		return false
+	}
+	if ev.Kind == event.KindAccount && c.HasJob(scope) {
+		j := c.Job(scope)
+		j.ToldStatus = ev.Status
+		c.SetJob(j)
 	}
 	switch {
 	case ev.IsAccountDeletion():
@@ -114,7 +137,14 @@ func (e *Engine) passUnlessCovered(c *state.Change, s *subscription.Subscription
 		}
 		return false // The job sends its own sync event, so that the records follow it directly.
 	}
-	return rev == "" || rev > covered.Rev
+	return rev == "" || rev > covered.RevAt(ev.Path())
+}
+
+// cameBeforeCancel reports whether a backfill that has since been cancelled brought a commit's event.
+// History from Jetstream may have stopped in the middle of its last commit.
+func cameBeforeCancel(covered state.Coverage, ev *event.Event) bool {
+	rev, through := string(ev.Rev), covered.RevAt(ev.Path())
+	return covered.Source == wire.FromRepos && rev <= through || covered.Source == wire.FromJetstream && rev < through
 }
 
 // cameFromJetstream reports whether a live event is a marker that history from Jetstream has already brought.
@@ -136,7 +166,7 @@ func (e *Engine) cameFromJetstream(c *state.Change, s *subscription.Subscription
 		again := *ev
 		again.Salt = state.ResendSalt
 		if e.passUnlessCovered(c, s, &again) {
-			e.routeTo(c, s, e.Match(s, &again))
+			e.routeTo(c, s, e.matchWithinBudget(s, &again))
 		}
 	}
 	return found

@@ -18,12 +18,15 @@ import (
 type recipient struct {
 	match.Hit
 	hadMatched []string // For a delete, this is what the record had matched.
-	observer   bool     // It does not get the event, which may still affect its history.
+	observer   bool     // It does not get the event now, but its history or its deferred events may depend on it.
 }
 
-// route sends a live event of a repository on its way to every subscription that it concerns.
+// route sends a live event on its way to every subscription that it concerns.
 func (e *Engine) route(c *state.Change, ev *event.Event) {
 	matching := e.matching(ev)
+	for i := range matching {
+		matching[i].Undecided = e.mustDefer(matching[i])
+	}
 	mark(c, ev, matching)
 	followUps := e.followUps(&c.View, ev, e.registry.Index.HasContent())
 	var anyHeld bool
@@ -32,7 +35,11 @@ func (e *Engine) route(c *state.Change, ev *event.Event) {
 		if s == nil || !s.Live() {
 			return true
 		}
-		passes := e.passOrHold(c, s, ev)
+		deferred := e.mustDefer(r)
+		if deferred {
+			e.deferEvent(c, s.Number, ev)
+		}
+		passes := !deferred && e.passOrHold(c, s, ev)
 		anyHeld = anyHeld || !passes
 		return !passes || r.observer
 	})
@@ -41,20 +48,6 @@ func (e *Engine) route(c *state.Change, ev *event.Event) {
 		c.UnmarkRecord(ev.DID, ev.Collection, ev.RKey)
 	}
 	e.enqueueFor(c, ev, now)
-}
-
-// A Match is an event, and what one subscription's filters made of it.
-type Match struct {
-	Event   *event.Event
-	Matches bool
-	hit     match.Hit
-}
-
-// Match tries one subscription's filters on an event. It is done before a Change begins, because it can be slow.
-func (e *Engine) Match(s *subscription.Subscription, ev *event.Event) Match {
-	hit, matches := s.Set.Match(&ev.Event)
-	hit.ID = s.Number
-	return Match{ev, matches, hit}
 }
 
 // routeTo queues an event for one subscription if it matches or is a follow-up, and reports whether it did.
@@ -66,9 +59,9 @@ func (e *Engine) routeTo(c *state.Change, s *subscription.Subscription, m Match)
 	return len(recipients) > 0
 }
 
-// Gets reports whether an event matches a subscription's filters or is a follow-up for it.
+// Gets reports whether an event may match a subscription's filters, or is a follow-up for it.
 func (e *Engine) Gets(s *subscription.Subscription, ev *event.Event) (gets bool, err error) {
-	m := e.Match(s, ev)
+	m := e.matchWithinBudget(s, ev)
 	err = e.db.Read(func(v *state.View) { gets = len(e.asRecipient(v, s, m)) > 0 })
 	return gets, err
 }
@@ -79,7 +72,7 @@ func (e *Engine) asRecipient(v *state.View, s *subscription.Subscription, m Matc
 		recipients = append(recipients, recipient{Hit: m.hit})
 	}
 	for _, r := range e.followUps(v, m.Event, true) {
-		if r.ID == s.Number {
+		if r.ID == s.Number && !r.observer {
 			recipients = append(recipients, r)
 		}
 	}
@@ -117,6 +110,8 @@ func (e *Engine) followUps(v *state.View, ev *event.Event, readRecordMarks bool)
 			recipients = append(recipients, recipient{Hit: match.Hit{ID: m.Subscription}, hadMatched: m.Matched})
 		case ev.Operation == event.Update && m.Updates:
 			recipients = append(recipients, recipient{Hit: match.Hit{ID: m.Subscription}})
+		case !m.Updates && !m.Deletes:
+			recipients = append(recipients, recipient{Hit: match.Hit{ID: m.Subscription}, observer: true})
 		}
 	}
 	return recipients
@@ -130,7 +125,13 @@ func mark(c *state.Change, ev *event.Event, recipients []recipient) {
 	var onRecord []state.RecordMark
 	var onAccount []uint64
 	for _, r := range recipients {
-		if (r.Updates || r.Deletes) && ev.Operation != event.Delete {
+		switch {
+		case !r.Updates && !r.Deletes || ev.Operation == event.Delete:
+		case r.Undecided:
+			if !slices.ContainsFunc(c.RecordMarks(ev.DID, ev.Collection, ev.RKey), func(m state.RecordMark) bool { return m.Subscription == r.ID }) {
+				onRecord = append(onRecord, state.RecordMark{Subscription: r.ID})
+			}
+		default:
 			onRecord = append(onRecord, state.RecordMark{Subscription: r.ID, Updates: r.Updates, Deletes: r.Deletes, Matched: r.Matched})
 		}
 		if r.Markers {
@@ -147,7 +148,7 @@ func mark(c *state.Change, ev *event.Event, recipients []recipient) {
 // is still on its way may bring the record that the event changes, and a sync or an account event may call for the
 // repository again.
 func (e *Engine) observers(ev *event.Event) (recipients []recipient) {
-	if ev.Operation == event.Create || ev.Kind == event.KindIdentity {
+	if ev.Operation == event.Create || ev.Kind == event.KindIdentity || ev.Kind == event.KindLabel {
 		return nil
 	}
 	numbers := e.registry.Index.Naming(ev.DID)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"time"
 
 	"github.com/hookd/hookd/internal/event"
@@ -13,6 +14,9 @@ const (
 	ChunkBytes  = 256 << 10
 	chunkEvents = 1000
 )
+
+// chunkMatchTime ends a chunk of held events early, so that a subscription with slow filters sees some of them soon.
+const chunkMatchTime = 250 * time.Millisecond
 
 // afterHolding is the phase that follows when there is no more history to wait for.
 func afterHolding(p state.Phase) state.Phase {
@@ -30,7 +34,7 @@ type heldMatch struct {
 
 // Release queues a chunk of a scope's held events, if its phase is Releasing. When none is left, live events pass
 // again. It reports whether the scope is still Releasing.
-func (e *Engine) Release(scope state.Scope) (more bool, err error) {
+func (e *Engine) Release(ctx context.Context, scope state.Scope) (more bool, err error) {
 	var held []state.HeldEvent
 	if err := e.db.Read(func(v *state.View) { held = v.OldestHeld(scope, chunkEvents, ChunkBytes) }); err != nil {
 		return false, err
@@ -39,12 +43,15 @@ func (e *Engine) Release(scope state.Scope) (more bool, err error) {
 	if s == nil {
 		return false, nil
 	}
-	chunk := make([]heldMatch, len(held))
-	for i, h := range held {
-		chunk[i].held = h
-		if h.Event != nil {
-			chunk[i].match = e.Match(s, h.Event)
+	var chunk []heldMatch
+	for start := time.Now(); len(chunk) < len(held) && (chunk == nil || time.Since(start) < chunkMatchTime); {
+		h := heldMatch{held: held[len(chunk)]}
+		if h.held.Event != nil {
+			if h.match, err = e.Match(ctx, s, h.held.Event); err != nil {
+				return false, err
+			}
 		}
+		chunk = append(chunk, h)
 	}
 	err = e.db.Update(func(c *state.Change) {
 		if s := e.registry.ByNumber(scope.Subscription); s != nil {
@@ -55,8 +62,11 @@ func (e *Engine) Release(scope state.Scope) (more bool, err error) {
 }
 
 func (e *Engine) release(c *state.Change, s *subscription.Subscription, scope state.Scope, chunk []heldMatch) (more bool) {
-	passes := e.passUnlessCovered
-	if scope.DID == "" {
+	passes, did := e.passUnlessCovered, scope.DID
+	switch scope.DID {
+	case state.Deferred:
+		passes, did = e.passOrHold, ""
+	case "":
 		passes = e.passOrHoldAccount
 	}
 	for _, h := range chunk {
@@ -65,7 +75,7 @@ func (e *Engine) release(c *state.Change, s *subscription.Subscription, scope st
 			break
 		}
 		if h.held.Event == nil {
-			e.enqueue(c, event.NewGap(scope.DID, event.Gap{Reason: event.GapDamaged, To: time.Now(), Dropped: 1}), nil, s.Number)
+			e.enqueue(c, event.NewGap(did, event.Gap{Reason: event.GapDamaged, To: time.Now(), Dropped: 1}), nil, s.Number)
 		} else if passes(c, s, h.held.Event) {
 			e.routeTo(c, s, h.match)
 		}
@@ -85,6 +95,10 @@ func phaseOf(c *state.Change, scope state.Scope) state.Phase {
 
 // endRelease lets a scope's live events pass again.
 func (e *Engine) endRelease(c *state.Change, s *subscription.Subscription, scope state.Scope) {
+	e.sendGap(c, c.PendingGap(s.Number, event.GapExpired)) // It must not come after the resync that makes it good.
+	if scope.DID == state.Deferred {
+		delete(e.deferring, s.Number)
+	}
 	if scope.DID == "" {
 		p := c.Progress(s.Number)
 		p.Phase = state.Passing

@@ -145,7 +145,7 @@ func (e *Engine) giveUpResync(c *state.Change, s *subscription.Subscription, did
 }
 
 func (e *Engine) getsSync(c *state.Change, s *subscription.Subscription, did, rev string) bool {
-	return len(e.asRecipient(&c.View, s, e.Match(s, newSync(did, rev)))) > 0
+	return len(e.asRecipient(&c.View, s, e.matchWithinBudget(s, newSync(did, rev)))) > 0
 }
 
 // retryFailedJob brings a failed download forward, because its account has become active.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
 )
@@ -15,6 +16,7 @@ import (
 // Calls of Save and Delete must not overlap.
 func (e *Engine) Save(before, after *subscription.Subscription) error {
 	var refusal error
+	after.HadBackfill = after.Backfill == nil && before != nil && before.HasHadBackfill()
 	err := e.db.Update(func(c *state.Change) {
 		if refusal = c.PutSubscription(after); refusal != nil {
 			return
@@ -33,6 +35,7 @@ func (e *Engine) Delete(s *subscription.Subscription) error {
 	e.SetJetstreamError(s.Number, "")
 	return e.db.Update(func(c *state.Change) {
 		c.DeleteSubscription(s.Number)
+		delete(e.deferring, s.Number)
 		e.registry.Replace(s, nil)
 		e.addWorkAfter(c, s.Number, Work{Stale: true})
 	})
@@ -60,13 +63,12 @@ func (e *Engine) planHistory(c *state.Change, before, after *subscription.Subscr
 		return
 	}
 	accounts := namedAccounts(after)
-	cancelJobs(c, after.Number, func(j *state.Job) bool { return startsOver || !j.Unnamed && !accounts[j.DID] })
+	e.cancelJobs(c, after.Number, func(j *state.Job) bool { return startsOver || !j.Unnamed && !accounts[j.DID] })
+	namedBefore := namedAccounts(before)
 	if startsOver {
-		resetProgress(c, after)
+		e.resetProgress(c, after)
 	} else {
-		for did := range before.NamedAccounts() {
-			delete(accounts, did)
-		}
+		maps.DeleteFunc(accounts, func(did string, _ bool) bool { return namedBefore[did] })
 	}
 	if after.Backfill == nil || startsOver && after.BackfillsFromJetstream() {
 		return
@@ -74,7 +76,9 @@ func (e *Engine) planHistory(c *state.Change, before, after *subscription.Subscr
 	jetstreamRunning := after.BackfillsFromJetstream() && c.Progress(after.Number).Phase != state.Passing
 	for _, did := range slices.Sorted(maps.Keys(accounts)) {
 		scope := state.Scope{Subscription: after.Number, DID: did}
-		j := &state.Job{Scope: scope, Phase: state.Holding, Task: state.Backfill, FirstHistory: true, Overflowed: c.Job(scope).Overflowed}
+		j := &state.Job{Scope: scope, Phase: state.Holding, Task: state.Backfill, FirstHistory: true, ToldStatus: c.Job(scope).ToldStatus}
+		j.HadLive = before != nil && before.Live() && c.Head(did).Rev != "" &&
+			(namedBefore[did] || slices.Contains(c.SubscriptionsSentAccount([]byte(did)), after.Number))
 		if jetstreamRunning || c.Coverage(scope).Rev != "" {
 			j.Task = state.Resync // The receiver may have records of the account that no longer exist.
 		}
@@ -85,21 +89,33 @@ func (e *Engine) planHistory(c *state.Change, before, after *subscription.Subscr
 }
 
 // cancelJobs ends the downloads of some of a subscription's jobs, and has their held events released.
-func cancelJobs(c *state.Change, number uint64, unwanted func(*state.Job) bool) {
+func (e *Engine) cancelJobs(c *state.Change, number uint64, unwanted func(*state.Job) bool) {
 	var jobs []*state.Job
 	c.VisitJobs(state.Scope{Subscription: number}, func(j *state.Job) bool {
-		if unwanted(j) {
+		if j.DID != state.Deferred && unwanted(j) {
 			jobs = append(jobs, j)
 		}
 		return true
 	})
 	for _, j := range jobs {
+		if j.Rev != "" && j.Task != state.Repair { // The rest of the records will not come as history after all.
+			covered := c.Coverage(j.Scope)
+			covered.SetRevAfter(j.After, "")
+			c.SetCoverage(j.Scope, covered)
+		}
+		e.addWorkAfter(c, number, Work{Stale: true})
 		c.SetJob(&state.Job{Scope: j.Scope, Phase: afterHolding(j.Phase), Serial: c.NewSerial()})
 	}
 }
 
-func resetProgress(c *state.Change, s *subscription.Subscription) {
-	p := &state.Progress{Phase: afterHolding(c.Progress(s.Number).Phase), Serial: c.NewSerial(), HeldFrom: time.Now()}
+// resetProgress ends any history from Jetstream, and begins the one that a subscription now asks for.
+func (e *Engine) resetProgress(c *state.Change, s *subscription.Subscription) {
+	old := c.Progress(s.Number)
+	if old.Phase == state.Skipping || !old.SkippedFrom.IsZero() {
+		e.enqueue(c, event.NewGap("", event.Gap{Reason: event.GapExpired, From: old.SkippedFrom, To: time.Now()}), nil, s.Number)
+	}
+	e.addWorkAfter(c, s.Number, Work{Stale: old.Phase != state.Passing})
+	p := &state.Progress{Phase: afterHolding(old.Phase), Serial: c.NewSerial(), HeldFrom: time.Now()}
 	if s.BackfillsFromJetstream() {
 		p.Phase = state.Holding
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
 )
@@ -12,16 +13,43 @@ import (
 func (e *Engine) applyEvent(c *state.Change, ev *event.Event, readAt time.Time) {
 	if ev.Kind == event.KindLabel {
 		if e.isNew(c, ev) {
-			e.enqueueFor(c, ev, e.matching(ev))
+			e.route(c, ev)
 		}
 		return
 	}
 	if len(ev.Rev) > 0 && !e.advanceHead(c, ev, readAt) {
 		return
 	}
-	if e.concerns(&c.View, ev) && e.isNew(c, ev) {
-		e.route(c, ev)
+	if !e.concerns(&c.View, ev) || !e.isNew(c, ev) {
+		return
 	}
+	if ev.Kind == event.KindAccount && (predatesHead(c, ev, readAt) || !noteStatus(c, state.Scope{DID: string(ev.DID)}, ev, readAt)) {
+		e.reject(rejectOldStatus)
+		return
+	}
+	e.route(c, ev)
+}
+
+// noteStatus reports whether an account event is the scope's latest, and if so records its time.
+//
+// A move between hosts sends a deactivation and an activation by different clocks, so an activation may be a little
+// older than the event before it.
+func noteStatus(c *state.Change, scope state.Scope, ev *event.Event, readAt time.Time) (isLatest bool) {
+	const activationSkew = time.Minute
+	sentAt, last := event.SentAt(ev.Time, readAt), c.StatusTime(scope)
+	if sentAt.After(last) {
+		c.SetStatusTime(scope, sentAt)
+	}
+	if ev.Active {
+		sentAt = sentAt.Add(activationSkew)
+	}
+	return !sentAt.Before(last)
+}
+
+// predatesHead reports whether an account has committed since an event that says it is inactive.
+func predatesHead(c *state.Change, ev *event.Event, readAt time.Time) bool {
+	head := c.Head(string(ev.DID))
+	return !ev.Active && head.Rev != "" && event.SentAt(ev.Time, readAt).Add(ClockSkew).Before(syntax.TIDTime(head.Rev))
 }
 
 // isNew recognises by its id an event that comes again under a new sequence number.

@@ -40,10 +40,11 @@ func (e *Engine) findUnfinishedWork() error {
 	if err != nil {
 		return err
 	}
-	for _, number := range numbers {
-		e.addWork(number, Work{})
-	}
 	return e.db.Read(func(v *state.View) {
+		for _, number := range numbers {
+			e.addWork(number, Work{})
+			e.deferring[number] = v.HasJob(deferredScope(number))
+		}
 		for _, s := range e.registry.All() {
 			if !s.Live() || v.Progress(s.Number).Phase != state.Passing {
 				e.addWork(s.Number, Work{})

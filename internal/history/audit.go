@@ -23,6 +23,9 @@ import (
 // auditRounds adds up to about an hour of waits. If an account is still unreachable then, its next commit shows its gap.
 const auditRounds = 12
 
+// auditOwner gives audits slots of their own at each PDS.
+const auditOwner = "audit"
+
 func (s *service) runAudits(ctx context.Context) error {
 	for ctx.Err() == nil {
 		audit, err := s.DB.UnfinishedAudit()
@@ -74,7 +77,8 @@ func (s *service) auditAccounts(ctx context.Context, dids []string) (failed []st
 	group.SetLimit(maxWorkers)
 	for _, did := range dids {
 		group.Go(func() error {
-			if err := s.auditAccount(ctx, did); err != nil && !errors.Is(err, pds.ErrAbsent) && !errors.Is(err, identity.ErrNotFound) {
+			err := s.auditAccount(ctx, did)
+			if _, absent := errors.AsType[pds.AbsentError](err); err != nil && !absent && !errors.Is(err, identity.ErrNotFound) {
 				mu.Lock()
 				defer mu.Unlock()
 				failed = append(failed, did)
@@ -98,7 +102,7 @@ func (s *service) auditAccount(ctx context.Context, did string) error {
 	if err != nil {
 		return err
 	}
-	rev, err := s.pds.LatestRev(ctx, id)
+	rev, err := s.pds.LatestRev(ctx, auditOwner, id)
 	if err != nil || rev <= head.Rev {
 		return err
 	}

@@ -49,6 +49,7 @@ type service struct {
 func Run(ctx context.Context, o Options) error {
 	s := &service{Options: o, pds: pds.NewClient(o.Guarded), runners: map[uint64]*runner{}}
 	s.downloads = newDownloads(s.pds, o.Resolver, o.Folder, o.DB.MaxBytes()/4)
+	s.downloads.removeLeftovers()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.runAudits(ctx) })
 	for {

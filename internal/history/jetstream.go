@@ -119,16 +119,19 @@ func (j *jetstreamReader) readArchive(ctx context.Context, before int64) error {
 	return j.queue(ctx)
 }
 
-func (j *jetstreamReader) add(ctx context.Context, row *jetstream.Event) error {
+func (j *jetstreamReader) add(ctx context.Context, row *jetstream.Event) (err error) {
 	s := j.backfill.Subscription
-	j.through = row.Seq
 	if row.Witnessed.Before(s.Backfill.Since) {
+		j.through = row.Seq
 		return nil
 	}
 	m := engine.Match{Event: source.JetstreamEvent(row, false)}
 	if row.Kind != event.KindIdentity { // An identity event is matched once it has its handle.
-		m = j.Engine.Match(s, m.Event)
+		if m, err = j.Engine.Match(ctx, s, m.Event); err != nil {
+			return err
+		}
 	}
+	j.through = row.Seq
 	if !m.Matches && row.Operation == event.Create { // Anything else may be a follow-up.
 		return nil
 	}
@@ -178,7 +181,9 @@ func (j *jetstreamReader) matchIdentityRows(ctx context.Context) error {
 					row.Event.Handle = j.Resolver.VerifiedHandle(ctx, id)
 				}
 			}
-			row.Match = j.Engine.Match(s, row.Event)
+			if err == nil {
+				row.Match, err = j.Engine.Match(ctx, s, row.Event)
+			}
 			return err
 		})
 	}

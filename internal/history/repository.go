@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/atproto/pds"
 	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
@@ -52,7 +53,8 @@ func (r *runner) tryDownload(ctx context.Context, j *state.Job) error {
 	if busy, ok := errors.AsType[pds.BusyError](err); ok {
 		return r.Engine.Postpone(j, busy.Wait)
 	}
-	return r.Engine.FailJob(j, engine.Failure{Err: err, Absent: errors.Is(err, pds.ErrAbsent)})
+	absent, isAbsent := errors.AsType[pds.AbsentError](err)
+	return r.Engine.FailJob(j, engine.Failure{Err: err, Absent: isAbsent, Status: absent.Status, UnknownDID: errors.Is(err, identity.ErrNotFound)})
 }
 
 func (r *runner) sendRepository(ctx context.Context, j *state.Job) error {
@@ -62,7 +64,11 @@ func (r *runner) sendRepository(ctx context.Context, j *state.Job) error {
 	if err := r.Engine.BeginDownload(j); err != nil {
 		return err
 	}
-	repo, closeRepo, err := r.downloads.open(ctx, downloadKey{j.DID, j.Since}, j.AskedAt)
+	s := r.Registry.ByNumber(r.number)
+	if s == nil {
+		return engine.ErrStale
+	}
+	repo, closeRepo, err := r.downloads.open(ctx, s.Owner, downloadKey{j.DID, j.Since}, j.AskedAt)
 	if err != nil {
 		return err
 	}
@@ -143,8 +149,8 @@ func (r *runner) sendRecords(ctx context.Context, j *state.Job, repo *verify.Rep
 		if !syntax.IsNSID(collection) || !syntax.IsRecordKey(rkey) || !wanted(rkey) {
 			return ctx.Err()
 		}
-		m := r.Engine.Match(s, engine.RecordEvent(j, repo.Rev, collection, rkey, cid, record))
-		if !m.Matches {
+		m, err := r.Engine.Match(ctx, s, engine.RecordEvent(j.DID, repo.Rev, collection, rkey, cid, record))
+		if err != nil || !m.Matches {
 			return ctx.Err()
 		}
 		m.Event.CID, m.Event.Record = bytes.Clone(cid), bytes.Clone(record) // Walk reuses their memory.

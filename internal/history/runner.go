@@ -79,6 +79,9 @@ func (r *runner) run(ctx context.Context) error {
 
 // workUntilDone reports true if the runner has retired, and false if ctx ended first.
 func (r *runner) workUntilDone(ctx context.Context, workers *errgroup.Group) (retired bool, err error) {
+	if err := r.releaseAccounts(ctx); err != nil {
+		return false, err
+	}
 	for ctx.Err() == nil {
 		select {
 		case <-r.woken: // This round sees whatever it was woken for.
@@ -127,7 +130,25 @@ func (r *runner) deleteLeftovers(ctx context.Context) (err error) {
 // release queues a scope's held events, until none is left or they must be held again.
 func (r *runner) release(ctx context.Context, scope state.Scope) (err error) {
 	for more := true; more && err == nil && ctx.Err() == nil; {
-		more, err = r.Engine.Release(scope)
+		more, err = r.Engine.Release(ctx, scope)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// releaseAccounts releases the held events of cancelled jobs, which must not wait for a worker behind slow downloads.
+func (r *runner) releaseAccounts(ctx context.Context) error {
+	var scopes []state.Scope
+	err := r.DB.VisitJobs(state.Scope{Subscription: r.number}, func(j *state.Job) bool {
+		if j.Phase == state.Releasing && j.DID != state.Deferred {
+			scopes = append(scopes, j.Scope)
+		}
+		return true
+	})
+	for i := 0; err == nil && i < len(scopes); i++ {
+		err = r.release(ctx, scopes[i])
 	}
 	return err
 }

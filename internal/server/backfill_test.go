@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -55,7 +56,9 @@ func TestAnAbsentAccountIsReportedAndBackfilledWhenItReturns(t *testing.T) {
 	bob.Write(note("b", "x"))
 	away.Deactivate()
 	w.start()
-	s := w.subscribe(fromRepos, from(away, bob))
+	s := w.subscribe(fromRepos, from(away))
+	s.next("past account deactivated")
+	s.refilter(from(away, bob))
 	s.next("past create b")
 	if failed := s.backfilled().Failed; len(failed) != 1 || failed[0].DID != away.DID || !strings.Contains(failed[0].Error, "RepoDeactivated") {
 		t.Errorf("failed %+v", failed)
@@ -63,6 +66,37 @@ func TestAnAbsentAccountIsReportedAndBackfilledWhenItReturns(t *testing.T) {
 	away.Activate()
 	s.holds(away, bob)
 	w.hasNoWorkLeft()
+}
+
+func TestAnAccountThatWasReportedGoneIsReportedBack(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	alice.Write(note("a", "x"))
+	w.net.PDS.Intercept(func(rw http.ResponseWriter, _ *http.Request) bool {
+		http.Error(rw, `{"error": "NotFound", "message": "Repo not found"}`, http.StatusBadRequest)
+		return true
+	})
+	w.start()
+	s := w.subscribe(fromRepos, from(alice))
+	s.next("past account deleted")
+	w.net.PDS.Intercept(nil)
+	s.next("past account", "sync", "past create a")
+}
+
+func TestCancellingABackfillEndsItsDownloadAndReleasesLiveEvents(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	open := w.hostOnSilentServers([]*simnet.Account{alice})
+	w.start()
+	s := w.subscribe(fromRepos, from(alice))
+	alice.Write(note("a", "x"))
+	w.eventually("the event is held", func() bool { held, _ := w.server.db.HeldSize(); return held > 0 && open.Load() > 0 })
+	w.fetch(http.MethodPatch, w.server.URL()+s.path, []byte(`{"backfill": null}`))
+	s.next("create a")
+	w.eventually("the download has ended", func() bool {
+		files, _ := filepath.Glob(filepath.Join(w.config.Data, "*download*"))
+		return open.Load() == 0 && len(files) == 0
+	})
 }
 
 func TestAnAccountAddedLaterIsBackfilled(t *testing.T) {

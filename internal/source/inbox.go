@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -24,6 +25,8 @@ type inbox struct {
 	// If timeUnparsed is set, position.Time is out of date, and skippedTime is the datetime of the last skipped frame.
 	timeUnparsed bool
 	skippedTime  []byte
+	// The first items of the next batch, and of the one being applied, were read then. Each is zero if there is none.
+	fillingSince, applyingSince time.Time
 
 	// Batches are numbered from 1. lastBatch says, by a hash of the DID, which was the last with an item of an account.
 	filling, lastApplied uint64
@@ -58,6 +61,7 @@ func (b *inbox) add(it *item, size int, position subscribe.Position) {
 		b.hasRoom.Wait()
 	}
 	b.items, b.bytes = append(b.items, it), b.bytes+size
+	b.fillingSince = cmp.Or(b.fillingSince, it.ReadAt)
 	b.lastBatch[xxh3.HashString(it.DID)%uint64(len(b.lastBatch))] = b.filling
 	if position != (subscribe.Position{}) {
 		b.position, b.timeUnparsed = position, false
@@ -86,6 +90,14 @@ func (b *inbox) mayHold(did []byte) bool {
 	return b.lastBatch[xxh3.Hash(did)%uint64(len(b.lastBatch))] > b.lastApplied
 }
 
+// delay returns how long ago the oldest item that has not been applied was read.
+func (b *inbox) delay() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := time.Now()
+	return now.Sub(cmp.Or(b.applyingSince, b.fillingSince, now))
+}
+
 func (b *inbox) halfFull() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -102,13 +114,14 @@ func (b *inbox) take() ([]*item, subscribe.Position) {
 	items := b.items
 	b.items, b.bytes = nil, 0
 	b.filling++
+	b.applyingSince, b.fillingSince = b.fillingSince, time.Time{}
 	b.hasRoom.Signal()
 	return items, b.position
 }
 
 func (b *inbox) applied() {
 	b.mu.Lock()
-	b.lastApplied = b.filling - 1
+	b.lastApplied, b.applyingSince = b.filling-1, time.Time{}
 	b.mu.Unlock()
 }
 

@@ -55,8 +55,8 @@ func (r *labelReader) readFrame(ctx context.Context, f *subscribe.Frame) error {
 	for _, raw := range f.Labels {
 		r.addLabel(b, failedLabel{raw: raw, readAt: time.Now()})
 	}
-	if r.check.bytes > maxFailedBytes && !time.Now().Before(r.Resolver.NextRefresh(r.did)) {
-		if id, err := r.Resolver.Refresh(ctx, r.did, true); err == nil {
+	if r.check.bytes > maxFailedBytes {
+		if id, err := r.Resolver.RefreshIfDue(ctx, r.did); err == nil {
 			r.useKey(b, id.LabelKey)
 		}
 	}

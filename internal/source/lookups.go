@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -184,21 +183,25 @@ func (l *lookups) takeFinished() []*lookup {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var finished []*lookup
-	taken := map[string]bool{}
-	for _, result := range slices.Backward(l.finished) {
-		if taken[result.did] {
+	taken := map[string]*lookup{}
+	for _, result := range l.finished {
+		delete(l.busy, result.did)
+		first := taken[result.did]
+		if first == nil {
+			finished, taken[result.did] = append(finished, result), result
 			continue
 		}
-		if l.reloads[result.did] {
-			result.after = 0
+		sameKey := first.sameKey && result.sameKey
+		if result.started.After(first.started) {
+			*first = *result
 		}
-		finished, taken[result.did] = append(finished, result), true
-		delete(l.busy, result.did)
+		first.sameKey, first.after = sameKey, 0
 	}
-	slices.Reverse(finished)
 	for did := range l.reloads {
-		if !taken[did] {
+		if taken[did] == nil {
 			finished = append(finished, &lookup{did: did, sameKey: true})
+		} else {
+			taken[did].after = 0
 		}
 	}
 	l.finished, l.leftovers = nil, false

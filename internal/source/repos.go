@@ -70,6 +70,9 @@ func NewRepos(parts Parts, o ReposOptions) (r *Repos, err error) {
 	if r.lastUpstream, err = r.DB.LastUpstream(); err != nil {
 		return nil, err
 	}
+	if err := r.forgetStaleCursor(); err != nil {
+		return nil, err
+	}
 	r.inbox = newInbox(r.saved, int(min(r.DB.MaxBytes()/32, 2<<20)))
 	r.lookups = newLookups(r.Resolver, r.Registry.Index.Named, r.inbox.wake)
 	if o.Jetstream != nil {
@@ -80,8 +83,25 @@ func NewRepos(parts Parts, o ReposOptions) (r *Repos, err error) {
 	return r, nil
 }
 
-// Status describes the connection.
-func (r *Repos) Status() wire.Upstream { return r.reader.status() }
+// forgetStaleCursor keeps hookd from going back over a time that it has read elsewhere, if either side is Jetstream.
+// Only commits from relays have heads by which to recognise them, so the others would be delivered again.
+func (r *Repos) forgetStaleCursor() error {
+	if r.lastUpstream == r.upstream || r.lastUpstream == "" {
+		return nil
+	}
+	leftJetstream, err := r.DB.LastJetstreamAt()
+	if r.upstream.IsJetstream() || r.lastUpstream.IsJetstream() || r.saved.Time.Before(leftJetstream) {
+		r.saved = subscribe.Position{}
+	}
+	return err
+}
+
+// Status describes the connection. Its lag includes the time that events spend in hookd before they are queued.
+func (r *Repos) Status() wire.Upstream {
+	u := r.reader.status()
+	u.LagMs += r.inbox.delay().Milliseconds()
+	return u
+}
 
 // FramesRead counts the frames or rows read so far.
 func (r *Repos) FramesRead() uint64 { return r.reader.framesRead() }
@@ -187,6 +207,9 @@ func (r *Repos) newBatch(position subscribe.Position) (*batch, error) {
 		return b, nil
 	}
 	left, err := r.DB.Cursor(r.lastUpstream)
+	if r.lastUpstream.IsJetstream() {
+		b.LeftJetstream = left
+	}
 	if !left.Time.IsZero() {
 		gap := subscribe.Gap{From: left.Time, To: time.Now(), Cause: "the upstream was changed"}
 		b.Inputs = append(b.Inputs, engine.Input{Gap: &engine.Gap{Gap: gap}})

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/hookd/hookd/store"
@@ -9,8 +10,9 @@ import (
 )
 
 const (
-	lastUpstreamKey = "last upstream"
-	auditKey        = "audit"
+	lastUpstreamKey  = "last upstream"
+	leftJetstreamKey = "left jetstream"
+	auditKey         = "audit"
 )
 
 // An Upstream names a stream whose cursor is kept.
@@ -21,6 +23,9 @@ func Relay(url string) Upstream { return Upstream("firehose " + url) }
 
 // Jetstream names a Jetstream server's socket.
 func Jetstream(url string) Upstream { return Upstream("jetstream " + url) }
+
+// IsJetstream reports whether Jetstream made the name.
+func (u Upstream) IsJetstream() bool { return strings.HasPrefix(string(u), "jetstream ") }
 
 // Labeler names a labeler's stream, at whichever host it is.
 func Labeler(did string) Upstream { return Upstream("labeler " + did) }
@@ -64,6 +69,15 @@ func (db *DB) LastUpstream() (Upstream, error) {
 
 // SetLastUpstream records the relay or Jetstream server that is being read.
 func (c *Change) SetLastUpstream(u Upstream) { c.tx.Put(store.Cursors, lastUpstreamKey, []byte(u)) }
+
+// LastJetstreamAt returns the date of the cursor at which hookd last left a Jetstream server, or the zero time.
+func (db *DB) LastJetstreamAt() (time.Time, error) {
+	left, err := db.Cursor(leftJetstreamKey)
+	return left.Time, err
+}
+
+// LeaveJetstream records the cursor at which hookd has left a Jetstream server.
+func (c *Change) LeaveJetstream(at subscribe.Position) { c.Advance(leftJetstreamKey, at) }
 
 // An Audit identifies one request to compare each named account's head with its PDS. The empty Audit is none.
 type Audit string

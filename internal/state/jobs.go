@@ -12,6 +12,9 @@ type Scope struct {
 	DID          string
 }
 
+// Deferred is the DID of the Scope whose held events wait only to be matched.
+const Deferred = "deferred"
+
 func (s Scope) key() string { return store.NumberKey(s.Subscription) + s.DID }
 
 // A Phase says what happens to the live events in a Scope.
@@ -51,6 +54,10 @@ type Job struct {
 
 	FirstHistory bool `cbor:"History"` // The subscription has not yet had this account's history.
 	Unnamed      bool // The subscription does not name the account.
+	// HadLive says that the receiver may have records of the account from before this Backfill. Through is then the
+	// last commit that it was sent.
+	HadLive    bool
+	ToldStatus string // The receiver has been told that the account is inactive for this reason.
 
 	Rev        string // This is the repository's rev when sending began, and empty before that.
 	After      string // This is the last path that was sent.
@@ -121,10 +128,10 @@ func (db *DB) SubscriptionsWithWork() ([]uint64, error) {
 type Progress struct {
 	Records int64 // This counts the records that were queued.
 
-	Phase      Phase
-	Serial     uint64    // This changes when the backfill starts over or is cancelled.
-	HeldFrom   time.Time // Live events from before this are not among those held.
-	Overflowed bool      // Live events were dropped because the hold space was full.
+	Phase       Phase
+	Serial      uint64    // This changes when the backfill starts over or is cancelled.
+	HeldFrom    time.Time // Live events from before this are not among those held.
+	SkippedFrom time.Time // If this is set, live events since then were dropped for history to bring.
 
 	Planned bool  // First has been worked out.
 	First   int64 // History starts after this sequence number.

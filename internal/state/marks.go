@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"slices"
 	"strings"
@@ -13,7 +12,7 @@ import (
 // A RecordMark says that a subscription was sent a record because of its content, and so gets later changes to it.
 type RecordMark struct {
 	Subscription     uint64
-	Updates, Deletes bool     // which changes it gets
+	Updates, Deletes bool     // which changes it gets; neither, if the record was deferred and may not have matched
 	Matched          []string // the subjects and keywords that the record matched
 }
 
@@ -109,34 +108,4 @@ func (db *DB) hasLostAccountMarks(subscription uint64) bool {
 		db.lostMarksAt = time.Time{}
 	}
 	return true
-}
-
-// Coverage says which of an account's commits a subscription has had as history, and so does not need live.
-type Coverage struct {
-	Rev     string // History includes every commit up to this one. It is empty if there has been no history.
-	Deleted bool   // The subscription has since been told that the account was deleted.
-}
-
-const deletedSuffix = "!"
-
-// Coverage returns a scope's coverage.
-func (v *View) Coverage(s Scope) (c Coverage) {
-	if v.coverageDID != s.DID {
-		v.coverageDID, v.coverageMarks = s.DID, v.tx.Marks(store.HistoryEnd, s.DID)
-	}
-	i, found := slices.BinarySearchFunc(v.coverageMarks, s.Subscription, func(m store.Mark, n uint64) int { return cmp.Compare(m.Queue, n) })
-	if found {
-		c.Rev, c.Deleted = strings.CutSuffix(v.coverageMarks[i].Note, deletedSuffix)
-	}
-	return c
-}
-
-// SetCoverage stores a scope's coverage.
-func (c *Change) SetCoverage(s Scope, coverage Coverage) {
-	note := coverage.Rev
-	if coverage.Deleted {
-		note += deletedSuffix
-	}
-	c.tx.Mark(store.HistoryEnd, s.DID, store.Mark{Queue: s.Subscription, Note: note})
-	c.coverageDID, c.coverageMarks = "", nil
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/store"
@@ -76,4 +77,18 @@ func (c *Change) SetHistorySync(s Scope, rev string) {
 // HistorySync returns what SetHistorySync recorded.
 func (v *View) HistorySync(s Scope) (rev string) {
 	return string(v.tx.Get(store.Recent, recentKey(s.Subscription, "sync "+s.DID)))
+}
+
+// SetStatusTime records the time of the latest account event that a scope has had from Jetstream's history.
+// The subscription 0 stands for the live stream.
+func (c *Change) SetStatusTime(s Scope, t time.Time) {
+	c.tx.Put(store.Recent, recentKey(s.Subscription, "status "+s.DID), []byte(store.NumberKey(uint64(t.UnixMilli()))))
+}
+
+// StatusTime returns what SetStatusTime recorded, or the zero time.
+func (v *View) StatusTime(s Scope) time.Time {
+	if b := v.tx.Get(store.Recent, recentKey(s.Subscription, "status "+s.DID)); b != nil {
+		return time.UnixMilli(int64(store.KeyNumber(string(b))))
+	}
+	return time.Time{}
 }

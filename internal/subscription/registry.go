@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -20,7 +21,10 @@ var (
 type Registry struct {
 	Index match.Index // of the subscriptions that take live events, by Number
 
+	guestsBudget *Budget
+
 	mu             sync.RWMutex
+	budgets        map[budgetKey]*Budget
 	byNumber       map[uint64]*Subscription
 	byID           map[string]*Subscription
 	byName         map[ownedName]*Subscription
@@ -32,9 +36,15 @@ type Registry struct {
 
 type ownedName struct{ owner, name string }
 
+type budgetKey struct {
+	owner string
+	guest bool
+}
+
 // NewRegistry returns an empty Registry.
 func NewRegistry() *Registry {
 	return &Registry{
+		guestsBudget: newGuestsBudget(), budgets: map[budgetKey]*Budget{},
 		byNumber: map[uint64]*Subscription{}, byID: map[string]*Subscription{},
 		byName: map[ownedName]*Subscription{}, byOwner: map[string][]uint64{}, unnamedReaders: map[uint64]bool{},
 	}
@@ -49,8 +59,8 @@ func (r *Registry) Replace(before, after *Subscription) {
 		r.Index.Delete(before.Number)
 	case !after.Live():
 		r.Index.Delete(after.Number)
-	case before == nil || before.Set != after.Set || !before.Live():
-		r.Index.Put(after.Number, after.Set)
+	case before == nil || before.Set != after.Set || before.Guest != after.Guest || !before.Live():
+		r.Index.Put(after.Number, r.WithBudget(after))
 	}
 }
 
@@ -76,6 +86,11 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 	}
 	if after != nil {
 		r.byNumber[after.Number], r.byID[after.ID] = after, after
+		if key := (budgetKey{after.Owner, after.Guest}); r.budgets[key] == nil && after.Guest {
+			r.budgets[key] = newGuestBudget(r.guestsBudget)
+		} else if r.budgets[key] == nil {
+			r.budgets[key] = newMemberBudget()
+		}
 		if after.Name != "" {
 			r.byName[ownedName{after.Owner, after.Name}] = after
 		}
@@ -87,12 +102,29 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 	r.byOwner[before.Owner] = without(r.byOwner[before.Owner], before.Number)
 	if len(r.byOwner[before.Owner]) == 0 {
 		delete(r.byOwner, before.Owner)
+		delete(r.budgets, budgetKey{before.Owner, true})
+		delete(r.budgets, budgetKey{before.Owner, false})
 	}
 }
 
 func without(sorted []uint64, n uint64) []uint64 {
 	i, _ := slices.BinarySearch(sorted, n)
 	return slices.Delete(sorted, i, i+1)
+}
+
+// Budget returns the budget of a subscription's owner.
+func (r *Registry) Budget(s *Subscription) *Budget {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return cmp.Or(r.budgets[budgetKey{s.Owner, s.Guest}], r.guestsBudget) // The subscription may just have been deleted.
+}
+
+// WithBudget returns a subscription's filters, bound by its owner's budget. The admin's have no bound.
+func (r *Registry) WithBudget(s *Subscription) *match.Set {
+	if s.Owner == Admin || !slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return f.Where != "" }) {
+		return s.Set
+	}
+	return s.Set.WithBudget(r.Budget(s))
 }
 
 // ReadingUnnamedAccounts lists the subscriptions that take live commits through a filter without dids.

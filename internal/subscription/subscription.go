@@ -41,7 +41,8 @@ type Subscription struct {
 	OldSecret      string     `json:"oldSecret,omitempty"`
 	OldSecretUntil time.Time  `json:"oldSecretUntil,omitzero"`
 	CreatedAt      time.Time  `json:"createdAt"`
-	FiltersAt      time.Time  `json:"filtersAt"` // when its filters last changed
+	FiltersAt      time.Time  `json:"filtersAt"`             // when its filters last changed
+	HadBackfill    bool       `json:"hadBackfill,omitempty"` // one was cancelled, and may have brought events that are still to come live
 
 	Number uint64     `json:"-"` // its key in the database and the index; 0 until it is stored
 	Set    *match.Set `json:"-"` // its compiled filters; the pointer changes only when they do
@@ -62,6 +63,9 @@ func (s *Subscription) Live() bool { return s.Backfill == nil || !s.Backfill.Sna
 
 // Delivering reports whether its queue is being sent to its receiver.
 func (s *Subscription) Delivering() bool { return s.State == wire.Active || s.State == wire.Done }
+
+// HasHadBackfill reports whether history may cover its live events of accounts that it does not name.
+func (s *Subscription) HasHadBackfill() bool { return s.Backfill != nil || s.HadBackfill }
 
 // BackfillsFromJetstream reports whether it asks for history from Jetstream.
 func (s *Subscription) BackfillsFromJetstream() bool {

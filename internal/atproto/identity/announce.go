@@ -89,3 +89,9 @@ func (r *Resolver) awaitPostponed(ctx context.Context, did string) error {
 		return ctx.Err()
 	}
 }
+
+func (r *Resolver) invalidateLocked(did string) {
+	r.abandonLocked(did)
+	r.resetPaceLocked(did, time.Now())
+	r.removeLocked(did)
+}

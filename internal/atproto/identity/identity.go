@@ -8,7 +8,7 @@
 //
 // Keys change with or without notice, and the directory can be behind the stream. [Resolver.Invalidate]
 // is for a change that was announced. When a signature fails or a DID is not found, a caller that can
-// wait loops on [Resolver.Refresh], and one that must answer now calls [Resolver.Suspect]. Both are
+// wait loops on [Resolver.Refresh], and one that must answer now calls [Resolver.RefreshIfDue]. Both are
 // limited for each DID, so that forged events cannot cause a stream of look-ups.
 //
 // While the directory is failing it gets one request a second, and other look-ups fail with [ErrOutage].

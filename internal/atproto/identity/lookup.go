@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/atproto/syntax"
-	"github.com/hookd/hookd/internal/backoff"
 )
 
 var errClosed = errors.New("the resolver is closed")
@@ -114,14 +113,10 @@ func (r *Resolver) startLocked(did string, p priority) *lookup {
 	if p == priorityBackground {
 		r.backgroundLookups++
 	}
-	var delay time.Duration
-	if d, ok := r.suspicions.Peek(did); ok {
-		delay = time.Until(d.fetchAt)
-	}
 	r.workers.Go(func() {
 		defer close(l.done)
 		defer cancel()
-		id, err := r.perform(ctx, l, p, delay)
+		id, err := r.perform(ctx, l, p)
 
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -135,7 +130,7 @@ func (r *Resolver) startLocked(did string, p priority) *lookup {
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
-			l.id, l.err = r.recordErrorLocked(l, err)
+			l.err = r.recordErrorLocked(l, err)
 		default:
 			l.id = r.recordFoundLocked(l, id)
 		}
@@ -143,12 +138,9 @@ func (r *Resolver) startLocked(did string, p priority) *lookup {
 	return l
 }
 
-func (r *Resolver) perform(ctx context.Context, l *lookup, p priority, delay time.Duration) (*Identity, error) {
+func (r *Resolver) perform(ctx context.Context, l *lookup, p priority) (*Identity, error) {
 	from, err := r.locate(l.did)
 	if err != nil {
-		return nil, err
-	}
-	if err := backoff.Sleep(ctx, delay); err != nil {
 		return nil, err
 	}
 	if err := from.queue.wait(ctx, p, l.raised); err != nil {
@@ -174,7 +166,6 @@ func (r *Resolver) recordFoundLocked(l *lookup, id *Identity) *Identity {
 	if encoded, err := id.encode(); err == nil {
 		r.disk.Put(l.did, encoded)
 	}
-	r.noteFetchedLocked(id)
 	if old != nil && old.id.sameAs(id) {
 		e.id = old.id
 	} else {
@@ -190,17 +181,16 @@ func (r *Resolver) recordFoundLocked(l *lookup, id *Identity) *Identity {
 	return e.id
 }
 
-// recordErrorLocked notes that l gave no document, and returns what to give its callers.
-func (r *Resolver) recordErrorLocked(l *lookup, err error) (*Identity, error) {
+// recordErrorLocked notes that l gave no document, and returns the error to give its callers.
+func (r *Resolver) recordErrorLocked(l *lookup, err error) error {
 	did, now := l.did, time.Now()
 	err = fmt.Errorf("look up %s: %w", syntax.Quote(did), err)
 	if errors.Is(err, ErrNotFound) {
 		r.removeLocked(did)
-		r.suspicions.Remove(did)
 		p := r.paceLocked(did)
 		p.advance(now)
 		p.err = err
-		return nil, err
+		return err
 	}
 	if l.sent {
 		r.stats.Failures++
@@ -217,10 +207,5 @@ func (r *Resolver) recordErrorLocked(l *lookup, err error) (*Identity, error) {
 			r.log.Warn("the PLC directory asked for a pause; if this recurs, lower --plc-rate", "pause", refused.retryAfter)
 		}
 	}
-	if r.noteFailedLocked(did, now) {
-		if old, _ := r.cachedLocked(did, now); old != nil {
-			return old, nil
-		}
-	}
-	return nil, err
+	return err
 }

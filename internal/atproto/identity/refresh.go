@@ -63,6 +63,14 @@ func (r *Resolver) Refresh(ctx context.Context, did string, urgent bool) (*Ident
 	}
 }
 
+// RefreshIfDue is for a caller that cannot wait. It is an urgent Refresh if NextRefresh has come, and otherwise Resolve.
+func (r *Resolver) RefreshIfDue(ctx context.Context, did string) (*Identity, error) {
+	if time.Now().Before(r.NextRefresh(did)) {
+		return r.Resolve(ctx, did, true)
+	}
+	return r.Refresh(ctx, did, true)
+}
+
 // NextRefresh returns when Refresh will stop waiting for this DID. A zero or past time means now.
 //
 // The wait is 250 ms after a first Refresh or a first ErrNotFound, and doubles with each further one,

@@ -55,7 +55,6 @@ func TestWhatResetsThePace(t *testing.T) {
 		want   time.Duration // between the next two look-ups
 	}{
 		"nothing":            {func(*world) {}, maxWait},
-		"a failed signature": {func(w *world) { w.Suspect(alice); w.wantKey(alice, oldKey) }, maxWait},
 		"nine quiet minutes": {func(*world) { time.Sleep(9 * time.Minute) }, maxWait},
 		"ten quiet minutes":  {func(*world) { time.Sleep(10 * time.Minute) }, firstWait},
 		"Invalidate":         {func(w *world) { w.Invalidate(alice) }, firstWait},

@@ -62,7 +62,6 @@ type Resolver struct {
 	disk              Cache
 	recent            *simplelru.LRU[string, *entry]
 	paces             *simplelru.LRU[string, *pace]
-	suspicions        *simplelru.LRU[string, *suspicion]
 	announcements     *simplelru.LRU[string, *announcements]
 	handles           *simplelru.LRU[string, verifiedHandle]
 	lookups           map[string]*lookup
@@ -90,7 +89,6 @@ func New(o Options) *Resolver {
 		disk:           o.Cache,
 		recent:         newTable[*entry](nil),
 		paces:          newTable(func(_ string, p *pace) { close(p.removed) }),
-		suspicions:     newTable[*suspicion](nil),
 		announcements:  newTable[*announcements](nil),
 		handles:        newTable[verifiedHandle](nil),
 		lookups:        map[string]*lookup{},
@@ -149,7 +147,7 @@ func (r *Resolver) Cached(did string) (*Identity, error) {
 // look-up if the identity is old.
 func (r *Resolver) cachedLocked(did string, now time.Time) (*Identity, error) {
 	e := r.entryLocked(did)
-	if e == nil || now.Sub(e.fetched) >= expireAfter || r.suspendedLocked(did) {
+	if e == nil || now.Sub(e.fetched) >= expireAfter {
 		return nil, r.cachedErrorLocked(did, now)
 	}
 	if !now.Before(e.refreshAt) && r.backgroundLookups < maxBackgroundLookups && r.lookups[did] == nil && r.ctx.Err() == nil {
@@ -159,7 +157,7 @@ func (r *Resolver) cachedLocked(did string, now time.Time) (*Identity, error) {
 	return e.id, nil
 }
 
-// entryLocked returns the entry for did, even an expired or suspended one. It loads it from the Cache
+// entryLocked returns the entry for did, even an expired one. It loads it from the Cache
 // if it is not in memory, and returns nil if it is in neither.
 func (r *Resolver) entryLocked(did string) *entry {
 	if e, ok := r.recent.Get(did); ok {
@@ -182,14 +180,13 @@ func (r *Resolver) addLocked(id *Identity) *entry {
 	return e
 }
 
-// removeLocked forgets did and returns its identity. For an unknown DID it writes nothing and returns nil.
-func (r *Resolver) removeLocked(did string) *Identity {
+// removeLocked forgets did. For an unknown DID it writes nothing.
+func (r *Resolver) removeLocked(did string) {
 	e := r.entryLocked(did)
 	if e == nil {
-		return nil
+		return
 	}
 	r.recent.Remove(did)
 	r.disk.Delete(e.id.DID)
 	r.handles.Remove(e.id.Handle)
-	return e.id
 }

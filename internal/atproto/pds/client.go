@@ -1,7 +1,8 @@
 // Package pds downloads repositories from the servers that host them.
 //
-// Those are strangers' servers, which may be slow or never answer. The client therefore limits the requests to each
-// host and in all, ends a request that stalls, and pauses a host that answers 429.
+// Those are strangers' servers, which may be slow or never answer. The client therefore limits each owner's requests
+// to a host and everyone's in all, ends a request that stalls, and pauses a host that answers 429. An owner is whoever
+// a request is made for.
 package pds
 
 import (
@@ -13,7 +14,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -31,8 +31,22 @@ const (
 	maxShortAnswer = 4 << 10 // bytes of an answer that is not a repository
 )
 
-// ErrAbsent is wrapped by the error for an account whose repository is not there to be downloaded.
-var ErrAbsent = errors.New("the account has no repository to fetch")
+// StatusDeleted is the status of an account that is gone.
+const StatusDeleted = "deleted"
+
+// statuses turns the errors of com.atproto.sync into the statuses of account events. The lexicons say RepoNotFound,
+// and Bluesky's own servers NotFound.
+var statuses = map[string]string{
+	"RepoDeactivated": "deactivated", "RepoTakendown": "takendown", "RepoSuspended": "suspended",
+	"RepoNotFound": StatusDeleted, "NotFound": StatusDeleted,
+}
+
+// An AbsentError is wrapped by the error for an account whose repository is not there to be downloaded.
+type AbsentError struct {
+	Status string // This says why, as an account event would. It is empty if that is not known.
+}
+
+func (AbsentError) Error() string { return "the account has no repository to fetch" }
 
 var errStalled = errors.New("the PDS is too slow")
 
@@ -48,18 +62,18 @@ func NewClient(guarded *http.Client) *Client {
 }
 
 // GetRepo copies an account's repository to w, unverified. If since is a rev, it asks only for what changed after it.
-func (c *Client) GetRepo(ctx context.Context, id *identity.Identity, since string, w io.Writer) error {
+func (c *Client) GetRepo(ctx context.Context, owner string, id *identity.Identity, since string, w io.Writer) error {
 	query := url.Values{}
 	if since != "" {
 		query.Set("since", since)
 	}
-	return c.get(ctx, id, "getRepo", query, w)
+	return c.get(ctx, owner, id, "getRepo", query, w)
 }
 
 // LatestRev returns the rev that the PDS says an account's repository is at.
-func (c *Client) LatestRev(ctx context.Context, id *identity.Identity) (string, error) {
+func (c *Client) LatestRev(ctx context.Context, owner string, id *identity.Identity) (string, error) {
 	var answer shortAnswer
-	if err := c.get(ctx, id, "getLatestCommit", url.Values{}, &answer); err != nil {
+	if err := c.get(ctx, owner, id, "getLatestCommit", url.Values{}, &answer); err != nil {
 		return "", err
 	}
 	var commit struct{ Rev string }
@@ -79,13 +93,13 @@ func (a *shortAnswer) Write(b []byte) (int, error) {
 }
 
 // get calls a com.atproto.sync method for an account, and copies the answer to w.
-func (c *Client) get(ctx context.Context, id *identity.Identity, method string, query url.Values, w io.Writer) error {
+func (c *Client) get(ctx context.Context, owner string, id *identity.Identity, method string, query url.Values, w io.Writer) error {
 	base, err := url.Parse(id.PDS)
 	if err != nil || base.Host == "" {
-		return fmt.Errorf("%w: its DID document names no PDS", ErrAbsent)
+		return fmt.Errorf("%w: its DID document names no PDS", AbsentError{})
 	}
 	host := strings.ToLower(base.Host)
-	release, err := c.limits.acquire(ctx, host)
+	release, err := c.limits.acquire(ctx, owner, host)
 	if err != nil {
 		return err
 	}
@@ -135,8 +149,8 @@ func (c *Client) refusal(host string, resp *http.Response) error {
 	}
 	var body struct{ Error string }
 	_ = json.NewDecoder(io.LimitReader(resp.Body, maxShortAnswer)).Decode(&body) // Without a body, the status is reported.
-	if slices.Contains([]string{"RepoNotFound", "RepoDeactivated", "RepoTakendown", "RepoSuspended"}, body.Error) {
-		return fmt.Errorf("%w: %s", ErrAbsent, body.Error)
+	if status := statuses[body.Error]; status != "" {
+		return fmt.Errorf("%w: %s", AbsentError{status}, body.Error)
 	}
 	return fmt.Errorf("status %d %s", resp.StatusCode, syntax.Clean(body.Error, 100))
 }

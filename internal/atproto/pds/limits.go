@@ -3,6 +3,7 @@ package pds
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 )
@@ -24,36 +25,38 @@ func (e BusyError) Error() string { return fmt.Sprintf("busy for %v", e.Wait.Rou
 type limits struct {
 	slots chan struct{}
 
-	mu    sync.Mutex
-	hosts map[string]*hostLimit // Only hosts that are in use or paused are kept.
+	mu          sync.Mutex
+	hosts       map[ownersHost]*hostLimit // Only those in use are kept.
+	pausedUntil map[string]time.Time      // by host
 }
+
+// Each owner has slots of its own at a host, so that one whose accounts hang there blocks no other.
+type ownersHost struct{ owner, host string }
 
 type hostLimit struct {
 	slots chan struct{}
-
-	// limits.mu guards these.
-	users       int
-	pausedUntil time.Time
+	users int // limits.mu guards it.
 }
 
 func newLimits() *limits {
-	return &limits{slots: make(chan struct{}, requestsInAll), hosts: map[string]*hostLimit{}}
+	return &limits{slots: make(chan struct{}, requestsInAll), hosts: map[ownersHost]*hostLimit{}, pausedUntil: map[string]time.Time{}}
 }
 
 // acquire waits until a request to a host may be made. The caller calls release when the request has ended.
-func (l *limits) acquire(ctx context.Context, host string) (release func(), err error) {
-	h := l.join(host)
+func (l *limits) acquire(ctx context.Context, owner, host string) (release func(), err error) {
+	key := ownersHost{owner, host}
+	h := l.join(key)
 	select {
 	case h.slots <- struct{}{}:
 	case <-time.After(slotWait):
-		l.leave(host)
+		l.leave(key)
 		return nil, BusyError{slotWait}
 	}
 	releaseHost := func() {
 		<-h.slots
-		l.leave(host)
+		l.leave(key)
 	}
-	if wait := l.pauseLeft(h); wait > 0 {
+	if wait := l.pauseLeft(host); wait > 0 {
 		releaseHost()
 		return nil, BusyError{wait}
 	}
@@ -74,34 +77,33 @@ func (l *limits) acquire(ctx context.Context, host string) (release func(), err 
 
 // pause turns away requests to a host for a while.
 func (l *limits) pause(host string, wait time.Duration) {
-	h := l.join(host) // The pause counts as a user, so that the host is not forgotten before it ends.
-	time.AfterFunc(wait, func() { l.leave(host) })
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	h.pausedUntil = time.Now().Add(wait)
+	maps.DeleteFunc(l.pausedUntil, func(_ string, until time.Time) bool { return time.Now().After(until) })
+	l.pausedUntil[host] = time.Now().Add(wait)
 }
 
-func (l *limits) pauseLeft(h *hostLimit) time.Duration {
+func (l *limits) pauseLeft(host string) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return time.Until(h.pausedUntil)
+	return time.Until(l.pausedUntil[host])
 }
 
-func (l *limits) join(host string) *hostLimit {
+func (l *limits) join(key ownersHost) *hostLimit {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.hosts[host] == nil {
-		l.hosts[host] = &hostLimit{slots: make(chan struct{}, requestsPerHost)}
+	if l.hosts[key] == nil {
+		l.hosts[key] = &hostLimit{slots: make(chan struct{}, requestsPerHost)}
 	}
-	l.hosts[host].users++
-	return l.hosts[host]
+	l.hosts[key].users++
+	return l.hosts[key]
 }
 
-func (l *limits) leave(host string) {
+func (l *limits) leave(key ownersHost) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.hosts[host].users--
-	if l.hosts[host].users == 0 {
-		delete(l.hosts, host)
+	l.hosts[key].users--
+	if l.hosts[key].users == 0 {
+		delete(l.hosts, key)
 	}
 }

@@ -29,7 +29,11 @@ func (m *Manager) Show(s *subscription.Subscription) (shown wire.Subscription, e
 		shown.Stats.Upstreams = append(shown.Stats.Upstreams, m.opts.Repos.Status())
 	}
 	shown.Stats.Upstreams = append(shown.Stats.Upstreams, m.opts.Labelers.StatusFor(s)...)
-	if s.Backfill != nil {
+	lag, err := m.opts.Engine.DeferredLag(s)
+	for i, u := range shown.Stats.Upstreams {
+		shown.Stats.Upstreams[i].LagMs = max(u.LagMs, lag.Milliseconds())
+	}
+	if s.Backfill != nil && err == nil {
 		shown.Stats.Backfill, err = m.opts.Engine.BackfillProgress(s)
 	}
 	return shown, err
