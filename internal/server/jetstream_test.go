@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -207,4 +208,22 @@ func TestJetstreamAsTheSourceRepairsNothingFromBeforeTheSubscription(t *testing.
 	w.hasNoWorkLeft()
 	alice.Write(simnet.Put(simnet.Follows, "end", follow))
 	s.next("create end")
+}
+
+func TestChangingTheSourceBackResumesNoStaleCursor(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	w.net.EnableJetstream(simnet.JetstreamOptions{})
+	w.start()
+	s := w.subscribe(nil, allPosts)
+	alice.Write(note("first", "x"))
+	s.next("create first")
+	for i := range 3 {
+		w.stop()
+		w.config.FromJetstream = !w.config.FromJetstream
+		w.start()
+		s.next("gap upstream")
+		alice.Write(note(fmt.Sprint(i), "x"))
+		s.next(fmt.Sprint("create ", i))
+	}
 }

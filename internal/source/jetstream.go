@@ -22,13 +22,15 @@ const (
 	reissuedSeqs = 4096
 	// refilterDelay lets a burst of changes to the subscriptions cost one reconnection.
 	refilterDelay = 100 * time.Millisecond
-	// quietTime is how long the socket may be silent before the cursor is brought up to date.
-	quietTime = 10 * time.Minute
 	// maxOldFilters bounds the earlier filters that are remembered while the reader is behind.
 	maxOldFilters = 64
 )
 
-var errRefilter = errors.New("the subscriptions need another filter")
+// These end a connection on purpose.
+var (
+	errRefilter = errors.New("the subscriptions need another filter")
+	errSilent   = errors.New("the socket has been silent")
+)
 
 // A jetstreamReader reads Jetstream's socket, and asks it for no more than the subscriptions need.
 type jetstreamReader struct {
@@ -36,6 +38,9 @@ type jetstreamReader struct {
 	client  *jetstream.Client
 	inbox   *inbox
 	changed chan struct{}
+	// quietTime is how long the socket may be silent before the cursor is brought up to date.
+	quietTime time.Duration
+	goal      *jetstream.Event // After a silence, the connection is widened to include this row, and ends there.
 
 	filterMu sync.Mutex // It is taken before mu.
 	filter   jetstream.Filter
@@ -58,7 +63,7 @@ type oldFilter struct {
 
 func newJetstreamReader(parts Parts, client *jetstream.Client, inbox *inbox, from subscribe.Position) *jetstreamReader {
 	j := &jetstreamReader{
-		Parts: parts, client: client, inbox: inbox, changed: make(chan struct{}, 1),
+		Parts: parts, client: client, inbox: inbox, changed: make(chan struct{}, 1), quietTime: 10 * time.Minute,
 		position: from, upstream: wire.Upstream{Kind: "jetstream", URL: client.URL},
 	}
 	j.filter = j.neededFilter()
@@ -110,7 +115,11 @@ func (j *jetstreamReader) run(ctx context.Context) error {
 	for failures := 0; ctx.Err() == nil; {
 		start := time.Now()
 		err := j.readUntilOutdated(ctx)
-		if ctx.Err() != nil || errors.Is(err, errRefilter) {
+		j.goal = nil
+		if errors.Is(err, errSilent) {
+			j.goal = j.nextRow(ctx)
+		}
+		if ctx.Err() != nil || errors.Is(err, errRefilter) || errors.Is(err, errSilent) {
 			continue
 		}
 		j.mu.Lock()
@@ -132,8 +141,11 @@ func (j *jetstreamReader) readUntilOutdated(ctx context.Context) error {
 	_ = j.refilter(ctx) // There is no connection to end yet.
 	j.outdated = false
 	filter := j.filter
+	if j.goal != nil {
+		filter = filter.Including(j.goal)
+	}
 	var watchers sync.WaitGroup
-	watchers.Go(func() { j.keepCursorFresh(ctx) })
+	watchers.Go(func() { cancel(j.watchForSilence(ctx)) })
 	watchers.Go(func() {
 		for ctx.Err() == nil {
 			select {
@@ -199,8 +211,8 @@ func (j *jetstreamReader) read(ctx context.Context, filter jetstream.Filter) err
 
 func (j *jetstreamReader) readFromNow(ctx context.Context, filter jetstream.Filter, gap *subscribe.Gap) error {
 	now, after := subscribe.Position{Time: time.Now()}, int64(-1)
-	if tip := j.findTip(ctx); tip.Seq > 0 {
-		now, after = tip, tip.Seq
+	if next := j.nextRow(ctx); next != nil && next.Seq > 1 {
+		now, after = subscribe.Position{Seq: next.Seq - 1, Time: next.Witnessed.Add(-time.Microsecond)}, next.Seq-1
 	}
 	return j.client.Tail(ctx, filter, after, func() {
 		j.mu.Lock()
@@ -241,34 +253,36 @@ func (j *jetstreamReader) readRow(ctx context.Context, row *jetstream.Event) err
 	} else {
 		j.inbox.moveTo(position)
 	}
+	if j.goal != nil && row.Seq >= j.goal.Seq {
+		return errRefilter
+	}
 	return nil
 }
 
-// keepCursorFresh moves the cursor along under a quiet filter, where it would otherwise leave the server's window.
-// It notes where the whole stream is, and takes that as the cursor if nothing comes for a good while after.
-func (j *jetstreamReader) keepCursorFresh(ctx context.Context) {
-	var tip subscribe.Position
-	for seen := j.framesRead(); backoff.Sleep(ctx, quietTime) == nil && j.refilter(ctx) == nil; {
-		j.mu.Lock()
-		quiet := j.rows == seen
-		if seen = j.rows; quiet && tip.Seq > j.position.Seq {
-			j.position = tip
-			j.inbox.moveTo(tip)
+// watchForSilence returns errSilent once the socket has brought nothing for quietTime.
+//
+// The cursor has to move under a quiet filter too, or it would leave the server's window. But a stalled socket is just
+// as silent, so silence never moves it. The next connection asks for one new row of the network as well, and reading up
+// to that row shows that nothing was missed.
+func (j *jetstreamReader) watchForSilence(ctx context.Context) error {
+	for {
+		before := j.framesRead()
+		if err := backoff.Sleep(ctx, j.quietTime); err != nil {
+			return err
 		}
-		j.mu.Unlock()
-		if quiet {
-			tip = j.findTip(ctx)
+		if j.framesRead() == before {
+			return errSilent
 		}
 	}
 }
 
-// findTip returns the position just before the network's next event, or zero if none comes soon.
-func (j *jetstreamReader) findTip(ctx context.Context) (tip subscribe.Position) {
+// nextRow returns the network's next event, or nil if none comes soon.
+func (j *jetstreamReader) nextRow(ctx context.Context) (next *jetstream.Event) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	_ = j.client.Tail(ctx, jetstream.Filter{}, -1, func() { time.AfterFunc(250*time.Millisecond, cancel) }, func(row *jetstream.Event) error {
-		tip = subscribe.Position{Seq: row.Seq - 1, Time: row.Witnessed.Add(-time.Microsecond)}
+		next = row
 		return context.Canceled
 	})
-	return tip
+	return next
 }
