@@ -95,6 +95,15 @@ func (a *Account) Withhold(ops ...Op) Commit {
 	return a.commitLocked(ops)
 }
 
+// WithholdRoot is Withhold, but the frame lacks the tree's root node. Its signature is good, and it proves no operation.
+func (a *Account) WithholdRoot(ops ...Op) Commit {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	d := a.draft(a.root, ops)
+	blocks := slices.DeleteFunc(d.blocks(), func(b block) bool { return b.cid == d.root.cid })
+	return a.signAndApplyLocked(d, blocks)
+}
+
 // Fill writes count records as history: no frame is built, so it suits huge repositories.
 func (a *Account) Fill(count int, op func(i int) Op) {
 	a.mu.Lock()
@@ -227,7 +236,10 @@ func (d *draft) blocks() []block {
 
 func (a *Account) commitLocked(ops []Op) Commit {
 	d := a.draft(a.root, ops)
-	blocks := d.blocks()
+	return a.signAndApplyLocked(d, d.blocks())
+}
+
+func (a *Account) signAndApplyLocked(d *draft, blocks []block) Commit {
 	c := a.describeLocked(d, signCommit(a.DID, d.rev, d.root.cid, a.key, false), blocks)
 	a.applyLocked(d)
 	return c

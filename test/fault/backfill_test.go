@@ -3,7 +3,6 @@ package fault
 import (
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -41,17 +40,8 @@ func TestBackfillFoldsToTheNetworksRecords(t *testing.T) {
 func TestBackfillKeepsNoRecordOfAnAccountDeletedMeanwhile(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, simnet.Options{})
-	planned := make(chan struct{})
 	c := &changingAccounts{world: w, followed: w.network.NewAccounts(2)}
-	w.archive.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
-		if strings.HasSuffix(r.URL.Path, "planSnapshot") {
-			select {
-			case <-planned:
-			case <-r.Context().Done():
-			}
-		}
-		return false
-	})
+	resumeHistory := w.stallJetstreamHistory()
 	receiver := w.subscribe("mirror", match.Filter{Collections: []string{simnet.Posts}}, &wire.BackfillRequest{Source: new(wire.FromJetstream)}, nil)
 	c.followed[0].Write(simnet.Post("held behind history, and then compacted out of it"))
 	c.followed[0].Delete()
@@ -61,7 +51,7 @@ func TestBackfillKeepsNoRecordOfAnAccountDeletedMeanwhile(t *testing.T) {
 		return unless(held, "the live events are not held yet")
 	})
 	w.archive.Compact()
-	close(planned)
+	resumeHistory()
 	c.awaitMirror(receiver)
 }
 
@@ -81,6 +71,37 @@ func TestBackfillResumedFromALaterRepositoryEndsWithTheLastVersion(t *testing.T)
 	receiver.Answer(nil)
 	w.start()
 	c.awaitMirror(receiver)
+}
+
+func TestBackfillCancelledWithItsHoldSpaceFullLosesNothingInSilence(t *testing.T) {
+	t.Parallel()
+	s := &script{world: newWorld(t, simnet.Options{}, "--max-disk", "8MiB"), model: newModel()}
+	s.stallJetstreamHistory()
+	mirror := &subscriber{name: "mirror", filter: match.Filter{Collections: []string{simnet.Posts}}}
+	mirror.receiver = s.subscribe(mirror.name, mirror.filter, &wire.BackfillRequest{Source: new(wire.FromJetstream)}, nil)
+	accounts := s.network.NewAccounts(5)
+	for i := range 300 { // These take more than the fifth of the disk that held events may have.
+		s.commit(accounts[i%len(accounts)], whole, simnet.Post(strings.Repeat("x", 10_000)))
+	}
+	s.await(func() string {
+		status := s.status()
+		return unless(status.Upstreams[0].Cursor == s.network.Relay.Seq() && status.Waiting == 0, "hookd has not read every post")
+	})
+	for _, f := range s.facts {
+		f.beyondHoldSpace = true
+	}
+	s.setBackfill(mirror.name, nil)
+	for _, f := range s.facts[:len(accounts)] { // These deletes must not overtake their creates.
+		s.commit(s.network.Account(f.DID), whole, f.Delete())
+	}
+	s.await(func() string {
+		missing, _ := s.missing(mirror, make([]bool, len(s.facts)))
+		return summary(missing)
+	})
+	mirror.mayExpire = true
+	if wrong := summary(s.wrongDeliveries(mirror)); wrong != "" {
+		t.Errorf("wrongly delivered, %s", wrong)
+	}
 }
 
 // changingAccounts are accounts that change in every way while their history is being sent.
@@ -115,7 +136,7 @@ func (b backfillCase) run(w *world) {
 	for range 20 {
 		c.step()
 	}
-	var slow atomic.Bool // keeps history from finishing
+	var slow atomic.Bool // It keeps history from finishing.
 	slow.Store(true)
 	receiver := w.subscribe("mirror", filter, &wire.BackfillRequest{Source: &b.history}, func(*simnet.Webhook) simnet.Answer {
 		if slow.Load() {
@@ -145,7 +166,7 @@ func (b backfillCase) run(w *world) {
 	}
 	slow.Store(false)
 	for _, a := range c.accounts {
-		if !a.Active() && !c.deleted[a] { // nobody can fetch a deactivated account's records
+		if !a.Active() && !c.deleted[a] { // Nobody can fetch a deactivated account's records.
 			c.note("activate", a)
 			a.Activate()
 		}

@@ -98,6 +98,34 @@ func TestBoundOnDiskSparesHealthySubscribers(t *testing.T) {
 	}
 }
 
+func TestBoundOnMemoryWithManyReadersOfEvents(t *testing.T) {
+	t.Parallel()
+	const readers, limit = 40, 96 * mebibyte
+	f := newLoad(t, 0)
+	f.addCounter("down", true)
+	f.pause("down")
+	for range 6 {
+		f.accounts[0].Write(simnet.Post(strings.Repeat("x", 900_000)))
+	}
+	f.await(func() string { return unless(f.subscription("down").Stats.Queued == 6, "the posts are not queued") })
+
+	peak := f.watchMemory()
+	var reading sync.WaitGroup
+	for range readers {
+		reading.Go(func() {
+			status, body := harness.Send(t, http.MethodGet, f.url+"/v1/subscriptions/down/events", harness.Bearer(adminToken), nil)
+			if status != http.StatusOK || len(body) < 4*mebibyte {
+				t.Errorf("a reader got status %d and %d bytes", status, len(body))
+			}
+		})
+	}
+	reading.Wait()
+	t.Logf("peak anonymous memory %.1f MiB", float64(peak.Load())/mebibyte)
+	if peak.Load() == 0 || peak.Load() >= limit {
+		t.Errorf("anonymous memory peaked at %d bytes, want under %d", peak.Load(), limit)
+	}
+}
+
 // A load publishes numbered posts as fast as hookd reads them.
 type load struct {
 	*world
@@ -180,7 +208,7 @@ func (w *world) watchMemory() (peak *atomic.Uint64) {
 	go func() {
 		for ; w.Context().Err() == nil; time.Sleep(10 * time.Millisecond) {
 			if process, err := procfs.NewProc(int(w.pid.Load())); err == nil {
-				status, _ := process.NewStatus() // zero if it has just been killed
+				status, _ := process.NewStatus() // It is zero if hookd has just been killed.
 				peak.Store(max(peak.Load(), status.RssAnon))
 			}
 		}

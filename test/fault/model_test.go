@@ -12,14 +12,22 @@ import (
 	"github.com/hookd/hookd/match"
 )
 
-// A fact is something that truly happened: a write or, with only its DID set, an identity event.
+// A fact is something that truly happened: a write or, with only its DID set, an identity or account event.
 type fact struct {
 	simnet.Written
 	text     string // the record's, or what it was before a delete
-	stamp    string // an identity event's time
-	step     int    // ascends; the writes of a commit share one
+	stamp    string // an identity or account event's time
+	step     int    // It ascends, and the writes of a commit share one.
 	from, to time.Time
-	withheld bool // the relay never had it
+	seq      int64 // an identity or account event's sequence number
+	repeated bool  // whether the relay may have sent that event again
+
+	// Each of these is a reason for which a gap may come in place of the fact.
+	withheld        bool // The relay never had it.
+	unproved        bool // Its frame lacked the blocks that prove it.
+	keyInDoubt      bool // hookd may rightly have given up looking for its key.
+	damaged         bool // A bit of it was flipped in hookd's database.
+	beyondHoldSpace bool // It may have found no room behind a backfill.
 }
 
 func (f *fact) key() string {
@@ -34,11 +42,13 @@ func (f *fact) String() string {
 func keyOf(e simnet.Event) string {
 	c := e.Commit
 	f := fact{Written: simnet.Written{DID: e.DID, Action: c.Operation, URI: c.URI, Rev: c.Rev, CID: c.CID}}
-	if e.Kind == "identity" {
+	if isMarker(e) {
 		f.stamp = e.Time
 	}
 	return f.key()
 }
+
+func isMarker(e simnet.Event) bool { return e.Kind == "identity" || e.Kind == "account" }
 
 // A reset is the relay losing its log, as indexes of facts.
 type reset struct {
@@ -55,6 +65,10 @@ type model struct {
 	resets   []reset
 }
 
+func newModel() model {
+	return model{index: map[string]int{}, versions: map[string]*fact{}, latest: map[string]*fact{}}
+}
+
 func (m *model) add(f *fact) {
 	m.index[f.key()], m.versions[f.URI+f.CID], m.latest[f.URI] = len(m.facts), f, f
 	m.facts = append(m.facts, f)
@@ -62,10 +76,11 @@ func (m *model) add(f *fact) {
 
 // A subscriber's filter has one field: dids, collections or keywords.
 type subscriber struct {
-	name        string
-	filter      match.Filter
-	receiver    *simnet.Receiver
-	refusedText string // the text of the one record that it will not take
+	name      string
+	filter    match.Filter
+	receiver  *simnet.Receiver
+	refusal   int  // the status with which it refuses badText, or 0 if it accepts that
+	mayExpire bool // whether its events may be dropped for want of room
 }
 
 func (s *subscriber) names(did string) bool { return slices.Contains(s.filter.DIDs, did) }
@@ -97,8 +112,8 @@ func (m *model) lostInResets(subscribers []*subscriber) []bool {
 	return lost
 }
 
-// missing lists what is still undelivered to a subscriber. A fact is excused only if the relay could not give it to hookd,
-// and a gap for that cause and that time has arrived. A named account's new records must come even then.
+// missing lists what is still undelivered to a subscriber. A fact is excused only if a fault kept hookd from delivering it,
+// and a gap for that cause and that time has arrived. A named account's new records must come even then, by a repair.
 func (m *model) missing(s *subscriber, lost []bool) (problems []string, excused int) {
 	var gaps []simnet.Event
 	arrived := map[string]bool{}
@@ -115,12 +130,12 @@ func (m *model) missing(s *subscriber, lost []bool) (problems []string, excused 
 	for i, f := range m.facts {
 		named := s.names(f.DID)
 		switch {
-		case !s.matches(f), arrived[f.key()], f.withheld && !named, s.refusedText != "" && f.text == s.refusedText:
+		case !s.matches(f), arrived[f.key()], f.withheld && !named, s.refusal != 0 && f.text == badText:
 		case f.CID != "" && arrived[f.URI+f.CID]: // A repair delivered it first.
 		case s.filter.Keywords != nil && f.Action == "delete" && !arrived[f.URI]:
-		case !lost[i] && !f.withheld:
+		case !lost[i] && !f.withheld && !f.unproved && !f.keyInDoubt && !f.damaged && !f.beyondHoldSpace:
 			problems = append(problems, fmt.Sprintf("%s lacks %v, which the relay offered", s.name, f))
-		case named && f.Action == "create" && m.latest[f.URI] == f:
+		case named && f.Action == "create" && m.latest[f.URI] == f && !f.damaged:
 			if !arrived[f.URI] {
 				problems = append(problems, fmt.Sprintf("%s lacks the repair of %v", s.name, f))
 			}
@@ -135,10 +150,20 @@ func (m *model) missing(s *subscriber, lost []bool) (problems []string, excused 
 
 // covers reports whether a gap has the right cause and spans the fact's time.
 func covers(gap simnet.Event, f *fact, lost bool) bool {
-	from, _ := time.Parse(time.RFC3339, gap.Gap.From) // zero if it is not known
+	from, _ := time.Parse(time.RFC3339, gap.Gap.From) // It is zero if it is not known.
 	to, _ := time.Parse(time.RFC3339, gap.Gap.To)
-	concerns := gap.Gap.Reason == "upstream" && lost || gap.Gap.Reason == "chain" && gap.DID == f.DID && (lost || f.withheld)
-	return concerns && !from.After(f.to) && !to.Before(f.from.Truncate(time.Millisecond))
+	if gap.Gap.Reason == "damaged" || gap.Gap.Reason == "expired" {
+		from = time.Time{} // These begin when hookd stored the event, which is after it happened.
+	}
+	isCause := map[string]bool{
+		"upstream":   lost,
+		"chain":      lost || f.withheld || f.unproved || f.keyInDoubt || f.damaged,
+		"unverified": f.unproved || f.keyInDoubt,
+		"damaged":    f.damaged,
+		"expired":    f.beyondHoldSpace,
+	}
+	return isCause[gap.Gap.Reason] && (gap.DID == f.DID || gap.DID == "" && gap.Gap.Reason != "chain") &&
+		!from.After(f.to) && !to.Before(f.from.Truncate(time.Millisecond))
 }
 
 // nextGap finds the first gap that would cover a fact if it began earlier.
@@ -170,14 +195,14 @@ func (m *model) wrongDeliveries(s *subscriber) (problems []string) {
 			sentAlone[hook.Events[0].ID] = true // The search for a bad event may send one out of order.
 		}
 		if hook.Type == "events" {
-			refusedBadEvent = len(hook.Events) == 1 && hook.Status == badStatus && s.refusedText != ""
+			refusedBadEvent = len(hook.Events) == 1 && s.refusal != 0 && hook.Status == s.refusal
 		}
 	}
 
 	newest, sent, versions := map[string]*fact{}, map[*fact]bool{}, map[string][]*fact{}
 	for _, e := range firstArrivals(s.receiver.Events()) {
 		if e.Kind == "gap" {
-			if e.Gap.Reason == "expired" {
+			if e.Gap.Reason == "expired" && !s.mayExpire {
 				wrong("got a gap for want of room: %+v", e.Gap)
 			}
 			continue
@@ -194,9 +219,10 @@ func (m *model) wrongDeliveries(s *subscriber) (problems []string) {
 		switch {
 		case f == nil || f.CID != "" && textOf(e) != f.text:
 			wrong("got something that never happened: %s %s %s", e.Kind, keyOf(e), e.Commit.Record)
-		case !s.matches(f) && e.Kind != "identity":
+		case !s.matches(f) && !isMarker(e):
 			wrong("did not ask for %v", f)
 		case !e.Live, sentAlone[e.ID]:
+		case f.repeated && !s.matches(f): // The subscriber may have got its first record of the account between the two.
 		case sent[f]:
 			wrong("got %v under two ids", f)
 		case newest[e.DID] != nil && newest[e.DID].step > f.step:
@@ -215,6 +241,6 @@ func (m *model) wrongDeliveries(s *subscriber) (problems []string) {
 
 func textOf(e simnet.Event) string {
 	var record struct{ Text string }
-	_ = json.Unmarshal(e.Commit.Record, &record) // a delete has none
+	_ = json.Unmarshal(e.Commit.Record, &record) // A delete has no record.
 	return record.Text
 }

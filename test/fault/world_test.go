@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -214,6 +216,34 @@ func (w *world) subscription(name string) wire.Subscription {
 func (w *world) resume(name string) {
 	_, err := w.api().Subscription(name).Resume(w.Context())
 	w.must(err)
+}
+
+func (w *world) pause(name string) {
+	_, err := w.api().Subscription(name).Pause(w.Context())
+	w.must(err)
+}
+
+// setBackfill cancels the backfill if the request is nil.
+func (w *world) setBackfill(name string, backfill *wire.BackfillRequest) {
+	_, err := w.api().Subscription(name).Update(w.Context(), client.Request{Backfill: &backfill})
+	w.must(err)
+}
+
+// stallJetstreamHistory keeps every backfill from Jetstream waiting, until resume is called.
+func (w *world) stallJetstreamHistory() (resume func()) {
+	resumed := make(chan struct{})
+	w.archive.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "planSnapshot") {
+			body, _ := io.ReadAll(r.Body) // The server notices that a client has gone only after its body is read.
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			select {
+			case <-resumed:
+			case <-r.Context().Done():
+			}
+		}
+		return false
+	})
+	return func() { close(resumed) }
 }
 
 func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
