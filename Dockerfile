@@ -23,6 +23,6 @@ USER 65532:65532
 ENV PATH=/usr/local/bin HOOKD_LISTEN=:8080 HOOKD_DATA=/data
 VOLUME /data
 EXPOSE 8080
-HEALTHCHECK --interval=30s --timeout=10s --start-period=10s CMD ["hookd", "health"]
+HEALTHCHECK --interval=30s --timeout=10s --start-period=90s CMD ["hookd", "health"]
 ENTRYPOINT ["hookd"]
 CMD ["serve"]

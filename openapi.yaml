@@ -995,7 +995,7 @@ components:
       properties:
         id: {type: string, pattern: ^evt_, description: "Derived from the content, so it is the same after a restart and from another hookd."}
         kind: {type: string, enum: [commit, identity, account, sync, label, gap]}
-        did: {type: string, description: "The account, or for a label the labelled one. A gap has it only for the reason `chain`."}
+        did: {type: string, description: "The account, or for a label the labelled one. A gap has it if it is about one account."}
         time: {type: string, description: The upstream's.}
         live: {type: boolean, description: False for history and repairs.}
         proof:
@@ -1051,7 +1051,7 @@ components:
           description: Something may be missing. Sent whatever the filters say.
           required: [reason]
           properties:
-            reason: {type: string, enum: [expired, upstream, chain]}
+            reason: {type: string, enum: [expired, upstream, chain, unverified, damaged]}
             from: {type: string}
             to: {type: string}
             dropped: {$ref: "#/components/schemas/Count"}

@@ -35,15 +35,15 @@ func TestHistoryComesBeforeLiveEventsAndDelaysNobodyElse(t *testing.T) {
 	})
 	w.start()
 	posts := match.Filter{DIDs: []string{alice.DID}, Collections: []string{simnet.Posts}}
-	keeper, bot := w.subscribe(fromRepos, posts), w.subscribe(nil, posts)
+	app, bot := w.subscribe(fromRepos, posts), w.subscribe(nil, posts)
 	<-asked
 	alice.Write(note("c", "x"))
 	bot.next("create c")
 	close(answer)
-	keeper.next("past create a", "past create b", "past create c")
+	app.next("past create a", "past create b", "past create c")
 	alice.Write(note("d", "x"))
-	keeper.next("create d")
-	if p := keeper.backfilled(); p.Done != 1 || p.Total != 1 || p.Records != 3 {
+	app.next("create d")
+	if p := app.backfilled(); p.Done != 1 || p.Total != 1 || p.Records != 3 {
 		t.Errorf("progress %+v", p)
 	}
 	w.hasNoWorkLeft()

@@ -18,12 +18,12 @@ import (
 
 var keepAs = flag.String("keep-database", "", "save the database that this version writes under this `name` in testdata")
 
-// A cast is the same in every world, since the seed decides DIDs and keys.
-type cast struct{ bot, fan, slow, author *simnet.Account }
+// keptAccounts are the same in every world, since the seed decides DIDs and keys.
+type keptAccounts struct{ bot, fan, slow, author *simnet.Account }
 
-func (w *world) cast() cast {
+func (w *world) keptAccounts() keptAccounts {
 	w.config.Retention, w.config.AdminToken = 200*365*24*time.Hour, "the admin token of the kept databases"
-	return cast{w.net.NewAccount("bot.test"), w.net.NewAccount(""), w.net.NewAccount(""), w.net.NewAccount("author.test")}
+	return keptAccounts{w.net.NewAccount("bot.test"), w.net.NewAccount(""), w.net.NewAccount(""), w.net.NewAccount("author.test")}
 }
 
 const keptSecret = "whsec_YSBzZWNyZXQgZm9yIHRoZSBrZXB0IGRhdGFiYXNlcw=="
@@ -57,7 +57,7 @@ func TestABackupOfThisVersionOpensWhole(t *testing.T) {
 
 // writeDatabase leaves one of everything in the store. Both subscriptions end paused, as their receivers will be gone.
 func writeDatabase(w *world) []byte {
-	c := w.cast()
+	c := w.keptAccounts()
 	w.start()
 	w.fetch(http.MethodPost, w.server.URL()+"/v1/keys", []byte(`{"name": "deploy"}`))
 	bot := w.subscribe(nil, match.Filter{Subjects: []string{c.bot.DID}})
@@ -97,7 +97,7 @@ func writeDatabase(w *world) []byte {
 }
 
 func checkDatabase(w *world, path string) {
-	c := w.cast()
+	c := w.keptAccounts()
 	c.author.Commit(note("history", "x"), note("held", "x"))
 	c.fan.Commit(simnet.Put(simnet.Follows, "delivered", simnet.Record{"subject": c.bot.DID}))
 	file, err := os.ReadFile(path)

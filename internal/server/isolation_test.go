@@ -39,17 +39,17 @@ func TestALongWaitThatNeedsASecondLookupHoldsUpNobody(t *testing.T) {
 	s.next(want[1:]...)
 }
 
-func TestANamedAccountIsLookedUpAgainAheadOfACrowd(t *testing.T) {
+func TestANamedAccountIsLookedUpAgainAheadOfManyOthers(t *testing.T) {
 	w := newWorld(t)
-	crowd := w.net.NewAccounts(400)
-	slices.SortFunc(crowd, func(a, b *simnet.Account) int { return cmp.Compare(b.DID, a.DID) })
-	alice := crowd[0] // the last that a scan comes to
+	many := w.net.NewAccounts(400)
+	slices.SortFunc(many, func(a, b *simnet.Account) int { return cmp.Compare(b.DID, a.DID) })
+	alice := many[0] // the last that a scan comes to
 	w.config.PLCRate = 2
 	w.net.PLC.Fail(alice.DID, http.StatusServiceUnavailable)
 	w.start()
 	s := w.subscribe(nil, from(alice))
 	w.subscribe(nil, allPosts)
-	for _, a := range slices.Backward(crowd) {
+	for _, a := range slices.Backward(many) {
 		a.Write(note("a", "x"))
 	}
 	w.eventually("a look-up has failed", func() bool { return w.server.resolver.Stats().Failures > 0 })
@@ -81,10 +81,10 @@ func TestAPausedBackfillLeavesOthersRoomToHoldEvents(t *testing.T) {
 	})
 	w.start()
 	s, bot := w.subscribe(fromRepos, from(alice)), w.subscribe(nil, from(alice))
-	alice.Write(note("seam", "x"))
-	bot.next("create seam")
+	alice.Write(note("between", "x"))
+	bot.next("create between")
 	close(answer)
-	s.next("past create old", "past create seam")
+	s.next("past create old", "past create between")
 	call[wire.Ref](w, http.MethodDelete, paused.path, nil)
 	w.eventually("nothing is held", func() bool { held, _ := w.server.db.HeldSize(); return held == 0 })
 }

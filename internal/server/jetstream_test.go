@@ -27,8 +27,8 @@ func TestHistoryRunsFromTheArchiveThroughTheSocketToTheFirehose(t *testing.T) {
 	w.config.JetstreamKey = "key"
 	w.start()
 	s := w.subscribe(fromJetstream, allPosts)
-	alice.Write(note("seam", "x"))
-	if proof := s.next("past create a", "past identity alice.test", "past create unsealed", "past create seam")[0].Proof; proof != "none" {
+	alice.Write(note("between", "x"))
+	if proof := s.next("past create a", "past identity alice.test", "past create unsealed", "past create between")[0].Proof; proof != "none" {
 		t.Errorf("history has the proof %s", proof)
 	}
 	s.backfilled()
@@ -39,7 +39,7 @@ func TestHistoryRunsFromTheArchiveThroughTheSocketToTheFirehose(t *testing.T) {
 	w.hasNoWorkLeft()
 }
 
-func TestTheSeamHasNoHoleAndNoRepeatOnABusyNetwork(t *testing.T) {
+func TestHistoryMeetsLiveEventsWithNoLossOrRepeatOnABusyNetwork(t *testing.T) {
 	w := newWorld(t)
 	accounts := w.net.NewAccounts(5)
 	w.net.EnableJetstream(simnet.JetstreamOptions{})
@@ -101,7 +101,7 @@ func TestBoundsSelectPartOfTheArchive(t *testing.T) {
 	}
 }
 
-func TestAResetOfAnUnnamedAccountReachesItsKeepers(t *testing.T) {
+func TestAResetOfAnUnnamedAccountReachesSubscriptionsWithABackfill(t *testing.T) {
 	w := newWorld(t)
 	known, unknown := w.net.NewAccount(""), w.net.NewAccount("")
 	w.net.EnableJetstream(simnet.JetstreamOptions{})

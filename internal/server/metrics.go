@@ -36,7 +36,7 @@ func (s *Server) collect(out chan<- prometheus.Metric) {
 			connected = 1
 		}
 		gauge("upstream_connected", "1 while the stream is connected.", connected, labels)
-		gauge("upstream_lag_seconds", "How old the stream's latest event was when it was read.", float64(u.LagMs)/1000, labels)
+		gauge("upstream_lag_seconds", "How old the stream's latest event was when it was read, plus how long hookd is taking to queue events.", float64(u.LagMs)/1000, labels)
 	}
 	counter("frames_total", "Frames read from the firehose or Jetstream.", float64(s.repos.FramesRead()), nil)
 	for reason, count := range status.Rejections {

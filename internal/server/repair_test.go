@@ -31,7 +31,7 @@ func TestAWithheldCommitIsFilledInWithoutOldRecords(t *testing.T) {
 	}
 }
 
-func TestAHoleGivesAKeeperOfHistoryTheRepositoryAgain(t *testing.T) {
+func TestAMissedCommitGivesABackfillTheRepositoryAgain(t *testing.T) {
 	w := newWorld(t)
 	alice := w.net.NewAccount("")
 	alice.Commit(note("a", "x"), note("b", "x"))
@@ -45,16 +45,16 @@ func TestAHoleGivesAKeeperOfHistoryTheRepositoryAgain(t *testing.T) {
 	s.holds(alice)
 }
 
-func TestAResetSendsOldRecordsOnlyToKeepersOfHistory(t *testing.T) {
+func TestAResetSendsOldRecordsOnlyToSubscriptionsWithABackfill(t *testing.T) {
 	w := newWorld(t)
 	alice := w.net.NewAccount("")
 	w.start()
-	keeper, bot := w.subscribe(fromRepos, from(alice)), w.subscribe(nil, from(alice))
-	keeper.backfilled()
+	app, bot := w.subscribe(fromRepos, from(alice)), w.subscribe(nil, from(alice))
+	app.backfilled()
 	old := alice.Write(simnet.Post("old"))
-	keeper.next("create " + old.RKey)
+	app.next("create " + old.RKey)
 	alice.Reset(note(old.RKey, "imported"))
-	keeper.next("sync", "past create "+old.RKey)
+	app.next("sync", "past create "+old.RKey)
 	alice.Write(note("end", "x"))
 	bot.next("create "+old.RKey, "gap chain", "sync", "create end")
 }
@@ -65,8 +65,8 @@ func TestABrokenServerDoesNotCauseADownloadPerCommit(t *testing.T) {
 	w.start()
 	s := w.subscribe(nil, from(alice))
 	alice.Write(simnet.Post("start"))
-	const holes = 30
-	for range holes {
+	const gaps = 30
+	for range gaps {
 		alice.Withhold(simnet.Post("missed"))
 		written := alice.Write(simnet.Post("seen"))
 		_, err := s.Wait(w.ctx, func(events []simnet.Event) bool { return simnet.Fold(events)[written.URI] != "" })
@@ -79,8 +79,8 @@ func TestABrokenServerDoesNotCauseADownloadPerCommit(t *testing.T) {
 			t.Errorf("%s came twice", e.Commit.URI)
 		}
 	}
-	if downloads := w.net.PDS.Downloads(alice.DID); downloads > holes/3 {
-		t.Errorf("%d downloads for %d holes", downloads, holes)
+	if downloads := w.net.PDS.Downloads(alice.DID); downloads > gaps/3 {
+		t.Errorf("%d downloads for %d gaps", downloads, gaps)
 	}
 }
 

@@ -26,6 +26,7 @@ func (c *Change) NoteEvent(id string) (isNew bool) { return c.noteOnce(id) }
 
 // NoteChainGap records that a scope was told of a gap that ends at a rev, and reports whether this is the first time.
 func (c *Change) NoteChainGap(s Scope, through string) (isNew bool) {
+	// The word in the key is part of the format.
 	return c.noteOnce(recentKey(s.Subscription, "hole "+s.DID+through))
 }
 

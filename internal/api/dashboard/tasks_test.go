@@ -231,7 +231,7 @@ func TestEveryKindOfEventIsListed(t *testing.T) {
 	w.labeler.Label(simnet.Label{URI: w.alice.DID, Val: markup}, simnet.Label{URI: w.alice.DID, Val: "spam", Neg: true})
 	w.alice.Write(simnet.Post("first"))
 	w.alice.Withhold(simnet.Post("withheld"))
-	w.alice.Write(simnet.Post("after the hole"))
+	w.alice.Write(simnet.Post("after the gap"))
 	w.signIn(adminToken)
 	w.click("bot")
 	w.click("Events")

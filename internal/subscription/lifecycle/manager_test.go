@@ -1,0 +1,82 @@
+package lifecycle
+
+import (
+	"errors"
+	"log/slog"
+	"testing"
+
+	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/source"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+)
+
+const alice = "did:plc:aaaaaaaaaaaaaaaaaaaaaaaa"
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// newManager returns a manager whose sources are not running.
+func newManager(t *testing.T) *Manager {
+	p := source.Parts{DB: must(state.Open(t.TempDir(), state.Options{})), Registry: subscription.NewRegistry(), Reject: func(string) {}, Log: slog.New(slog.DiscardHandler)}
+	p.Engine = must(engine.New(engine.Options{DB: p.DB, Registry: p.Registry, Reject: p.Reject, Log: p.Log}))
+	dispatcher := deliver.New(deliver.Options{})
+	t.Cleanup(func() {
+		dispatcher.Close(t.Context())
+		_ = p.DB.Close()
+	})
+	return New(Options{
+		DB: p.DB, Registry: p.Registry, Engine: p.Engine, Dispatcher: dispatcher, Log: p.Log,
+		Repos: must(source.NewRepos(p, source.ReposOptions{})), Labelers: source.NewLabelers(p, nil),
+	})
+}
+
+func named(owner, name string) subscription.Subscription {
+	return subscription.Subscription{Owner: owner, Spec: subscription.Spec{Name: name, URL: "http://127.0.0.1:1", Filters: []match.Filter{{DIDs: []string{alice}}}}}
+}
+
+func TestANameBelongsToOneOfAnOwnersSubscriptions(t *testing.T) {
+	m := newManager(t)
+	first := must(m.Create(named("one", "bot")))
+	must(m.Create(named("other", "bot")))
+	if _, err := m.Create(named("one", "bot")); !errors.Is(err, ErrNameTaken) {
+		t.Errorf("a second of the same name gave %v", err)
+	}
+	if err := m.Delete(first.ID); err != nil {
+		t.Fatal(err)
+	}
+	must(m.Create(named("one", "bot")))
+}
+
+func TestARefusedChangeChangesNothing(t *testing.T) {
+	m := newManager(t)
+	s := must(m.Create(named("one", "bot")))
+	_, err := m.Update(s.ID, func(s *subscription.Subscription) error {
+		s.Name, s.Filters = "renamed", []match.Filter{{Where: "not CEL"}}
+		return nil
+	})
+	if stored := must(m.opts.DB.Subscriptions()); err == nil || m.opts.Registry.ByID(s.ID) != s || stored[0].Name != "bot" {
+		t.Errorf("the error is %v, and %+v is stored", err, stored[0])
+	}
+}
+
+func TestOnlyAChangeOfMeaningStartsAFinishedSnapshotAgain(t *testing.T) {
+	m := newManager(t)
+	snapshot := named("one", "copy")
+	snapshot.Backfill = &wire.Backfill{Source: wire.FromRepos, Snapshot: true}
+	id := must(m.Create(snapshot)).ID
+	must(m.Update(id, func(s *subscription.Subscription) error { s.State = wire.Done; return nil }))
+	stateWith := func(dids ...string) wire.State {
+		return must(m.Update(id, func(s *subscription.Subscription) error { s.Filters = []match.Filter{{DIDs: dids}}; return nil })).State
+	}
+	if respelt, widened := stateWith(" "+alice, alice), stateWith(alice, "did:web:bob.example"); respelt != wire.Done || widened != wire.Active {
+		t.Errorf("it is %s when respelt, and %s when widened", respelt, widened)
+	}
+}
