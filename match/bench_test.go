@@ -28,15 +28,17 @@ var unmatched = []struct {
 }{
 	{"dids", func(g generator) Filter { return Filter{DIDs: []string{g.did()}} }},
 	{"subjects", func(g generator) Filter { return Filter{Subjects: []string{g.did()}} }},
+	{"didsIn", func(g generator) Filter { return Filter{DIDsIn: []string{g.one(someSets...)}} }},
+	{"subjectsIn", func(g generator) Filter { return Filter{SubjectsIn: []string{g.one(someSets...)}} }},
 	{"keywords", func(g generator) Filter {
 		return Filter{Keywords: []string{g.one("", "", "#", "the ") + g.letters(12)}}
 	}},
 }
 
 func indexOf(count int, filter func(generator) Filter) *Index {
-	x, g := new(Index), generator{rand.New(rand.NewPCG(1, 1))}
+	x, g := &Index{Members: new(plainSets)}, generator{rand.New(rand.NewPCG(1, 1))}
 	for id := range uint64(count) {
-		x.Put(id, compile(filter(g)))
+		x.Put(id, compile(filter(g)).WithMembers(x.Members, setID))
 	}
 	return x
 }

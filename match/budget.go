@@ -11,9 +11,11 @@ type Budget interface {
 	Spend(time.Duration)
 }
 
-// WithBudget returns a Set that shares the filters and WhereErrors of s, and runs its expressions only
-// while b is available. An expression that is not run counts as true, and makes the Hit Undecided.
+// WithBudget returns a Set that shares the filters, members and WhereErrors of s, and runs its expressions
+// only while b is available. An expression that is not run counts as true, and makes the Hit Undecided.
 // Filters without where never use the budget. A nil b is no limit.
 func (s *Set) WithBudget(b Budget) *Set {
-	return &Set{rules: s.rules, errors: s.errors, budget: b}
+	limited := *s
+	limited.budget = b
+	return &limited
 }

@@ -61,8 +61,9 @@ func compileSet(filters []Filter, stored bool) (*Set, error) {
 
 // compile takes a filter in normal form, and its compiled expression or nil.
 func (r *rule) compile(f Filter, w *where) error {
-	*r = rule{givenDIDs: f.DIDs, dids: sorted(f.DIDs), collections: f.Collections, details: &noDetails}
-	if f.Operations != nil || f.Kinds != nil || f.Subjects != nil || f.Keywords != nil || f.Labels != nil || f.Labelers != nil || w != nil {
+	*r = rule{givenDIDs: f.DIDs, dids: sorted(f.DIDs), collections: f.Collections, details: &noDetails, sets: &unbound}
+	r.usesSets = f.DIDsIn != nil || f.DIDsNotIn != nil || f.SubjectsIn != nil
+	if r.usesSets || f.Operations != nil || f.Kinds != nil || f.Subjects != nil || f.Keywords != nil || f.Labels != nil || f.Labelers != nil || w != nil {
 		r.details = compileDetails(f, w)
 	}
 	r.chooseKinds()
@@ -142,8 +143,11 @@ func (r *rule) chooseKinds() {
 	default:
 		r.kinds = kindCommit
 		r.bringsMarkers = f.Operations == nil
-		if r.bringsMarkers && r.dids != nil {
+		if r.bringsMarkers && r.namesAccounts() {
 			r.kinds |= kindMarkers
+		}
+		if r.bringsMarkers && f.DIDsIn != nil {
+			r.kinds |= kindMember
 		}
 	}
 }
@@ -156,6 +160,10 @@ func (r *rule) checkPossible() error {
 	records := commits && !slices.Equal(f.Operations, []string{operationNames[opDelete]})
 	commitField := r.commitField()
 	switch {
+	case r.kinds&kindMember != 0 && f.DIDsIn == nil:
+		return errors.New(`.kinds: the kind "member" tells who joins or leaves a set in didsIn, and this filter has no didsIn`)
+	case f.DIDsIn != nil && !slices.ContainsFunc(f.DIDsIn, func(set string) bool { return !slices.Contains(f.DIDsNotIn, set) }):
+		return errors.New(".didsNotIn: it has every set that didsIn has, so no account can match")
 	case f.Labels != nil && f.Labelers == nil:
 		return errors.New(`.labelers: labels need a labeler; name one, or "self" for the labels that authors put on their own records`)
 	case labels && f.Labelers == nil:
@@ -189,6 +197,8 @@ func (r *rule) commitField() string {
 		return "operations"
 	case r.subjects != nil:
 		return "subjects"
+	case r.given.SubjectsIn != nil:
+		return "subjectsIn"
 	case r.keywords != nil:
 		return "keywords"
 	case r.where != nil && (r.where.needsRecord() || r.where.readsRecord && r.kinds&kindCommit == 0):

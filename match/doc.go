@@ -16,11 +16,14 @@
 // The package remembers no events. A [Hit] says what its caller must remember in order to deliver a
 // record's later update or delete, and its author's markers (identity, account and sync events).
 //
+// Nor does it hold the sets of accounts that a filter may name. [Set.WithMembers] gives each an id, under
+// which its rules are stored, and [Members] is asked once for the ids of each account in an event.
+//
 // Only a where expression can be slow. [Set.WithBudget] lets the caller put off those of an owner who
 // has used too much time.
 //
 // A new filter field goes in [Filter], is checked in Filter.lists, is compiled in compileDetails, and is
 // tested in rule.matches. It needs a table in tables only if it is to be indexed.
 //
-// Index.mu is the only lock, and no rule is evaluated while it is locked.
+// Index.mu is the only lock, and neither is a rule evaluated nor Members asked while it is locked.
 package match

@@ -8,13 +8,15 @@ import (
 // An evaluation is the matching of one event against many rules. It holds what is computed only once
 // for all of them, and is pooled so that an event that matches nothing allocates nothing.
 type evaluation struct {
-	event      Event // a copy, so that the caller's can stay on its stack
-	kind       kinds // empty if the event is malformed
-	op         operation
-	collection []byte
-	record     record
-	variables  variables
-	unverified bool // the caller is only asking whether to verify the event
+	event       Event // a copy, so that the caller's can stay on its stack
+	kind        kinds // empty if the event is malformed
+	op          operation
+	collection  []byte
+	record      record
+	variables   variables
+	members     Members
+	memberships memberships
+	unverified  bool // the caller is only asking whether to verify the event
 
 	// The result so far for one set.
 	hit     Hit
@@ -28,9 +30,10 @@ type evaluation struct {
 
 var evaluations = sync.Pool{New: func() any { return &evaluation{visited: map[*entry]struct{}{}} }}
 
-func newEvaluation(e *Event) *evaluation {
+func newEvaluation(e *Event, members Members) *evaluation {
 	ev := evaluations.Get().(*evaluation)
 	ev.event, ev.kind, ev.collection = *e, kindOf(e.Kind), lowerDomain(e.Collection)
+	ev.members = members
 	var known bool
 	ev.op, known = operationOf(e.Operation)
 	switch {
@@ -45,11 +48,12 @@ func newEvaluation(e *Event) *evaluation {
 // release returns ev to the pool. It drops the pointers to the event and the rules, and keeps the buffers.
 func (ev *evaluation) release() {
 	ev.record.reset()
+	ev.memberships.reset()
 	clear(ev.candidates)
 	clear(ev.visited)
 	ev.event, ev.collection, ev.variables = Event{}, nil, variables{}
 	ev.candidates, ev.matched = ev.candidates[:0], ev.matched[:0]
-	ev.hit, ev.unverified = Hit{}, false
+	ev.hit, ev.unverified, ev.members = Hit{}, false, nil
 	evaluations.Put(ev)
 }
 
@@ -64,7 +68,7 @@ func (ev *evaluation) apply(r *rule, budget Budget) {
 	if ev.kind != kindCommit {
 		return
 	}
-	ev.hit.Markers = ev.hit.Markers || r.bringsMarkers && r.dids == nil
+	ev.hit.Markers = ev.hit.Markers || r.bringsMarkers && !r.namesAccounts()
 	if ev.op != opDelete && r.byContent() {
 		ev.hit.Updates = ev.hit.Updates || r.allows(opUpdate)
 		ev.hit.Deletes = ev.hit.Deletes || r.allows(opDelete)

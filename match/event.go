@@ -7,7 +7,7 @@ import (
 
 // Event is what filters look at. Its slices are only read, and not kept after a call.
 type Event struct {
-	Kind      string // commit, identity, account, sync or label
+	Kind      string // commit, identity, account, sync, label or member
 	Operation string // create, update or delete, for a commit
 
 	// For a label, DID and Collection describe what was labelled.
@@ -19,10 +19,15 @@ type Event struct {
 	Live   bool
 	Proof  string
 
-	Active bool   // account
+	Active bool   // account; for member, whether the account joined or left
 	Status string // account
 	Handle string // identity
 	Label  *Label
+	Set    uint32 // member: the id of the set of accounts
+
+	// Sets, unless nil, holds the ids of the sets that the account is in, and Members is not asked about
+	// it. An event that is matched late can thus be judged by the sets of its own time.
+	Sets []uint32
 }
 
 // Label is the content of a label event.
@@ -71,11 +76,12 @@ const (
 	kindAccount
 	kindSync
 	kindLabel
+	kindMember
 
 	kindMarkers = kindIdentity | kindAccount | kindSync
 )
 
-var kindNames = [...]string{"commit", "identity", "account", "sync", "label"}
+var kindNames = [...]string{"commit", "identity", "account", "sync", "label", "member"}
 
 // kindOf is the empty set for an unknown name.
 func kindOf(name string) kinds {

@@ -16,10 +16,13 @@ import (
 // it distinct from nil.
 type Filter struct {
 	DIDs        []string `json:"dids,omitzero"`
+	DIDsIn      []string `json:"didsIn,omitzero"`
+	DIDsNotIn   []string `json:"didsNotIn,omitzero"`
 	Collections []string `json:"collections,omitzero"`
 	Operations  []string `json:"operations,omitzero"`
 	Kinds       []string `json:"kinds,omitzero"`
 	Subjects    []string `json:"subjects,omitzero"`
+	SubjectsIn  []string `json:"subjectsIn,omitzero"`
 	Keywords    []string `json:"keywords,omitzero"`
 	Labels      []string `json:"labels,omitzero"`
 	Labelers    []string `json:"labelers,omitzero"`
@@ -30,6 +33,7 @@ const (
 	maxFilters      = 100
 	maxWheres       = 20
 	maxDIDs         = 10_000
+	maxSets         = 20
 	maxCollections  = 100
 	maxSubjects     = 10_000
 	maxKeywords     = 1_000
@@ -54,10 +58,13 @@ type list struct {
 func (f *Filter) lists() []list {
 	return []list{
 		{"dids", &f.DIDs, maxDIDs, normalizeDID},
+		{"didsIn", &f.DIDsIn, maxSets, normalizeSetName},
+		{"didsNotIn", &f.DIDsNotIn, maxSets, normalizeSetName},
 		{"collections", &f.Collections, maxCollections, normalizeCollection},
 		{"operations", &f.Operations, maxChoices, oneOf(operationNames[:])},
 		{"kinds", &f.Kinds, maxChoices, oneOf(kindNames[:])},
 		{"subjects", &f.Subjects, maxSubjects, normalizeSubject},
+		{"subjectsIn", &f.SubjectsIn, maxSets, normalizeSetName},
 		{"keywords", &f.Keywords, maxKeywords, normalizeKeyword},
 		{"labels", &f.Labels, maxLabels, normalizeLabel},
 		{"labelers", &f.Labelers, maxLabelers, normalizeLabeler},
@@ -71,10 +78,13 @@ func (f Filter) normalize() (Filter, error) {
 		if *l.values == nil {
 			continue
 		}
-		empty = false
+		empty = empty && l.values == &f.DIDsNotIn
 		if err := l.normalizeAll(); err != nil {
 			return f, err
 		}
+	}
+	if empty && f.DIDsNotIn != nil {
+		return f, errors.New(`.didsNotIn: this only narrows another field; add one such as collections, or ask for everyone else's records with "kinds": ["commit"]`)
 	}
 	if empty {
 		return f, errors.New(`: an empty filter is refused; name some dids or collections, or ask for every record with {"kinds": ["commit"]}`)
@@ -133,6 +143,14 @@ func needDID(account string) error {
 		return fmt.Errorf("the handle %s must be resolved to a DID first", syntax.Quote(account))
 	}
 	return nil
+}
+
+// normalizeSetName leaves the meaning of a name to the caller of WithMembers.
+func normalizeSetName(s string) (string, error) {
+	if s == "" {
+		return "", errors.New("the set is blank")
+	}
+	return s, nil
 }
 
 func normalizeSubject(s string) (string, error) {

@@ -80,7 +80,7 @@ func worthVerifying(x *Index, e *Event) bool {
 // ask gives a set's verdict, and fails the test if an index of that set says otherwise.
 func ask(t *testing.T, s *Set, e *Event) (Hit, bool) {
 	t.Helper()
-	var x Index
+	x := Index{Members: s.members}
 	x.Put(0, s)
 	wanted, hits := worthVerifying(&x, e), x.Match(e, nil)
 	hit, ok := s.Match(e)

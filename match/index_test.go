@@ -2,6 +2,7 @@ package match
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -52,6 +53,7 @@ func (g generator) filters() (filters []Filter) {
 			Operations: g.field(4, operationNames[:]...), Kinds: g.field(4, kindNames[:]...),
 			Subjects: g.field(4, someSubjects...), Keywords: g.field(4, someKeywords...),
 			Labels: g.field(4, "spam", "art", "*"), Labelers: g.field(3, labeler, bot, "self"),
+			DIDsIn: g.field(4, someSets...), DIDsNotIn: g.field(8, someSets...), SubjectsIn: g.field(6, someSets...),
 		}
 		if g.IntN(6) == 0 {
 			f.Where = g.one(slices.Sorted(maps.Keys(plainWheres))...)
@@ -66,6 +68,8 @@ func (g generator) filters() (filters []Filter) {
 func (g generator) fact() fact {
 	f := fact{kind: g.one("commit", g.one(kindNames[:]...), g.one("commit", "label")), did: g.one(someAccounts...), proof: g.one("complete", "signed")}
 	switch f.kind {
+	case "member":
+		f.set, f.active = g.one(someSets...), g.IntN(2) == 0
 	case "label":
 		f.collection, f.src, f.value = g.one("", posts, likes), g.one(someLabelers...), g.one(someLabels...)
 	case "commit":
@@ -76,6 +80,17 @@ func (g generator) fact() fact {
 		}
 	}
 	return f
+}
+
+// sets has accounts that are about to join, and a set that is loading, only if unsettled.
+func (g generator) sets(unsettled bool) plainSets {
+	p := plainSets{members: map[string][]string{}, soon: map[string][]string{}}
+	for _, did := range someAccounts {
+		if p.members[did] = g.some(someSets, 2); unsettled {
+			p.soon[did], p.loading = g.some(someSets, 1), g.some(someSets, 1)
+		}
+	}
+	return p
 }
 
 func (f fact) event() *Event {
@@ -96,7 +111,7 @@ func (f fact) event() *Event {
 	case f.kind == "commit":
 		e = commit(f.did, f.operation, f.collection, "")
 	}
-	e.Proof = f.proof
+	e.Proof, e.Set, e.Active = f.proof, setID(f.set), f.active
 	return e
 }
 
@@ -105,7 +120,8 @@ func TestIndexAgreesWithAPlainMatcher(t *testing.T) {
 	hitsByKind := map[string]int{}
 	for seed := range uint64(40) {
 		g := generator{rand.New(rand.NewPCG(seed, 0))}
-		var x Index
+		sets := new(plainSets)
+		x := Index{Members: sets}
 		stored, room := map[uint64][]Filter{}, 1+seed%10*3 // with few, a missed one is not masked by others
 		for range 60 {
 			if id := g.Uint64N(room); g.IntN(4) == 0 {
@@ -113,10 +129,11 @@ func TestIndexAgreesWithAPlainMatcher(t *testing.T) {
 				x.Delete(id)
 			} else {
 				stored[id] = g.filters()
-				x.Put(id, compile(stored[id]...))
+				x.Put(id, compile(stored[id]...).WithMembers(sets, setID))
 			}
 			for range 10 {
 				f := g.fact()
+				*sets, f.sets = g.sets(g.IntN(3) == 0), sets
 				hits, err := compareWithPlain(&x, stored, f)
 				if err != nil {
 					t.Fatalf("seed %d, %+v: %v\nfilters: %s", seed, f, err, must(json.Marshal(stored)))
@@ -127,12 +144,12 @@ func TestIndexAgreesWithAPlainMatcher(t *testing.T) {
 		for id := range stored {
 			x.Delete(id)
 		}
-		if left := keysIn(reflect.ValueOf(&x.tables).Elem()); left > 0 || x.HasContent() {
+		if left := keysIn(reflect.ValueOf(&x.tables).Elem()); left > 0 || x.HasContent() || x.didsInRules != 0 {
 			t.Fatalf("seed %d: an emptied index holds %d keys, and HasContent is %v", seed, left, x.HasContent())
 		}
 	}
 	for _, kind := range kindNames {
-		if hitsByKind[kind] < 500 {
+		if hitsByKind[kind] < 300 {
 			t.Errorf("only %d hits on %s events, which shows too little", hitsByKind[kind], kind)
 		}
 	}
@@ -142,6 +159,10 @@ func compareWithPlain(x *Index, stored map[uint64][]Filter, f fact) (hits int, e
 	e := f.event()
 	var got, want []string
 	var naming []uint64
+	var mayBeNamed, wholeChain bool
+	ready := those(f.sets.members[f.did], func(set string) bool { return !slices.Contains(f.sets.loading, set) })
+	possible := slices.Concat(f.sets.members[f.did], f.sets.soon[f.did])
+	vague := len(f.sets.soon) > 0 // whether an event may rightly be verified in vain
 	for _, hit := range x.Match(e, nil) {
 		got = append(got, fmt.Sprint(hit.ID, strings.ToLower(fmt.Sprint(hit.Matched))))
 	}
@@ -149,8 +170,13 @@ func compareWithPlain(x *Index, stored map[uint64][]Filter, f fact) (hits int, e
 		if matched, ok := plainMatch(stored[id], f); ok {
 			want = append(want, fmt.Sprint(id, strings.ToLower(fmt.Sprint(matched))))
 		}
-		if slices.ContainsFunc(stored[id], func(filter Filter) bool { return slices.Contains(filter.DIDs, f.did) && plainKind(filter, "commit") }) {
+		if slices.ContainsFunc(stored[id], func(filter Filter) bool { return plainNames(filter, f.did, ready) }) {
 			naming = append(naming, id)
+		}
+		for _, filter := range stored[id] {
+			names := plainNames(filter, f.did, possible)
+			mayBeNamed, wholeChain = mayBeNamed || names, wholeChain || names && filter.DIDsIn != nil && f.kind == "commit"
+			vague = vague || filter.DIDsNotIn != nil || strings.Contains(filter.Where, "event.proof")
 		}
 	}
 	switch wanted := worthVerifying(x, e); {
@@ -158,7 +184,11 @@ func compareWithPlain(x *Index, stored map[uint64][]Filter, f fact) (hits int, e
 		return 0, fmt.Errorf("got hits %v, want %v", got, want)
 	case !wanted && len(want) > 0:
 		return 0, fmt.Errorf("not worth verifying, though it has hits %v", want)
-	case wanted && len(want) == 0 && !strings.Contains(fmt.Sprint(stored), "event.proof"):
+	case wholeChain && x.Wants(e.DID, e.Collection, e.Operation) != Yes:
+		return 0, errors.New("a member's commit is not wanted")
+	case x.MayBeNamed(e.DID) != mayBeNamed:
+		return 0, fmt.Errorf("MayBeNamed is not %v", mayBeNamed)
+	case wanted && len(want) == 0 && !vague && !wholeChain:
 		return 0, fmt.Errorf("an honest %s is verified in vain", f.kind)
 	case !slices.Equal(x.Naming(e.DID), naming) || x.Named(e.DID) != (naming != nil):
 		return 0, fmt.Errorf("named by %v, want %v", x.Naming(e.DID), naming)

@@ -11,16 +11,62 @@ import (
 type fact struct {
 	kind, did, collection, operation, proof string
 	src, value                              string // of a label
+	set                                     string // of a member event
+	active                                  bool
+	sets                                    *plainSets
 
 	hasRecord, reply               bool
 	words, tags, links, selfLabels []string
 }
 
+// plainSets is who is in each set. A set's id is its place in someSets.
+type plainSets struct {
+	members, soon map[string][]string // by DID
+	loading       []string
+	asked         int // calls of SetsOf
+}
+
+var someSets = []string{"friends", "follows:bob", "muted"}
+
+func setID(name string) uint32 { return uint32(slices.Index(someSets, name)) }
+
+func (p *plainSets) Ready(id uint32) bool { return !slices.Contains(p.loading, someSets[id]) }
+
+func (p *plainSets) SetsOf(did []byte, orSoon bool, ids []uint32) []uint32 {
+	p.asked++
+	for id, name := range someSets {
+		if slices.Contains(p.members[string(did)], name) || orSoon && slices.Contains(p.soon[string(did)], name) {
+			ids = append(ids, uint32(id))
+		}
+	}
+	return ids
+}
+
+func anyIn(values, others []string) bool {
+	return those(values, func(v string) bool { return slices.Contains(others, v) }) != nil
+}
+
+func (f fact) passesSets(filter Filter) bool {
+	in := f.sets.members[f.did]
+	if f.kind == "member" {
+		in = []string{f.set}
+	}
+	return (filter.DIDsIn == nil || anyIn(filter.DIDsIn, in)) && !anyIn(filter.DIDsNotIn, f.sets.members[f.did]) &&
+		!anyIn(slices.Concat(filter.DIDsIn, filter.DIDsNotIn, filter.SubjectsIn), f.sets.loading)
+}
+
+// plainNames reports whether a filter names an account that is in these sets.
+func plainNames(filter Filter, did string, sets []string) bool {
+	return plainKind(filter, "commit") && (filter.DIDs != nil || filter.DIDsIn != nil) &&
+		allowed(filter.DIDs, did) && (filter.DIDsIn == nil || anyIn(filter.DIDsIn, sets))
+}
+
 var plainWheres = map[string]func(fact) bool{
 	// An expression about records does not hold back an account marker.
-	`!has(record.reply)`:         func(f fact) bool { return f.isMarker() || f.hasRecord && !f.reply },
-	`event.did != "` + bob + `"`: func(f fact) bool { return f.did != bob },
-	`event.proof == "complete"`:  func(f fact) bool { return f.proof == "complete" },
+	`!has(record.reply)`:                       func(f fact) bool { return f.isMarker() || f.hasRecord && !f.reply },
+	`event.did != "` + bob + `"`:               func(f fact) bool { return f.did != bob },
+	`event.proof == "complete"`:                func(f fact) bool { return f.proof == "complete" },
+	`has(event.member) && event.member.active`: func(f fact) bool { return f.kind == "member" && f.active },
 }
 
 func (f fact) isMarker() bool { return f.kind != "commit" && f.kind != "label" }
@@ -36,7 +82,7 @@ func plainMatch(filters []Filter, f fact) (matched []string, ok bool) {
 }
 
 func plainFilter(filter Filter, f fact) (met []string, ok bool) {
-	if !plainKind(filter, f.kind) || !allowed(filter.DIDs, f.did) {
+	if !plainKind(filter, f.kind) || !allowed(filter.DIDs, f.did) || !f.passesSets(filter) {
 		return nil, false
 	}
 	where := filter.Where == "" || plainWheres[filter.Where](f)
@@ -51,7 +97,9 @@ func plainFilter(filter Filter, f fact) (met []string, ok bool) {
 		return nil, slices.Contains(filter.Labelers, f.src) && labelled(f.value)
 	}
 	subjects, keywords := those(filter.Subjects, f.pointsAt), those(filter.Keywords, f.says)
-	return append(subjects, keywords...), allowed(filter.Operations, f.operation) &&
+	members := those(someAccounts, func(did string) bool { return anyIn(filter.SubjectsIn, f.sets.members[did]) && f.pointsAt(did) })
+	return slices.Concat(subjects, members, keywords), allowed(filter.Operations, f.operation) &&
+		(filter.SubjectsIn == nil || members != nil) &&
 		(filter.Subjects == nil || subjects != nil) && (filter.Keywords == nil || keywords != nil) &&
 		(!slices.Contains(filter.Labelers, "self") || slices.ContainsFunc(f.selfLabels, labelled))
 }
@@ -65,7 +113,7 @@ func plainKind(filter Filter, kind string) bool {
 	case kind == "label":
 		return filter.Labelers != nil
 	}
-	return filter.DIDs != nil && filter.Operations == nil && filter.Labelers == nil
+	return (filter.DIDsIn != nil || filter.DIDs != nil && kind != "member") && filter.Operations == nil && filter.Labelers == nil
 }
 
 func allowed(values []string, value string) bool {

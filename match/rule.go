@@ -13,10 +13,12 @@ type rule struct {
 	dids        []string // sorted
 	collections []string
 	*details
+	sets *setIDs
 
 	kinds         kinds                // all that can match, whether named or implied
 	wants         [operationCount]Want // for a commit that passes dids and collections
 	bringsMarkers bool                 // it gets markers although its kinds do not list them
+	usesSets      bool                 // it has didsIn, didsNotIn or subjectsIn
 }
 
 // details holds the fields that most filters lack, so that those filters can share noDetails.
@@ -35,7 +37,12 @@ type details struct {
 var noDetails details
 
 // searchesRecord reports whether the rule looks for subjects, keywords or self-labels.
-func (r *rule) searchesRecord() bool { return r.subjects != nil || r.keywords != nil || r.self }
+func (r *rule) searchesRecord() bool {
+	return r.subjects != nil || r.given.SubjectsIn != nil || r.keywords != nil || r.self
+}
+
+// namesAccounts reports whether the rule matches only the events of certain accounts.
+func (r *rule) namesAccounts() bool { return r.dids != nil || r.given.DIDsIn != nil }
 
 // byContent reports whether a record's content can decide the match, which its delete will not show.
 func (r *rule) byContent() bool {
@@ -76,7 +83,7 @@ func search(values []string, key []byte) (int, bool) {
 // matches reports whether the rule matches the event. It appends the subjects and keywords that it
 // found to ev.matched, and the caller must discard them if the rule does not match.
 func (r *rule) matches(ev *evaluation, budget Budget) bool {
-	if r.kinds&ev.kind == 0 || !r.hasAccount(ev.event.DID) {
+	if r.kinds&ev.kind == 0 || !r.hasAccount(ev.event.DID) || r.usesSets && !r.passesSets(ev) {
 		return false
 	}
 	switch ev.kind {
@@ -98,6 +105,7 @@ func (r *rule) matchesRecord(ev *evaluation) bool {
 		return true
 	}
 	return (r.subjects == nil || r.findSubjects(ev)) &&
+		(r.given.SubjectsIn == nil || r.findSubjectsInSets(ev)) &&
 		(r.keywords == nil || r.findKeywords(ev)) &&
 		(!r.self || r.findSelfLabel(ev)) &&
 		(ev.unverified || ev.record.deliverable())

@@ -4,9 +4,10 @@ import "slices"
 
 // Set is one subscription's compiled filters. It is safe for concurrent use.
 type Set struct {
-	rules  []rule
-	errors *errorCounter // nil if no filter has a where
-	budget Budget        // nil is no limit
+	rules   []rule
+	errors  *errorCounter // nil if no filter has a where
+	budget  Budget        // nil is no limit
+	members Members       // nil until WithMembers
 }
 
 // Filters returns the filters in normal form: trimmed, in lower case where case cannot matter,
@@ -34,7 +35,7 @@ func (s *Set) WhereErrors() uint64 {
 
 // Match reports whether any of the filters matches e.
 func (s *Set) Match(e *Event) (Hit, bool) {
-	ev := newEvaluation(e)
+	ev := newEvaluation(e, s.members)
 	defer ev.release()
 	for i := range s.rules {
 		ev.apply(&s.rules[i], s.budget)
@@ -43,9 +44,10 @@ func (s *Set) Match(e *Event) (Hit, bool) {
 }
 
 // deliversAnyway reports whether op on ev's record would match, whatever the record then holds.
+// A rule with sets does not promise that, since their members may have changed by then.
 func (s *Set) deliversAnyway(ev *evaluation, op operation) bool {
 	for i := range s.rules {
-		if r := &s.rules[i]; r.wants[op] == Yes && r.hasAccount(ev.event.DID) && r.hasCollection(ev.collection) {
+		if r := &s.rules[i]; r.wants[op] == Yes && !r.usesSets && r.hasAccount(ev.event.DID) && r.hasCollection(ev.collection) {
 			return true
 		}
 	}

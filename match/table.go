@@ -1,6 +1,7 @@
 package match
 
 import (
+	"encoding/binary"
 	"maps"
 	"strings"
 )
@@ -40,6 +41,20 @@ func (t *table) find(key []byte) *entry {
 	return t.first[string(key)]
 }
 
+func (t *table) findSet(id uint32) *entry {
+	var key [4]byte
+	binary.LittleEndian.PutUint32(key[:], id)
+	return t.find(key[:])
+}
+
+// setKeys gives the keys that findSet looks up.
+func setKeys(ids []uint32) (keys []string) {
+	for _, id := range ids {
+		keys = append(keys, string(binary.LittleEndian.AppendUint32(nil, id)))
+	}
+	return keys
+}
+
 func (t *table) add(key string, p *entry) {
 	if t.first == nil {
 		t.first = map[string]*entry{}
@@ -75,10 +90,18 @@ type tables struct {
 	authors  table // rules that can match commits
 	accounts table // rules that cannot
 
+	// A rule with didsIn and no dids is stored under each of its sets, in one of these two.
+	authorSets  table // rules that can match commits
+	accountSets table // rules that cannot
+
+	// A rule that gets member events is also stored here, under each set in its didsIn.
+	memberEvents table
+
 	// Any other rule is stored once for each kind of event that it can match.
 	markers     table // by kind
 	labels      table // by labelKey
 	subjects    table
+	subjectSets table
 	keywords    table
 	selfLabels  table
 	collections [operationCount]table // by collectionKey
@@ -86,7 +109,7 @@ type tables struct {
 	// keywordPrefixes counts the keywords that begin with each of their indexedPrefixes.
 	keywordPrefixes map[string]int
 
-	// envelopes sums up, by collectionKey, the rules without dids, so that Wants need not visit them.
+	// envelopes sums up, by collectionKey, the rules that name no accounts, so that Wants need not visit them.
 	envelopes map[string]wantCounts
 }
 
@@ -114,13 +137,20 @@ func (ts *tables) eachKey(s *Set, visit func(rule int, t *table, key string)) {
 				visit(i, t, key)
 			}
 		}
+		byDID, bySet := &ts.accounts, &ts.accountSets
+		if r.kinds&kindCommit != 0 {
+			byDID, bySet = &ts.authors, &ts.authorSets
+		}
 		switch {
-		case r.dids == nil:
-			ts.eachKeyByKind(r, put)
-		case r.kinds&kindCommit != 0:
-			put(&ts.authors, r.dids...)
+		case r.dids != nil:
+			put(byDID, r.dids...)
+		case r.given.DIDsIn != nil:
+			put(bySet, setKeys(r.sets.didsIn)...)
 		default:
-			put(&ts.accounts, r.dids...)
+			ts.eachKeyByKind(r, put)
+		}
+		if r.kinds&kindMember != 0 {
+			put(&ts.memberEvents, setKeys(r.sets.didsIn)...)
 		}
 	}
 }
@@ -139,6 +169,8 @@ func (ts *tables) eachKeyByKind(r *rule, put func(t *table, keys ...string)) {
 	switch {
 	case r.subjects != nil:
 		put(&ts.subjects, r.subjects...)
+	case r.given.SubjectsIn != nil:
+		put(&ts.subjectSets, setKeys(r.sets.subjectsIn)...)
 	case r.keywords != nil:
 		put(&ts.keywords, r.keywords...)
 	case r.self:
@@ -180,7 +212,7 @@ func (ts *tables) count(s *Set, change int32) {
 	}
 	for i := range s.rules {
 		r := &s.rules[i]
-		if r.dids != nil || r.kinds&kindCommit == 0 {
+		if r.namesAccounts() || r.kinds&kindCommit == 0 {
 			continue
 		}
 		for _, pattern := range orAny(r.collections) {
@@ -190,7 +222,7 @@ func (ts *tables) count(s *Set, change int32) {
 			}
 			setOrDelete(ts.envelopes, collectionKey(pattern), sum)
 		}
-		if r.subjects != nil {
+		if r.subjects != nil || r.given.SubjectsIn != nil {
 			continue
 		}
 		for _, keyword := range r.keywords {
@@ -210,7 +242,7 @@ func setOrDelete[V comparable](m map[string]V, key string, value V) {
 	}
 }
 
-// wantsFromAnyone is the most that a rule without dids wants of such an operation.
+// wantsFromAnyone is the most that a rule that names no accounts wants of such an operation.
 func (ts *tables) wantsFromAnyone(collection []byte, op operation) Want {
 	want := No
 	if len(ts.envelopes) == 0 {
@@ -227,10 +259,48 @@ func (ts *tables) wantsFromAnyone(collection []byte, op operation) Want {
 	return want
 }
 
+// visitNaming visits the rules for commits that name an account which is in sets, until visit returns false.
+func (ts *tables) visitNaming(did []byte, sets []uint32, visit func(candidate) bool) {
+	for p := ts.authors.find(did); p != nil; p = p.next {
+		if r := p.compiled(); (r.given.DIDsIn == nil || overlap(r.sets.didsIn, sets)) && !visit(p.candidate) {
+			return
+		}
+	}
+	for _, set := range sets {
+		for p := ts.authorSets.findSet(set); p != nil; p = p.next {
+			if !visit(p.candidate) {
+				return
+			}
+		}
+	}
+}
+
+// lacksAccountSets reports whether findCandidates needs the sets of ev's account, and they are not yet known.
+func (ts *tables) lacksAccountSets(ev *evaluation) bool {
+	return (len(ts.authorSets.first) > 0 || len(ts.accountSets.first) > 0 && ev.kind != kindCommit) &&
+		ev.kind != kindMember && !ev.memberships.askedAccount
+}
+
+// lacksSubjectSets is lacksAccountSets for the accounts that the record points at.
+func (ts *tables) lacksSubjectSets(ev *evaluation) bool {
+	return len(ts.subjectSets.first) > 0 && !ev.memberships.askedSubjects &&
+		ev.kind == kindCommit && ts.wantsFromAnyone(ev.collection, ev.op) != No
+}
+
 // findCandidates adds to ev.candidates every rule that might match its event, some more than once.
 func (ts *tables) findCandidates(ev *evaluation) {
 	e := &ev.event
+	if ev.kind == kindMember {
+		ev.addCandidates(ts.memberEvents.findSet(e.Set))
+		return
+	}
 	ev.addCandidates(ts.authors.find(e.DID))
+	for _, set := range ev.memberships.account {
+		ev.addCandidates(ts.authorSets.findSet(set))
+		if ev.kind != kindCommit {
+			ev.addCandidates(ts.accountSets.findSet(set))
+		}
+	}
 	switch {
 	case ev.kind == kindCommit:
 		if ts.wantsFromAnyone(ev.collection, ev.op) != No {
@@ -252,6 +322,9 @@ func (ts *tables) addCandidatesByContent(ev *evaluation) {
 		for _, ref := range ev.record.read().references {
 			ev.addCandidates(ts.subjects.find(ref))
 		}
+	}
+	for _, m := range ev.memberships.subjects {
+		ev.addCandidates(ts.subjectSets.findSet(m.set))
 	}
 	if len(ts.keywords.first) > 0 {
 		ev.record.words().phrases(func(phrase []byte, length int, whole bool) bool {

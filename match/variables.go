@@ -34,6 +34,7 @@ func eventFields(typeName string) map[string]*cel.Type {
 			"account":  cel.ObjectType("hookd.Account"),
 			"sync":     cel.ObjectType("hookd.Sync"),
 			"label":    cel.ObjectType("hookd.Label"),
+			"member":   cel.ObjectType("hookd.Member"),
 		}
 	case commitType:
 		return map[string]*cel.Type{"rev": text, "operation": text, "collection": text, "rkey": text, "uri": text, "cid": text, "record": recordType()}
@@ -41,6 +42,8 @@ func eventFields(typeName string) map[string]*cel.Type {
 		return map[string]*cel.Type{"handle": text}
 	case "hookd.Account":
 		return map[string]*cel.Type{"active": flag, "status": text}
+	case "hookd.Member":
+		return map[string]*cel.Type{"active": flag}
 	case "hookd.Sync":
 		return map[string]*cel.Type{"rev": text}
 	case "hookd.Label":
@@ -153,6 +156,8 @@ func eventObject(e *Event) object {
 	case kindAccount:
 		body = object{"active": e.Active}
 		optional("status", e.Status)
+	case kindMember:
+		body = object{"active": e.Active}
 	case kindSync:
 		body = object{"rev": string(e.Rev)}
 	case kindLabel:

@@ -58,6 +58,9 @@ func draftFilters(filters []match.Filter, defaultLabeler string) (*draft, error)
 	}
 	for i := range filters {
 		f := &filters[i]
+		if f.DIDsIn != nil || f.DIDsNotIn != nil || f.SubjectsIn != nil {
+			return nil, invalid("filters[%d]: this server does not take didsIn, didsNotIn or subjectsIn", i)
+		}
 		at := func(field string, j int) string { return fmt.Sprintf("filters[%d].%s[%d]", i, field, j) }
 		for j := range f.DIDs {
 			d.addLookup(&f.DIDs[j], at("dids", j), false)
