@@ -161,14 +161,15 @@ func (h *harness) must(err error) {
 }
 
 func (h *harness) open() {
-	var err error
-	h.store, err = store.Open(h.dir, store.Options{Retention: h.retention, Gap: func(dropped uint64, _, _ time.Time) []byte {
-		return fmt.Appendf(nil, `{"id":"gap%d"}`, dropped)
-	}})
-	h.must(err)
 	d := deliver.New(deliver.Options{Client: h.client, GiveUpAfter: h.retention, Log: slog.New(slog.NewTextHandler(&h.log, nil))})
+	var err error
+	h.store, err = store.Open(h.dir, store.Options{
+		Retention: h.retention,
+		Gap:       func(dropped uint64, _, _ time.Time) []byte { return fmt.Appendf(nil, `{"id":"gap%d"}`, dropped) },
+		OnQueued:  func(queue uint64) { d.Notify(fmt.Sprint("sub_", queue)) },
+	})
+	h.must(err)
 	h.Dispatcher, h.stop = d, func() {}
-	h.store.Watch(func(queue uint64) { d.Notify(fmt.Sprint("sub_", queue)) })
 	for _, s := range h.subs {
 		s.Queue = h.store.Queue(s.ID())
 		h.Set(s.target, s, s.Note())
@@ -387,7 +388,7 @@ func (s *sub) Peek(from uint64, visit func(deliver.Message) bool) {
 }
 
 func (s *sub) Bury(position uint64, last deliver.Attempt) {
-	s.Queue.Bury(position, []byte(strconv.Itoa(last.Status)))
+	s.AddDeadLetter(position, []byte(strconv.Itoa(last.Status)))
 }
 
 func (s *sub) Save(state []byte) { s.SetNote(state) }

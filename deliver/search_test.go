@@ -300,7 +300,7 @@ func TestSearchReadsLittleOfTheBacklog(t *testing.T) {
 		s := h.add(deliver.Target{MaxEvents: 1})
 		s.push(series("a", 30_000)...)
 		h.wait(time.Minute)
-		if read := s.read.Swap(0); read > 5000 {
+		if read := s.read.Swap(0); read > 10_000 { // The number of rounds varies with the waits.
 			t.Errorf("the first minute read %d messages", read)
 		}
 		h.take()

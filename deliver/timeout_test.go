@@ -14,8 +14,9 @@ func perEvent(each time.Duration) handler {
 	return func(r *request) int { return slowly(each*time.Duration(len(r.names)), always(200))(r) }
 }
 
-// behindGateway is like perEvent, but gives up with the other handler once a batch has taken limit.
-func behindGateway(each, limit time.Duration, giveUp handler) handler {
+// behindGateway takes 200 ms an event, and gives up with the other handler once a batch has taken limit.
+func behindGateway(limit time.Duration, giveUp handler) handler {
+	const each = 200 * time.Millisecond
 	return func(r *request) int {
 		if each*time.Duration(len(r.names)) > limit {
 			return slowly(limit, giveUp)(r)
@@ -55,10 +56,10 @@ func TestSlowReceiverCatchesUp(t *testing.T) {
 		"200 ms an event":        {perEvent(200 * ms), 2000, 1, 7 * time.Minute},
 		"2 s an event":           {perEvent(2100 * ms), 300, 3, 12 * time.Minute},
 		"10 s an event":          {perEvent(10 * time.Second), 50, 3, 10 * time.Minute},
-		"504 after 5 s":          {behindGateway(200*ms, 5*time.Second-1, always(504)), 1000, 2, 4 * time.Minute},
-		"408 after 5 s":          {behindGateway(200*ms, 5*time.Second-1, always(408)), 1000, 2, 4 * time.Minute},
-		"502 after 10 s":         {behindGateway(200*ms, 10*time.Second, always(502)), 1000, 1, 4 * time.Minute},
-		"closed after 10 s":      {behindGateway(200*ms, 10*time.Second, raw("")), 1000, 1, 4 * time.Minute},
+		"504 after 5 s":          {behindGateway(5*time.Second-1, always(504)), 1000, 2, 4 * time.Minute},
+		"408 after 5 s":          {behindGateway(5*time.Second-1, always(408)), 1000, 2, 4 * time.Minute},
+		"502 after 10 s":         {behindGateway(10*time.Second, always(502)), 1000, 1, 4 * time.Minute},
+		"closed after 10 s":      {behindGateway(10*time.Second, raw("")), 1000, 1, 4 * time.Minute},
 		"504 at once":            {atMost(30, always(504)), 2000, 4, time.Minute},
 		"hangs on large batches": {atMost(30, hanging), 2000, 4, 2 * time.Minute},
 	} {
