@@ -664,6 +664,10 @@ components:
         kinds: {type: array, minItems: 1, items: {type: string, enum: [commit, identity, account, sync, label]}}
         subjects: {type: array, minItems: 1, maxItems: 10000, items: {type: string}, description: "An account or an `at://` URI that a record points at. The subject's own records never match."}
         keywords: {type: array, minItems: 1, maxItems: 1000, items: {type: string}, description: "Words, phrases or `#tags` in the record's text, ignoring case."}
+        keywordFields: {type: array, minItems: 1, items: {type: string, enum: [text, alt, card, any]}, description: "Where `keywords` are looked for: the text (the default), the alt text of images and video, a link card's title and description, or every string."}
+        domains: {type: array, minItems: 1, maxItems: 1000, items: {type: string}, description: "A host that a facet or a link card links to, or one above it. A URL is stored as its host."}
+        langs: {type: array, minItems: 1, maxItems: 100, items: {type: string}, description: "A BCP 47 tag in the record's `langs`, or its first subtags, ignoring case: `en` matches `en-US`."}
+        embeds: {type: array, minItems: 1, items: {type: string, enum: [image, video, link, quote]}, description: "What a post embeds. Media beside a quote count, a gallery is `image`, and `link` is a link card."}
         labels: {type: array, minItems: 1, maxItems: 100, items: {type: string}, description: Label values; `*` is any.}
         labelers: {type: array, minItems: 1, maxItems: 20, items: {type: string}, description: "Labelers' accounts, or `self` for self-labels. The default is the server's `--labeler`."}
         where: {type: string, minLength: 1, maxLength: 2000, description: A CEL expression over `event` and `record`.}

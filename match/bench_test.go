@@ -30,6 +30,7 @@ var unmatched = []struct {
 	{"subjects", func(g generator) Filter { return Filter{Subjects: []string{g.did()}} }},
 	{"didsIn", func(g generator) Filter { return Filter{DIDsIn: []string{g.one(someSets...)}} }},
 	{"subjectsIn", func(g generator) Filter { return Filter{SubjectsIn: []string{g.one(someSets...)}} }},
+	{"domains", func(g generator) Filter { return Filter{Domains: []string{g.letters(12) + ".example"}} }},
 	{"keywords", func(g generator) Filter {
 		return Filter{Keywords: []string{g.one("", "", "#", "the ") + g.letters(12)}}
 	}},
@@ -116,5 +117,9 @@ func BenchmarkUnmatchedFrame(b *testing.B) {
 	for _, u := range unmatched {
 		run(u.field, indexOf(1, u.filter))
 	}
+	run("anyField", indexOf(1, func(g generator) Filter {
+		return Filter{Keywords: []string{g.letters(12)}, KeywordFields: []string{anyField}}
+	}))
+	run("langs", indexOf(1, func(generator) Filter { return Filter{Langs: []string{"tlh"}} }))
 	run("where", indexOf(1, func(generator) Filter { return Filter{Where: `"tlh" in record.?langs.orValue([])`} }))
 }

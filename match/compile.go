@@ -63,7 +63,7 @@ func compileSet(filters []Filter, stored bool) (*Set, error) {
 func (r *rule) compile(f Filter, w *where) error {
 	*r = rule{givenDIDs: f.DIDs, dids: sorted(f.DIDs), collections: f.Collections, details: &noDetails, sets: &unbound}
 	r.usesSets = f.DIDsIn != nil || f.DIDsNotIn != nil || f.SubjectsIn != nil
-	if r.usesSets || f.Operations != nil || f.Kinds != nil || f.Subjects != nil || f.Keywords != nil || f.Labels != nil || f.Labelers != nil || w != nil {
+	if f.hasDetails() {
 		r.details = compileDetails(f, w)
 	}
 	r.chooseKinds()
@@ -76,6 +76,12 @@ func (r *rule) compile(f Filter, w *where) error {
 	return nil
 }
 
+// hasDetails reports whether the filter has any field besides dids and collections.
+func (f Filter) hasDetails() bool {
+	f.DIDs, f.Collections = nil, nil
+	return f.Where != "" || slices.ContainsFunc(f.lists(), func(l list) bool { return *l.values != nil })
+}
+
 func compileDetails(f Filter, w *where) *details {
 	d := &details{given: f, where: w, subjects: sorted(f.Subjects), self: slices.Contains(f.Labelers, selfLabeler)}
 	if !slices.Contains(f.Labels, anyLabel) {
@@ -83,6 +89,11 @@ func compileDetails(f Filter, w *where) *details {
 	}
 	d.labelers = sorted(slices.DeleteFunc(slices.Clone(f.Labelers), func(l string) bool { return l == selfLabeler }))
 	d.compileKeywords()
+	d.domains = sorted(f.Domains)
+	for _, name := range f.Embeds {
+		d.embeds |= 1 << slices.Index(embedNames[:], name)
+	}
+	d.searchesRecord = d.self || d.searchField() != ""
 	return d
 }
 
@@ -90,6 +101,14 @@ func compileDetails(f Filter, w *where) *details {
 func (d *details) compileKeywords() {
 	if d.given.Keywords == nil {
 		return
+	}
+	for field, name := range keywordFieldNames {
+		if asked := d.given.KeywordFields; slices.Contains(asked, name) || slices.Contains(asked, anyField) {
+			d.keywordFields = append(d.keywordFields, textField(field))
+		}
+	}
+	if d.keywordFields == nil {
+		d.keywordFields = []textField{fieldText}
 	}
 	spelling := map[string]string{}
 	var kept []string
@@ -164,6 +183,8 @@ func (r *rule) checkPossible() error {
 		return errors.New(`.kinds: the kind "member" tells who joins or leaves a set in didsIn, and this filter has no didsIn`)
 	case f.DIDsIn != nil && !slices.ContainsFunc(f.DIDsIn, func(set string) bool { return !slices.Contains(f.DIDsNotIn, set) }):
 		return errors.New(".didsNotIn: it has every set that didsIn has, so no account can match")
+	case f.KeywordFields != nil && f.Keywords == nil:
+		return errors.New(".keywordFields: this says where to look for keywords, and the filter has none; add keywords")
 	case f.Labels != nil && f.Labelers == nil:
 		return errors.New(`.labelers: labels need a labeler; name one, or "self" for the labels that authors put on their own records`)
 	case labels && f.Labelers == nil:
@@ -195,14 +216,29 @@ func (r *rule) commitField() string {
 	switch {
 	case r.given.Operations != nil:
 		return "operations"
-	case r.subjects != nil:
-		return "subjects"
-	case r.given.SubjectsIn != nil:
-		return "subjectsIn"
-	case r.keywords != nil:
-		return "keywords"
+	case r.searchField() != "":
+		return r.searchField()
 	case r.where != nil && (r.where.needsRecord() || r.where.readsRecord && r.kinds&kindCommit == 0):
 		return "where"
+	}
+	return ""
+}
+
+// searchField names a field that looks for something in a record, if there is one.
+func (d *details) searchField() string {
+	switch f := &d.given; {
+	case f.Subjects != nil:
+		return "subjects"
+	case f.SubjectsIn != nil:
+		return "subjectsIn"
+	case f.Keywords != nil:
+		return "keywords"
+	case f.Domains != nil:
+		return "domains"
+	case f.Langs != nil:
+		return "langs"
+	case f.Embeds != nil:
+		return "embeds"
 	}
 	return ""
 }
@@ -217,9 +253,9 @@ func (r *rule) envelopeWant(op operation, name string) Want {
 		return No
 	}
 	switch {
-	case op == opDelete && (r.searchesRecord() || r.where != nil && r.where.needsRecord()):
+	case op == opDelete && (r.searchesRecord || r.where != nil && r.where.needsRecord()):
 		return No
-	case r.searchesRecord() || r.where != nil:
+	case r.searchesRecord || r.where != nil:
 		return Maybe
 	}
 	return Yes

@@ -3,6 +3,7 @@ package match
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,18 +16,22 @@ import (
 // match, and within a field any value. A nil list is absent. An empty list is refused, so JSON keeps
 // it distinct from nil.
 type Filter struct {
-	DIDs        []string `json:"dids,omitzero"`
-	DIDsIn      []string `json:"didsIn,omitzero"`
-	DIDsNotIn   []string `json:"didsNotIn,omitzero"`
-	Collections []string `json:"collections,omitzero"`
-	Operations  []string `json:"operations,omitzero"`
-	Kinds       []string `json:"kinds,omitzero"`
-	Subjects    []string `json:"subjects,omitzero"`
-	SubjectsIn  []string `json:"subjectsIn,omitzero"`
-	Keywords    []string `json:"keywords,omitzero"`
-	Labels      []string `json:"labels,omitzero"`
-	Labelers    []string `json:"labelers,omitzero"`
-	Where       string   `json:"where,omitempty"`
+	DIDs          []string `json:"dids,omitzero"`
+	DIDsIn        []string `json:"didsIn,omitzero"`
+	DIDsNotIn     []string `json:"didsNotIn,omitzero"`
+	Collections   []string `json:"collections,omitzero"`
+	Operations    []string `json:"operations,omitzero"`
+	Kinds         []string `json:"kinds,omitzero"`
+	Subjects      []string `json:"subjects,omitzero"`
+	SubjectsIn    []string `json:"subjectsIn,omitzero"`
+	Keywords      []string `json:"keywords,omitzero"`
+	KeywordFields []string `json:"keywordFields,omitzero"`
+	Domains       []string `json:"domains,omitzero"`
+	Langs         []string `json:"langs,omitzero"`
+	Embeds        []string `json:"embeds,omitzero"`
+	Labels        []string `json:"labels,omitzero"`
+	Labelers      []string `json:"labelers,omitzero"`
+	Where         string   `json:"where,omitempty"`
 }
 
 const (
@@ -38,10 +43,13 @@ const (
 	maxSubjects     = 10_000
 	maxKeywords     = 1_000
 	maxKeywordRunes = 100
+	maxDomains      = 1_000
+	maxLangs        = 100
+	maxLangBytes    = 64
 	maxLabels       = 100
 	maxLabelBytes   = 128
 	maxLabelers     = 20
-	maxChoices      = 100 // operations and kinds, counting repeats
+	maxChoices      = 100 // operations, kinds, keywordFields and embeds, counting repeats
 
 	anyLabel    = "*"
 	selfLabeler = "self"
@@ -66,6 +74,10 @@ func (f *Filter) lists() []list {
 		{"subjects", &f.Subjects, maxSubjects, normalizeSubject},
 		{"subjectsIn", &f.SubjectsIn, maxSets, normalizeSetName},
 		{"keywords", &f.Keywords, maxKeywords, normalizeKeyword},
+		{"keywordFields", &f.KeywordFields, maxChoices, oneOf(keywordFieldNames[:])},
+		{"domains", &f.Domains, maxDomains, normalizeDomain},
+		{"langs", &f.Langs, maxLangs, normalizeLang},
+		{"embeds", &f.Embeds, maxChoices, oneOf(embedNames[:])},
 		{"labels", &f.Labels, maxLabels, normalizeLabel},
 		{"labelers", &f.Labelers, maxLabelers, normalizeLabeler},
 	}
@@ -195,6 +207,17 @@ func normalizeKeyword(s string) (string, error) {
 		return "", errors.New("the keyword is blank")
 	}
 	return strings.Join(strings.Fields(s), " "), nil
+}
+
+var langPattern = regexp.MustCompile(`^([a-z]{2,3}|[ix])(-[a-z0-9]{1,8})*$`)
+
+// normalizeLang also takes the spelling of a locale, such as pt_BR.
+func normalizeLang(s string) (string, error) {
+	tag := strings.ReplaceAll(strings.ToLower(s), "_", "-")
+	if len(tag) > maxLangBytes || !langPattern.MatchString(tag) {
+		return "", fmt.Errorf("%s is not a language tag such as en or pt-BR", syntax.Quote(s))
+	}
+	return tag, nil
 }
 
 func normalizeLabel(s string) (string, error) {

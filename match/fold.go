@@ -35,10 +35,7 @@ func (f *folder) append(dst, text []byte) []byte {
 		if space {
 			dst, space = append(dst, ' '), false
 		}
-		if b >= 'A' && b <= 'Z' {
-			b += 'a' - 'A'
-		}
-		dst = append(dst, b)
+		dst = append(dst, lowerASCII(b))
 	}
 	return dst
 }

@@ -61,7 +61,7 @@ func (x *Index) countRules(s *Set, change int) {
 	}
 }
 
-// HasContent reports whether any filter judges commits by subjects, keywords, self-labels or where.
+// HasContent reports whether any filter judges commits by their records, or by where.
 func (x *Index) HasContent() bool {
 	x.mu.RLock()
 	defer x.mu.RUnlock()

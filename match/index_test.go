@@ -21,6 +21,8 @@ var (
 	someSubjects    = []string{alice, bob, bot, botPost, "at://" + bob + "/" + posts + "/2"}
 	someWords       = []string{"new", "New", "york", "yorker", "cat", "#cat", "#dog"}
 	someKeywords    = []string{"new york", "NEW", "york", "new new york", "cat", "#cat", "#dog"}
+	someHosts       = []string{"example.com", "www.example.com", "news.example.com", "badexample.com", "example.com.test"}
+	someLangs       = []string{"en", "EN-us", "enm", "de-EN"}
 	someLabels      = []string{"spam", "art"}
 	someLabelers    = []string{labeler, bot}
 )
@@ -54,6 +56,10 @@ func (g generator) filters() (filters []Filter) {
 			Subjects: g.field(4, someSubjects...), Keywords: g.field(4, someKeywords...),
 			Labels: g.field(4, "spam", "art", "*"), Labelers: g.field(3, labeler, bot, "self"),
 			DIDsIn: g.field(4, someSets...), DIDsNotIn: g.field(8, someSets...), SubjectsIn: g.field(6, someSets...),
+			Domains: g.field(8, someHosts...), Langs: g.field(10, someLangs...), Embeds: g.field(10, embedNames[:]...),
+		}
+		if f.Keywords != nil {
+			f.KeywordFields = g.field(2, keywordFieldNames[:]...)
 		}
 		if g.IntN(6) == 0 {
 			f.Where = g.one(slices.Sorted(maps.Keys(plainWheres))...)
@@ -77,9 +83,44 @@ func (g generator) fact() fact {
 		if f.hasRecord = f.operation != "delete" && g.IntN(10) > 0; f.hasRecord {
 			f.words, f.tags, f.links = g.some(someWords, 5), g.some([]string{"cat", "Dog"}, 1), g.some(someSubjects, 3)
 			f.selfLabels, f.reply = g.some(someLabels, 2), g.IntN(2) == 0
+			g.addPostParts(&f)
 		}
 	}
 	return f
+}
+
+func (g generator) addPostParts(f *fact) {
+	text := func() string { return strings.Join(g.some(someWords, 3), " ") }
+	f.facetHosts, f.langs, f.notes, f.quote = g.some(someHosts, 2), g.some(someLangs, 2), []string{text(), text()}, g.IntN(3) == 0
+	switch f.media = g.one("", "images", "gallery", "video", "external"); f.media {
+	case "images", "gallery":
+		f.mediaTexts = []string{text(), text()}
+	case "video":
+		f.mediaTexts = []string{text()}
+	case "external":
+		f.mediaTexts, f.cardHost = []string{text(), text()}, g.one(someHosts...)
+	}
+}
+
+func (f fact) embed() object {
+	media := object{"$type": "app.bsky.embed." + f.media}
+	switch f.media {
+	case "images":
+		media["images"] = []object{{"alt": f.mediaTexts[0]}, {"alt": f.mediaTexts[1]}}
+	case "gallery":
+		media["items"] = []object{{"alt": f.mediaTexts[0]}, {"alt": f.mediaTexts[1]}}
+	case "video":
+		media["alt"] = f.mediaTexts[0]
+	case "external":
+		media["external"] = object{"uri": "https://" + f.cardHost, "title": f.mediaTexts[0], "description": f.mediaTexts[1]}
+	}
+	switch {
+	case f.quote && f.media == "":
+		return object{"$type": "app.bsky.embed.record"}
+	case f.quote:
+		return object{"$type": "app.bsky.embed.recordWithMedia", "media": media}
+	}
+	return media
 }
 
 // sets has accounts that are about to join, and a set that is loading, only if unsettled.
@@ -103,7 +144,14 @@ func (f fact) event() *Event {
 		for _, value := range f.selfLabels {
 			values = append(values, object{"val": value})
 		}
-		record := object{"text": strings.Join(f.words, " "), "tags": f.tags, "embed": object{"links": f.links}, "labels": object{"values": values}}
+		facets := []object{}
+		for _, host := range f.facetHosts {
+			facets = append(facets, object{"features": []object{{"uri": "https://" + host + "/example.com"}}})
+		}
+		record := object{
+			"text": strings.Join(f.words, " "), "tags": f.tags, "other": object{"links": f.links, "notes": f.notes},
+			"labels": object{"values": values}, "embed": f.embed(), "facets": facets, "langs": f.langs,
+		}
 		if f.reply {
 			record["reply"] = object{}
 		}
@@ -209,6 +257,8 @@ func keysIn(v reflect.Value) (n int) {
 		for _, element := range v.Seq2() {
 			n += keysIn(element)
 		}
+	case reflect.Int32:
+		n = int(max(v.Int(), -v.Int()))
 	default:
 		n = v.Len()
 	}

@@ -17,6 +17,12 @@ type fact struct {
 
 	hasRecord, reply               bool
 	words, tags, links, selfLabels []string
+
+	media                    string // the last part of its type, or ""
+	quote                    bool
+	mediaTexts               []string // alt texts, or a card's title and description
+	cardHost                 string
+	facetHosts, langs, notes []string
 }
 
 // plainSets is who is in each set. A set's id is its place in someSets.
@@ -96,9 +102,12 @@ func plainFilter(filter Filter, f fact) (met []string, ok bool) {
 	if f.kind == "label" {
 		return nil, slices.Contains(filter.Labelers, f.src) && labelled(f.value)
 	}
-	subjects, keywords := those(filter.Subjects, f.pointsAt), those(filter.Keywords, f.says)
+	subjects, keywords := those(filter.Subjects, f.pointsAt), those(filter.Keywords, func(keyword string) bool { return f.saysIn(filter.KeywordFields, keyword) })
 	members := those(someAccounts, func(did string) bool { return anyIn(filter.SubjectsIn, f.sets.members[did]) && f.pointsAt(did) })
 	return slices.Concat(subjects, members, keywords), allowed(filter.Operations, f.operation) &&
+		(filter.Domains == nil || slices.ContainsFunc(filter.Domains, f.linksTo)) &&
+		(filter.Langs == nil || slices.ContainsFunc(filter.Langs, f.speaks)) &&
+		(filter.Embeds == nil || slices.ContainsFunc(filter.Embeds, f.embeds)) &&
 		(filter.SubjectsIn == nil || members != nil) &&
 		(filter.Subjects == nil || subjects != nil) && (filter.Keywords == nil || keywords != nil) &&
 		(!slices.Contains(filter.Labelers, "self") || slices.ContainsFunc(f.selfLabels, labelled))
@@ -137,6 +146,33 @@ func (f fact) isIn(pattern string) bool {
 func (f fact) pointsAt(subject string) bool {
 	under := func(uri, did string) bool { return uri == did || strings.HasPrefix(uri, "at://"+did+"/") }
 	return !under(subject, f.did) && slices.ContainsFunc(f.links, func(link string) bool { return under(link, subject) })
+}
+
+func (f fact) linksTo(domain string) bool {
+	return slices.ContainsFunc(append([]string{f.cardHost}, f.facetHosts...), func(host string) bool {
+		return host == domain || "www."+host == domain || strings.HasSuffix(host, "."+domain)
+	})
+}
+
+func (f fact) speaks(lang string) bool {
+	return slices.ContainsFunc(f.langs, func(tag string) bool { return strings.HasPrefix(strings.ToLower(tag+"-"), strings.ToLower(lang+"-")) })
+}
+
+func (f fact) embeds(what string) bool {
+	return what == "quote" && f.quote || what == map[string]string{"images": "image", "gallery": "image", "video": "video", "external": "link"}[f.media]
+}
+
+func (f fact) saysIn(fields []string, keyword string) bool {
+	var texts []string
+	anywhere := slices.Contains(fields, "any")
+	if anywhere {
+		texts = slices.Concat(f.notes, f.tags)
+	}
+	if anywhere || f.media == "external" && slices.Contains(fields, "card") || f.media != "external" && slices.Contains(fields, "alt") {
+		texts = append(texts, f.mediaTexts...)
+	}
+	return (anywhere || allowed(fields, "text")) && f.says(keyword) ||
+		slices.ContainsFunc(texts, func(text string) bool { return fact{words: []string{text}}.says(keyword) })
 }
 
 func (f fact) says(keyword string) bool {

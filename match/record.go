@@ -17,8 +17,14 @@ type record struct {
 	scanned bool
 	content content
 
-	folded bool
-	text   searchText
+	scannedPost bool
+	post        postContent
+
+	folded [textFieldCount]bool
+	texts  [textFieldCount]searchText
+
+	foundHosts bool
+	hosts      linkHosts
 
 	converted, valid bool
 	json             []byte
@@ -37,7 +43,11 @@ func (r *record) reset() {
 	c := &r.content
 	*c = content{references: emptied(c.references), tags: emptied(c.tags), selfLabels: emptied(c.selfLabels)}
 	r.cbor, r.author = nil, nil
-	r.scanned, r.folded, r.converted = false, false, false
+	if r.scannedPost {
+		r.post.reset()
+	}
+	r.scanned, r.scannedPost, r.foundHosts, r.converted = false, false, false, false
+	clear(r.folded[:])
 }
 
 func emptied(s [][]byte) [][]byte {
@@ -55,13 +65,36 @@ func (r *record) read() *content {
 	return &r.content
 }
 
-func (r *record) words() *searchText {
-	if !r.folded {
-		r.folded = true
-		c := r.read()
-		r.text.set(c.text, c.tags)
+// readPost is read for the parts of a post that few filters look at.
+func (r *record) readPost() *postContent {
+	if !r.scannedPost && r.cbor != nil {
+		r.scannedPost = true
+		s := dagcbor.NewScanner(r.cbor)
+		r.post.scan(&s, inTop, 0)
 	}
-	return &r.text
+	return &r.post
+}
+
+func (r *record) words(field textField) *searchText {
+	words := &r.texts[field]
+	switch {
+	case r.folded[field]:
+	case field == fieldText:
+		c := r.read()
+		words.set([][]byte{c.text}, c.tags)
+	default:
+		words.set(r.readPost().texts[field], nil)
+	}
+	r.folded[field] = true
+	return words
+}
+
+func (r *record) linkHosts() *linkHosts {
+	if !r.foundHosts {
+		r.foundHosts = true
+		r.hosts.set(r.readPost().links)
+	}
+	return &r.hosts
 }
 
 // deliverable reports whether the record converts to JSON, which is then in r.json. A record that

@@ -24,29 +24,29 @@ type rule struct {
 // details holds the fields that most filters lack, so that those filters can share noDetails.
 // The lists outside given are sorted.
 type details struct {
-	given     Filter
-	subjects  []string
-	keywords  []string // folded
-	spellings []string // keywords[i] as its author wrote it
-	labels    []string
-	labelers  []string // without "self", which sets self
-	self      bool
-	where     *where
+	given         Filter
+	subjects      []string
+	keywords      []string // folded
+	spellings     []string // keywords[i] as its author wrote it
+	keywordFields []textField
+	domains       []string
+	embeds        embeds
+	labels        []string
+	labelers      []string // without "self", which sets self
+	self          bool
+	where         *where
+
+	searchesRecord bool // it has a searchField, or looks for self-labels
 }
 
 var noDetails details
-
-// searchesRecord reports whether the rule looks for subjects, keywords or self-labels.
-func (r *rule) searchesRecord() bool {
-	return r.subjects != nil || r.given.SubjectsIn != nil || r.keywords != nil || r.self
-}
 
 // namesAccounts reports whether the rule matches only the events of certain accounts.
 func (r *rule) namesAccounts() bool { return r.dids != nil || r.given.DIDsIn != nil }
 
 // byContent reports whether a record's content can decide the match, which its delete will not show.
 func (r *rule) byContent() bool {
-	return r.searchesRecord() || r.where != nil && r.where.readsRecord
+	return r.searchesRecord || r.where != nil && r.where.readsRecord
 }
 
 func (r *rule) allows(op operation) bool {
@@ -101,11 +101,14 @@ func (r *rule) matchesLabel(l *Label) bool {
 }
 
 func (r *rule) matchesRecord(ev *evaluation) bool {
-	if !r.searchesRecord() {
+	if !r.searchesRecord {
 		return true
 	}
 	return (r.subjects == nil || r.findSubjects(ev)) &&
 		(r.given.SubjectsIn == nil || r.findSubjectsInSets(ev)) &&
+		(r.embeds == 0 || r.embeds&ev.record.readPost().embeds != 0) &&
+		(r.given.Langs == nil || slices.ContainsFunc(ev.record.readPost().langs, r.hasLang)) &&
+		(r.domains == nil || ev.record.linkHosts().anyDomain(r.hasDomain)) &&
 		(r.keywords == nil || r.findKeywords(ev)) &&
 		(!r.self || r.findSelfLabel(ev)) &&
 		(ev.unverified || ev.record.deliverable())
@@ -124,7 +127,7 @@ func (r *rule) findSubjects(ev *evaluation) bool {
 func (r *rule) findKeywords(ev *evaluation) bool {
 	before := len(ev.matched)
 	var seen [maxKeywords]bool // so that a text that repeats a keyword does not grow ev.matched
-	ev.record.words().phrases(func(phrase []byte, _ int, whole bool) bool {
+	visit := func(phrase []byte, _ int, whole bool) bool {
 		i, found := search(r.keywords, phrase)
 		if found {
 			if whole && !seen[i] {
@@ -134,8 +137,24 @@ func (r *rule) findKeywords(ev *evaluation) bool {
 			i++
 		}
 		return i < len(r.keywords) && len(r.keywords[i]) > len(phrase) && r.keywords[i][:len(phrase)] == string(phrase)
-	})
+	}
+	for _, field := range r.keywordFields {
+		ev.record.words(field).phrases(visit)
+	}
 	return len(ev.matched) > before
+}
+
+func (r *rule) hasDomain(domain []byte) bool {
+	_, found := search(r.domains, domain)
+	return found
+}
+
+// hasLang reports whether one of langs is the tag, or is some of its leading subtags.
+func (r *rule) hasLang(tag []byte) bool {
+	return slices.ContainsFunc(r.given.Langs, func(want string) bool {
+		n := len(want)
+		return (len(tag) == n || len(tag) > n && tag[n] == '-') && strings.EqualFold(want, string(tag[:n]))
+	})
 }
 
 func (r *rule) findSelfLabel(ev *evaluation) bool {

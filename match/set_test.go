@@ -98,18 +98,21 @@ func TestSubjects(t *testing.T) {
 }
 
 func TestWhatAHitAsksToBeRemembered(t *testing.T) {
-	e := post(alice, `{"text": "Cats and more cats", "a": "BOTPOST", "b": "ALICE", "labels": {"values": [{"val": "art"}]}}`)
+	e := post(alice, `{"text": "Cats and more cats", "a": "BOTPOST", "b": "ALICE", "labels": {"values": [{"val": "art"}]},
+		"langs": ["en"], "embed": {"$type": "app.bsky.embed.external", "external": {"uri": "https://example.com"}}}`)
 	for filters, want := range map[string]Hit{
-		`{"dids": ["ALICE"]}`:                             {},
-		`{"kinds": ["commit"]}`:                           {},
-		`{"collections": ["POSTS"]}`:                      {Markers: true},
-		`{"where": "event.live"}`:                         {Markers: true},
-		`{"where": "has(record.text)"}`:                   {Updates: true, Deletes: true, Markers: true},
-		`{"where": "has(event.commit.record.text)"}`:      {Updates: true, Deletes: true, Markers: true},
-		`{"labelers": ["self"]}`:                          {Updates: true, Deletes: true},
-		`{"labelers": ["self"]}, {"dids": ["ALICE"]}`:     {},
-		`{"subjects": ["BOT", "ALICE", "BOTPOST"]}`:       {Matched: []string{botPost, bot}, Updates: true, Deletes: true, Markers: true},
-		`{"subjects": ["BOT"], "operations": ["create"]}`: {Matched: []string{bot}},
+		`{"dids": ["ALICE"]}`:                              {},
+		`{"kinds": ["commit"]}`:                            {},
+		`{"collections": ["POSTS"]}`:                       {Markers: true},
+		`{"where": "event.live"}`:                          {Markers: true},
+		`{"where": "has(record.text)"}`:                    {Updates: true, Deletes: true, Markers: true},
+		`{"where": "has(event.commit.record.text)"}`:       {Updates: true, Deletes: true, Markers: true},
+		`{"labelers": ["self"]}`:                           {Updates: true, Deletes: true},
+		`{"langs": ["en"]}`:                                {Updates: true, Deletes: true, Markers: true},
+		`{"domains": ["example.com"], "embeds": ["link"]}`: {Updates: true, Deletes: true, Markers: true},
+		`{"labelers": ["self"]}, {"dids": ["ALICE"]}`:      {},
+		`{"subjects": ["BOT", "ALICE", "BOTPOST"]}`:        {Matched: []string{botPost, bot}, Updates: true, Deletes: true, Markers: true},
+		`{"subjects": ["BOT"], "operations": ["create"]}`:  {Matched: []string{bot}},
 
 		`{"keywords": ["CATS", "dogs"], "operations": ["create", "delete"]}`:    {Matched: []string{"CATS"}, Deletes: true},
 		`{"keywords": ["cats"], "dids": ["ALICE"]}, {"dids": ["ALICE"]}`:        {Matched: []string{"cats"}, Updates: true, Deletes: true},
@@ -143,8 +146,10 @@ func TestARecordThatCannotBeDeliveredMatchesOnlyByItsEnvelope(t *testing.T) {
 func FuzzRecord(f *testing.F) {
 	f.Add(post(alice, `{"text": "#Go, İ ﬁne 猫が 🇫🇷", "tags": ["x"], "facets": [{"features": [{"tag": "go"}, {"did": "BOT"}]}]}`).Record)
 	f.Add(post(alice, `{"n": 1.5, "subject": {"uri": "BOTPOST"}, "labels": {"values": [{"val": "art"}]}}`).Record)
+	f.Add(post(alice, `{"langs": ["en-US"], "embed": {"media": {"$type": "app.bsky.embed.external", "external": {"uri": "https://é.example", "title": "#go"}}}}`).Record)
 	var sets []*Set
 	for _, filter := range parse(`{"subjects": ["BOT", "BOTPOST"]}, {"keywords": ["#go", "i fine", "猫が", "🇫🇷", "#x"]},
+		{"keywords": ["#go"], "keywordFields": ["any"]}, {"domains": ["é.example"]}, {"langs": ["en"]}, {"embeds": ["link"]},
 		{"labelers": ["self"]}, {"where": "record.exists(key, record[key] == 1.5)"}`) {
 		sets = append(sets, compile(filter))
 	}

@@ -103,11 +103,15 @@ type tables struct {
 	subjects    table
 	subjectSets table
 	keywords    table
+	domains     table
 	selfLabels  table
 	collections [operationCount]table // by collectionKey
 
 	// keywordPrefixes counts the keywords that begin with each of their indexedPrefixes.
 	keywordPrefixes map[string]int
+
+	// keywordRules counts, for each textField, the rules in keywords that look in it.
+	keywordRules [textFieldCount]int32
 
 	// envelopes sums up, by collectionKey, the rules that name no accounts, so that Wants need not visit them.
 	envelopes map[string]wantCounts
@@ -173,6 +177,8 @@ func (ts *tables) eachKeyByKind(r *rule, put func(t *table, keys ...string)) {
 		put(&ts.subjectSets, setKeys(r.sets.subjectsIn)...)
 	case r.keywords != nil:
 		put(&ts.keywords, r.keywords...)
+	case r.domains != nil:
+		put(&ts.domains, r.domains...)
 	case r.self:
 		put(&ts.selfLabels, orAny(r.labels)...)
 	default:
@@ -224,6 +230,9 @@ func (ts *tables) count(s *Set, change int32) {
 		}
 		if r.subjects != nil || r.given.SubjectsIn != nil {
 			continue
+		}
+		for _, field := range r.keywordFields {
+			ts.keywordRules[field] += change
 		}
 		for _, keyword := range r.keywords {
 			indexedPrefixes(keyword, func(prefix string) {
@@ -326,8 +335,17 @@ func (ts *tables) addCandidatesByContent(ev *evaluation) {
 	for _, m := range ev.memberships.subjects {
 		ev.addCandidates(ts.subjectSets.findSet(m.set))
 	}
-	if len(ts.keywords.first) > 0 {
-		ev.record.words().phrases(func(phrase []byte, length int, whole bool) bool {
+	if len(ts.domains.first) > 0 {
+		ev.record.linkHosts().anyDomain(func(domain []byte) bool {
+			ev.addCandidates(ts.domains.find(domain))
+			return false
+		})
+	}
+	for field, rules := range ts.keywordRules {
+		if rules == 0 {
+			continue
+		}
+		ev.record.words(textField(field)).phrases(func(phrase []byte, length int, whole bool) bool {
 			if whole {
 				ev.addCandidates(ts.keywords.find(phrase))
 			}

@@ -6,8 +6,11 @@ import (
 	"unicode/utf8"
 )
 
-// maxTextBytes bounds the work that one record can cause. A post's text has at most 3,000.
+// maxTextBytes bounds the work that one textField of a record can cause. A post's text has at most 3,000.
 const maxTextBytes = 100_000
+
+// textSeparator is not UTF-8, so no keyword can reach from one string into the next.
+const textSeparator = " \xff "
 
 // searchText is a record's text and tags, folded and cut into tokens. A keyword matches where it equals
 // a run of whole tokens, so the one mechanism gives whole words in English, where a token is a word,
@@ -36,10 +39,18 @@ const (
 	classMark                      // joins whatever it follows
 )
 
-func (s *searchText) set(text []byte, tags [][]byte) {
-	s.folded = s.folder.append(s.folded[:0], text[:min(len(text), maxTextBytes)])
+func (s *searchText) set(texts, tags [][]byte) {
+	s.folded = s.folded[:0]
+	room := maxTextBytes
+	for i := 0; i < len(texts) && room >= 0; i++ {
+		if i > 0 {
+			s.folded = append(s.folded, textSeparator...)
+		}
+		s.folded = s.folder.append(s.folded, texts[i][:min(len(texts[i]), room)])
+		room -= len(texts[i])
+	}
 	s.tokens = appendTokens(s.tokens[:0], s.folded)
-	if len(text) > maxTextBytes && len(s.tokens) > 1 {
+	if room < 0 && len(s.tokens) > 1 {
 		s.tokens = s.tokens[:len(s.tokens)-1] // the last may be only the start of a word
 		end := &s.tokens[len(s.tokens)-1]
 		s.folded, end.class = s.folded[:end.start], classSpace

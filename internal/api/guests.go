@@ -17,8 +17,11 @@ type Quotas struct {
 	CallsPerMinute int
 }
 
-// maxGuestKeywords counts repeats too, because each filter holds its own copy.
-const maxGuestKeywords = 2000
+// These count repeats too, because each filter holds its own copy.
+const (
+	maxGuestKeywords = 2000
+	maxGuestDomains  = 2000
+)
 
 // bodyLimit leaves room to name every account of the quota.
 func (q Quotas) bodyLimit() int64 {
@@ -30,8 +33,8 @@ func (q Quotas) bodyLimit() int64 {
 
 // quotaUsage is what counts against the quotas.
 type quotaUsage struct {
-	subscriptions, keywords int
-	accounts, labelers      map[string]bool
+	subscriptions, keywords, domains int
+	accounts, labelers               map[string]bool
 }
 
 func quotaUsageOf(owned []*subscription.Subscription) quotaUsage {
@@ -39,6 +42,7 @@ func quotaUsageOf(owned []*subscription.Subscription) quotaUsage {
 	for _, sub := range owned {
 		for _, f := range sub.Filters {
 			usage.keywords += len(f.Keywords)
+			usage.domains += len(f.Domains)
 			for _, account := range slices.Concat(f.DIDs, f.Subjects) {
 				usage.accounts[account] = true
 			}
@@ -84,6 +88,7 @@ func (s *server) checkGuest(who caller, before, after *subscription.Subscription
 		{"accounts in dids and subjects", s.Guests.Accounts, len(had.accounts), len(has.accounts)},
 		{"labelers", s.Guests.Labelers, len(had.labelers), len(has.labelers)},
 		{"keywords", maxGuestKeywords, had.keywords, has.keywords},
+		{"domains", maxGuestDomains, had.domains, has.domains},
 	} {
 		// A guest who is over a lowered quota can still make changes that add nothing.
 		if q.quota > 0 && q.has > q.quota && q.has > q.had {

@@ -151,6 +151,15 @@ func TestGuestKeywordsAreBounded(t *testing.T) {
 	w.as(w.alice).post(filter + "," + filter + "," + filter).is(201)
 }
 
+func TestGuestDomainsAreBounded(t *testing.T) {
+	w := newWorld(t)
+	filter := `{"dids": ["alice.test"], "domains": [` + numbered("d%d.example", 1000) + `]}`
+	guest := w.as(w.guest)
+	guest.post(`{"domains": ["example.com"]}`).refuses(403, "must have dids")
+	guest.post(filter + "," + filter).is(201)
+	guest.post(`{"dids": ["alice.test"], "domains": ["d1.example"]}`).refuses(403, "2000 domains", "make 2001")
+}
+
 func TestGuestLookupsAreBounded(t *testing.T) {
 	w := newWorld(t, func(o *Options) { o.Guests.Accounts = 1000 })
 	guest := w.as(w.guest)

@@ -36,6 +36,9 @@ func TestDocumentedFiltersMatchWhatTheySay(t *testing.T) {
 	besideQuote := func(media string) simnet.Op {
 		return embed(simnet.Record{"$type": "app.bsky.embed.recordWithMedia", "record": simnet.Record{}, "media": simnet.Record{"$type": media}})
 	}
+	card := func(uri, title string) simnet.Op {
+		return embed(simnet.Record{"$type": "app.bsky.embed.external", "external": simnet.Record{"uri": uri, "title": title}})
+	}
 	inLanguages := func(langs ...string) simnet.Op {
 		return simnet.Create(simnet.Posts, simnet.Record{"text": "", "langs": langs})
 	}
@@ -51,7 +54,9 @@ func TestDocumentedFiltersMatchWhatTheySay(t *testing.T) {
 		"mention":            write(stranger, simnet.Mention(bot, "hello")),
 		"quote":              write(stranger, embed(simnet.Record{"$type": "app.bsky.embed.record", "record": simnet.Record{"uri": botPost.URI}})),
 		"video":              write(stranger, embed(simnet.Record{"$type": "app.bsky.embed.video"})),
-		"gallery":            write(stranger, embed(simnet.Record{"$type": "app.bsky.embed.gallery", "items": []string{}})),
+		"gallery":            write(stranger, embed(simnet.Record{"$type": "app.bsky.embed.gallery", "items": []simnet.Record{{"alt": "A heron"}}})),
+		"card":               write(stranger, card("https://news.example.com/1", "Heron seen")),
+		"other card":         write(stranger, card("https://other.test/heron/example.com", "Egret seen")),
 		"quote with images":  write(stranger, besideQuote("app.bsky.embed.images")),
 		"quote with gallery": write(stranger, besideQuote("app.bsky.embed.gallery")),
 		"quote with video":   write(stranger, besideQuote("app.bsky.embed.video")),
@@ -82,16 +87,18 @@ func TestDocumentedFiltersMatchWhatTheySay(t *testing.T) {
 		"Mentions":                  "alice's reply, mention, quote",
 		"Followers and unfollowers": "follow",
 		"A hashtag":                 "hashtag",
+		"Links to my site":          "card",
+		"Posts in English":          "EN, alice's post, alice's reply, bot's reply, en-US, hashtag, mention",
+		"Pictures and video":        "bob's images, gallery, quote with gallery, quote with images, quote with video, video",
 		"Top-level posts only":      "alice's post",
 		"My own lexicon":            "note",
 		"Labels on me":              "label, negation",
 
-		"English posts, `en-US` included":            "EN, alice's post, alice's reply, bot's reply, en-US, hashtag, mention",
-		"Posts with images, alone or beside a quote": "bob's images, gallery, quote with gallery, quote with images",
-		"Text by pattern (RE2)":                      "alice's post",
-		"Posts with a video, likewise":               "quote with video, video",
-		"New labels, not negations":                  "label, other label",
-		"Only complete proofs":                       "note",
+		"A word in the text, alt text or link card": "card, gallery",
+
+		"Text by pattern (RE2)":     "alice's post",
+		"New labels, not negations": "label, other label",
+		"Only complete proofs":      "note",
 	}
 	equal(t, "examples", asJSON(slices.Sorted(maps.Keys(documented))), asJSON(slices.Sorted(maps.Keys(want))))
 	for title, filters := range documented {
@@ -128,6 +135,23 @@ func TestDocumentedKeywordsMatchWhatTheySay(t *testing.T) {
 				r := author.Write(simnet.Create(simnet.Posts, record))
 				_, got := set.Match(&match.Event{Kind: "commit", Operation: r.Action, Record: r.Block})
 				equal(t, cells[1]+"on "+example[0], got, want)
+			}
+		}
+	}
+}
+
+func TestDocumentedDomainsMatchWhatTheySay(t *testing.T) {
+	author := newWorld(t).alice
+	rows := inFilterDocs("(?m)^\\| `([a-z.]+\\.com)` \\| (.+) \\|$")
+	equal(t, "rows", len(rows), 2)
+	for domain, row := range rows {
+		set := must(match.Compile([]match.Filter{{Domains: []string{domain}}}))
+		matches, others, _ := strings.Cut(row, " | ")
+		for want, cell := range map[bool]string{true: matches, false: others} {
+			for host := range strings.SplitSeq(strings.ReplaceAll(cell, "`", ""), ", ") {
+				r := author.Write(simnet.Create(simnet.Posts, simnet.Record{"embed": simnet.Record{"external": simnet.Record{"uri": "https://" + host}}}))
+				_, got := set.Match(&match.Event{Kind: "commit", Operation: r.Action, Record: r.Block})
+				equal(t, domain+" on "+host, got, want)
 			}
 		}
 	}

@@ -21,6 +21,10 @@ func filterFlags() []cli.Flag {
 		listFlag("kind", "only this `KIND`: commit, identity, account, sync or label"),
 		listFlag("subject", "records that point at this `ACCOUNT` or at:// URI, such as mentions, likes and follows"),
 		listFlag("keyword", "records whose text has this `WORD`, phrase or #tag"),
+		listFlag("keyword-field", "look for keywords in this `FIELD`: text (the default), alt, card or any"),
+		listFlag("domain", "records that link to this `HOST`, or one below it"),
+		listFlag("lang", "records in this `LANGUAGE`, such as en or pt-BR"),
+		listFlag("embed", "posts with this `EMBED`: image, video, link or quote"),
 		listFlag("label", "labels with this `VALUE`; * is any"),
 		listFlag("labeler", "labels from this `ACCOUNT`, or self"),
 		listFlag("where", "events for which this CEL `EXPRESSION` is true"),
@@ -44,7 +48,8 @@ func readFilters(r *flagReader) (filters []json.RawMessage) {
 	f := match.Filter{
 		DIDs: split("did"), Collections: split("collection"), Operations: split("operation"), Kinds: split("kind"),
 		Subjects: split("subject"), Labels: split("label"), Labelers: split("labeler"),
-		Keywords: values("keyword", r.cmd.StringSlice("keyword")), Where: readWhere(r),
+		Keywords: values("keyword", r.cmd.StringSlice("keyword")), KeywordFields: split("keyword-field"),
+		Domains: split("domain"), Langs: split("lang"), Embeds: split("embed"), Where: readWhere(r),
 	}
 	if !reflect.ValueOf(f).IsZero() {
 		encoded, _ := json.Marshal(f) // Encoding strings cannot fail.

@@ -66,8 +66,13 @@ func TestFlagsBecomeFilters(t *testing.T) {
 	sub := answer[wire.Subscription](m, "subs", "update", "bot", "--label", "spam", "--labeler", "labels.test")
 	equal(t, "filters", names.Replace(asJSON(sub.Filters)), `[{"labels":["spam"],"labelers":["labeler"]}]`)
 
+	sub = answer[wire.Subscription](m, "subs", "update", "bot", "--keyword", "cat", "--keyword-field", "text,alt",
+		"--domain", "https://Example.com/a", "--lang", "en,pt_BR", "--embed", "image")
+	equal(t, "filters", asJSON(sub.Filters),
+		`[{"keywords":["cat"],"keywordFields":["text","alt"],"domains":["example.com"],"langs":["en","pt-br"],"embeds":["image"]}]`)
+
 	// None of these mistakes may widen the filter.
-	for _, flag := range []string{"--did", "--subject", "--where", "--filter"} {
+	for _, flag := range []string{"--did", "--subject", "--domain", "--where", "--filter"} {
 		m.fails(2, flag, "subs", "update", "bot", "--collection", simnet.Posts, flag, "")
 	}
 	m.fails(1, "blank", "subs", "update", "bot", "--collection", simnet.Posts, "--keyword", "")

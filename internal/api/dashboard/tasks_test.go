@@ -96,6 +96,7 @@ func TestEditChangesOnlyWhatWasEdited(t *testing.T) {
 	w := newWorld(t)
 	filter := match.Filter{
 		DIDs: []string{w.alice.DID}, Keywords: []string{"hello, world"}, Operations: []string{"create"}, Where: "!has(record.reply)",
+		KeywordFields: []string{"text", "alt"}, Domains: []string{"example.com"}, Langs: []string{"en"}, Embeds: []string{"link"},
 	}
 	id := w.subscribe("bot", filter).ID
 	before := call[wire.Subscription](w, adminToken, http.MethodPatch, "subscriptions/"+id,

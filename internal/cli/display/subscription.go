@@ -91,7 +91,8 @@ func filter(f match.Filter) string {
 		f.Where = "where " + f.Where
 	}
 	return join("; ", list("did", f.DIDs), list("collection", f.Collections), list("operation", f.Operations), list("kind", f.Kinds),
-		list("subject", f.Subjects), list("keyword", f.Keywords), list("label", f.Labels), list("labeler", f.Labelers), f.Where)
+		list("subject", f.Subjects), list("keyword", f.Keywords), list("keyword-field", f.KeywordFields), list("domain", f.Domains),
+		list("lang", f.Langs), list("embed", f.Embeds), list("label", f.Labels), list("labeler", f.Labelers), f.Where)
 }
 
 func result(a wire.Attempt) string {

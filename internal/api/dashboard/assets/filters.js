@@ -6,6 +6,7 @@ import { button } from "./parts.js";
 
 export const filterLabels = {
   dids: "Accounts", collections: "Collections", subjects: "Subjects", keywords: "Keywords",
+  keywordFields: "Look for keywords in", domains: "Domains", langs: "Languages", embeds: "Embeds",
   operations: "Operations", kinds: "Kinds", labels: "Labels", labelers: "Labelers", where: "Condition",
 };
 
@@ -44,6 +45,10 @@ function filterEditor(filter, onremove) {
     listPart("keywords", filter.keywords, "open source, #atproto", "Words, phrases or tags in its text."),
   ];
   const rare = [
+    choicePart("keywordFields", filter.keywordFields, ["text", "alt", "card", "any"]),
+    choicePart("embeds", filter.embeds, ["image", "video", "link", "quote"]),
+    listPart("domains", filter.domains, "example.com", "Sites that it links to."),
+    listPart("langs", filter.langs, "en, pt-BR", "Languages that it says it is in."),
     choicePart("operations", filter.operations, ["create", "update", "delete"]),
     choicePart("kinds", filter.kinds, ["commit", "identity", "account", "sync", "label"]),
     listPart("labels", filter.labels, "spam", "Label values, or * for any."),
@@ -59,7 +64,8 @@ function filterEditor(filter, onremove) {
   return {
     element,
     focus: () => common[0].control.focus(),
-    read: () => Object.fromEntries(parts.map((part) => [part.key, part.read()])),
+    // A field that has no control here is kept, since dropping it would widen the filter.
+    read: () => ({ ...filter, ...Object.fromEntries(parts.map((part) => [part.key, part.read()])) }),
     place(index, total) {
       legend.textContent = `Filter ${index + 1}`;
       remove.hidden = total === 1;
