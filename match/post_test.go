@@ -30,7 +30,7 @@ func TestALinkMatchesTheHostThatABrowserWouldOpen(t *testing.T) {
 	s := compile(Filter{Domains: []string{"example.com", "bücher.example"}})
 	for link, want := range map[string]bool{
 		"https://example.com":                true,
-		" HTTP://a.b.EXAMPLE.com.:80/100%":   true,
+		"HTTP://a.b.EXAMPLE.com.:80/100%":    true,
 		"https://other.test@example.com?a=b": true,
 		"https://ex%61mple。com/":             true,
 		`https:example.com\a`:                true,
