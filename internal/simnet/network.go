@@ -70,6 +70,7 @@ func New(o Options) (*Network, error) {
 	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.getRepo", n.getRepo)
 	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.getLatestCommit", n.getLatestCommit)
 	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.getRepoStatus", n.getRepoStatus)
+	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.getRecord", n.getRecord)
 	n.mux.HandleFunc("GET /xrpc/com.atproto.identity.resolveHandle", n.resolveHandle)
 	n.mux.HandleFunc("GET /{did}", n.getDocument)
 
