@@ -25,6 +25,8 @@ var layers = [][]string{
 	{"internal/atproto/syntax", "internal/atproto/dagcbor"},
 	{"subscribe", "match", "verify", "store", "deliver"},
 	{"internal/atproto", "internal/wire", "internal/event"},
+	{"internal/include"},
+	{"internal/render"},
 	{"internal/subscription"},
 	{"internal/state"},
 	{"internal/engine"},
