@@ -129,6 +129,16 @@ func (s *sender) batchBytes(t *Target) int {
 // oldestBatch builds a batch from the head of the queue, stopping before the position end. It returns
 // nil if there is nothing to send there.
 func (s *sender) oldestBatch(t *Target, end uint64, maxEvents int) *batch {
+	b, huge := s.readOldest(t, end, maxEvents)
+	if huge {
+		s.beginHugeBuild()
+		b, _ = s.readOldest(t, end, maxEvents)
+	}
+	return b
+}
+
+// readOldest does the work of oldestBatch. It gives up on a huge batch unless beginHugeBuild came first.
+func (s *sender) readOldest(t *Target, end uint64, maxEvents int) (_ *batch, huge bool) {
 	events := scratch.Get().(*bytes.Buffer)
 	defer scratch.Put(events)
 	events.Reset()
@@ -152,23 +162,31 @@ func (s *sender) oldestBatch(t *Target, end uint64, maxEvents int) *batch {
 		default:
 			events.WriteByte(',')
 		}
+		if s.building == nil && events.Len()+len(m.Body) > hugeBody {
+			huge = true
+			return false
+		}
 		events.Write(m.Body)
 		b.parts = append(b.parts, part{position: m.Position, size: len(m.Body)})
 		last, b.events, b.end, b.skipped = m, b.events+1, m.Position+1, passed
 		return b.events < maxEvents
 	})
+	if huge {
+		return nil, true
+	}
 	if b.events > 0 {
-		return b.withBody(last, events.Bytes())
+		return b.withBody(last, events.Bytes()), false
 	}
 	if b.skipped > 0 {
 		s.ack(&b, 0)
 		s.save()
 	}
-	return nil
+	return nil, false
 }
 
 // sampleBatch builds a batch of the one message at a position. It returns nil if that has expired.
 func (s *sender) sampleBatch(t *Target, position uint64) (b *batch) {
+	s.beginHugeBuild() // Samples are too rare to be worth finding out their size first.
 	s.queue.Peek(position, func(m Message) bool {
 		if m.Position == position {
 			parts := []part{{position: position, size: len(m.Body)}}

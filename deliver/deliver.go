@@ -22,7 +22,7 @@
 //
 // # Locks
 //
-// The order is a sender's progressMu, then a semaphore for building batches, then the Dispatcher's mu.
+// The order is a sender's progressMu, then a semaphore for building huge batches, then the Dispatcher's mu.
 // None is held while a request waits for the network. A Queue may be called with the first two held,
 // or with a stream's mu, but never with the Dispatcher's mu. Nothing is called with the mu of the
 // connectionLimit or the eventCache held.

@@ -143,7 +143,14 @@ func (d *Dispatcher) Remove(id string) {
 // Notify says that something was queued. It is cheap and never waits.
 func (d *Dispatcher) Notify(id string) {
 	d.withSender(id, func(s *sender) {
-		if s.running || !s.ignoreNotify {
+		switch {
+		case s.running:
+			s.wakeLocked()
+		case s.ignoreNotify:
+		case s.slot == nil && !s.stoppedLocked() && !d.slots.granted.hasRoom(s.speed, d.slots.size):
+			// Queueing now saves building a batch that could not be sent.
+			s.slot, s.ignoreNotify = d.slots.acquireLocked(s.speed, s.wakeLocked), true
+		default:
 			s.wakeLocked()
 		}
 	})

@@ -12,6 +12,9 @@ const (
 	// smallBody is the size up to which a body is always kept, as a part of the cost of its connection.
 	smallBody = 4 << 10
 
+	// hugeBody is a size that only a very large event or a raised MaxBytes can exceed.
+	hugeBody = defaultMaxBytes
+
 	// maxBuilding is how many senders of each speed may build a huge batch at once.
 	maxBuilding = 2
 )
@@ -23,8 +26,8 @@ type bodyMemory struct {
 	kept  atomic.Int64 // bytes
 	cache eventCache
 
-	// building has semaphores for the goroutines that build a batch, since each has a whole body in
-	// memory. Each speed has its own, so that a healthy endpoint does not wait behind hanging ones.
+	// building has semaphores for the goroutines that build a huge batch, since each has a whole body
+	// in memory. Each speed has its own, so that a healthy endpoint does not wait behind hanging ones.
 	building [speeds]chan struct{}
 }
 
@@ -34,6 +37,24 @@ func newBodyMemory() *bodyMemory {
 		m.building[i] = make(chan struct{}, maxBuilding)
 	}
 	return m
+}
+
+// beginHugeBuild waits until the sender may build a batch of any size.
+func (s *sender) beginHugeBuild() {
+	if s.building != nil {
+		return
+	}
+	s.d.mu.Lock()
+	s.building = s.d.bodies.building[s.speed]
+	s.d.mu.Unlock()
+	s.building <- struct{}{}
+}
+
+func (s *sender) endHugeBuild() {
+	if s.building != nil {
+		<-s.building
+		s.building = nil
+	}
 }
 
 func (b *batch) large() bool { return b.size > smallBody && b.events > 0 }

@@ -15,10 +15,11 @@ const maxSamples = 256
 // progress is a sender's place in its queue. It is guarded by sender.progressMu.
 type progress struct {
 	savedState
-	refusals     refusalCount // of the batch that ends at End
-	search       *search      // nil unless a bad event is being looked for
-	filling      *filling     // nil unless a batch is filling during MaxWait
-	rateAllowsAt time.Time    // when the owner's rate limit allows the next batch
+	refusals     refusalCount  // of the batch that ends at End
+	search       *search       // nil unless a bad event is being looked for
+	filling      *filling      // nil unless a batch is filling during MaxWait
+	building     chan struct{} // the semaphore that it holds while it builds a huge batch; otherwise nil
+	rateAllowsAt time.Time     // when the owner's rate limit allows the next batch
 }
 
 // savedState is the part of progress that survives a restart. Its JSON keys are in existing databases.

@@ -132,7 +132,7 @@ func (s *sender) plan() (*batch, pause) {
 	s.d.mu.Lock()
 	t, stopped, settingsChanged := s.target, s.stoppedLocked(), s.settingsChanged && !s.removed
 	retryAt, backingOff := s.backingOffLocked()
-	queuedForSlot, building := s.queuedForSlotLocked(), s.d.bodies.building[s.speed]
+	queuedForSlot := s.queuedForSlotLocked()
 	s.woken, s.settingsChanged = false, false
 	s.d.mu.Unlock()
 
@@ -159,31 +159,12 @@ func (s *sender) plan() (*batch, pause) {
 		s.skipWait = true
 		s.d.mu.Unlock()
 	}
-	select {
-	case building <- struct{}{}:
-	default:
-		if !s.nextMayBeHuge(t) {
-			return s.prepareNext(t)
-		}
-		building <- struct{}{}
-	}
-	defer func() { <-building }()
 	return s.prepareNext(t)
-}
-
-// nextMayBeHuge reports whether the next body may exceed the default size. Only then is it worth
-// waiting for other senders to finish building theirs.
-func (s *sender) nextMayBeHuge(t *Target) bool {
-	huge := t.MaxBytes > defaultMaxBytes
-	s.queue.Peek(0, func(m Message) bool {
-		huge = huge || len(m.Body) > defaultMaxBytes
-		return false
-	})
-	return huge
 }
 
 // prepareNext returns the next batch, signed, if the sender has a slot for it.
 func (s *sender) prepareNext(t *Target) (*batch, pause) {
+	defer s.endHugeBuild()
 	b, p := s.nextBatch(t)
 	if b == nil {
 		return nil, p

@@ -51,7 +51,7 @@ type expiringQueue struct {
 
 func (q *expiringQueue) Peek(from uint64, visit func(deliver.Message) bool) {
 	q.sub.Peek(from, func(m deliver.Message) bool {
-		if q.reads.Add(1) > 1 {
+		if q.reads.Add(1) > 2 { // The first read only finds that it is huge.
 			m.Body = []byte(strings.Replace(string(m.Body), "a1", "g1", 1))
 		}
 		return visit(m)
@@ -102,7 +102,7 @@ func TestStreamReadsALargeEventOnce(t *testing.T) {
 		s := h.add(deliver.Target{})
 		s.pushPadded(950_000, "a1")
 		h.expect("a1:200")
-		equal(h, "reads, with the one that built the batch", s.read.Load(), 2)
+		equal(h, "reads, with the two that built the batch", s.read.Load(), 3)
 	})
 }
 
@@ -123,12 +123,13 @@ func TestDifferentLargeEventsTakeLittleMemory(t *testing.T) {
 // A blockedQueue holds up the building of a batch until release is closed.
 type blockedQueue struct {
 	*sub
+	reads   *atomic.Int32
 	release chan struct{}
 }
 
 func (q blockedQueue) Peek(from uint64, visit func(deliver.Message) bool) {
 	q.sub.Peek(from, visit)
-	if q.Stats().Queued > 0 {
+	if q.Stats().Queued > 0 && q.reads.Add(1) > 1 { // The first read only finds that it is huge.
 		<-q.release
 	}
 }
@@ -139,7 +140,7 @@ func TestSmallBatchDoesNotWaitWhileLargeOnesAreBuilt(t *testing.T) {
 		defer close(release)
 		for _, s := range large {
 			h.Remove(s.target.ID)
-			h.Set(s.target, blockedQueue{s, release}, nil)
+			h.Set(s.target, blockedQueue{s, new(atomic.Int32), release}, nil)
 		}
 		h.pushAll(900_000, large...)
 		h.add(deliver.Target{}).push("b1")
