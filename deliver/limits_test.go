@@ -274,6 +274,15 @@ func TestNoRequestIsInterruptedWhileTheQueueMoves(t *testing.T) {
 	})
 }
 
+func TestLargePoolOutlastsAStallOfItsReceivers(t *testing.T) {
+	withHarness(t, slowly(3*time.Second, always(200)), func(h *harness) {
+		h.SetFileLimit(1 << 20)
+		h.pushAll(0, h.addMany(1400, "healthy")...)
+		h.wait(time.Minute)
+		equal(h, "totals", h.Totals(), deliver.Totals{Successes: 1400, Delivered: 1400})
+	})
+}
+
 func TestBusyEndpointsDoNotStarveASlowOne(t *testing.T) {
 	answer := func(r *request) int {
 		if strings.HasPrefix(r.Host, "busy") {

@@ -16,7 +16,7 @@ const (
 	interruptInterval = 50 * time.Millisecond
 )
 
-var errInterrupted = errors.New("no answer within 1s, while other endpoints needed the connection")
+var errInterrupted = errors.New("cut off without an answer, because other endpoints needed the connection")
 
 // A speed is what a sender's last request suggests about its next.
 type speed uint8
@@ -83,7 +83,7 @@ const (
 //
 // Endpoints that are known to be slow or to hang may have only a share of the slots. That leaves the
 // endpoints that hang for the first time, which look like healthy ones. So a prompt or untried
-// request that has had no answer within promptAnswer is interrupted when its slot is needed by an
+// request that has had no answer within the patience is interrupted when its slot is needed by an
 // endpoint that is not known to hang, and whose queue has stood still for as long. A queue that moves
 // shows mere load, which interruptions would add to. The retry of an interrupted request counts as
 // unanswered, and is never interrupted.
@@ -157,6 +157,13 @@ func (p *slotPool) grantQueued(released *slot) {
 	}
 }
 
+// patience is how long a request or a queue may stand still before an interruption. A larger pool can
+// wait longer, and still get through as many hanging endpoints in a second.
+func (p *slotPool) patience() time.Duration {
+	const slotsPerSecond = 384
+	return max(promptAnswer, time.Duration(p.size)*time.Second/slotsPerSecond)
+}
+
 func (p *slotPool) setTimer() {
 	if !p.timerSet && p.queues[prompt].Len()+p.queues[untried].Len()+p.queues[slow].Len() > 0 {
 		p.timerSet = true
@@ -171,14 +178,14 @@ func (p *slotPool) interruptOverdue() {
 	defer p.mu.Unlock()
 	granted := p.granted // as it will be then
 	for _, sp := range []speed{slow, untried, prompt} {
-		if time.Since(p.moved[sp]) < promptAnswer {
+		if time.Since(p.moved[sp]) < p.patience() {
 			continue
 		}
 		// A cancelled dial keeps its socket for a moment, so only a few are replaced at a time.
 		wanted := min(p.queues[sp].Len(), p.size/16+1)
 		for entry := p.interruptible.Front(); entry != nil && wanted > 0; {
 			s := entry.Value.(*slot)
-			if time.Since(s.started) <= promptAnswer {
+			if time.Since(s.started) <= p.patience() {
 				break
 			}
 			entry = entry.Next()
