@@ -27,6 +27,10 @@ type Spec struct {
 	Headers  map[string]string `json:"headers,omitempty"`
 	Secret   string            `json:"secret"`
 	Backfill *wire.Backfill    `json:"backfill,omitempty"`
+	Delivery wire.Delivery     `json:"delivery,omitzero"`
+	Include  []string          `json:"include,omitempty"`
+	Format   string            `json:"format,omitempty"` // empty means events
+	Body     string            `json:"body,omitempty"`   // the expression of the custom format
 }
 
 // A Subscription never changes once it is in the Registry: an update makes a new one.
