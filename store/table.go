@@ -42,6 +42,7 @@ const (
 // These tables can be scanned too. Format 1 did not have them.
 const (
 	Gaps Table = iota + pieceTable + 1 // losses that have not been told yet
+	Sets                               // sets of accounts, and their members
 	tableCount
 
 	metaTable Table = 255 // holds the format number and the summary, and is not in tables
@@ -81,6 +82,7 @@ var tables = [tableCount]tableInfo{
 	refTable:      {name: "refs", fill: 0.9},
 	journalTable:  {name: "journal", fill: 1, onDamage: stopStore},
 	pieceTable:    {name: "pieces", fill: 1},
+	Sets:          {name: "sets", fill: 0.7, onDamage: stopStore},
 	Gaps:          {name: "gaps", fill: 0.7, onDamage: stopStore},
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/guard"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
@@ -34,6 +35,7 @@ import (
 type Options struct {
 	DB        *state.DB
 	Registry  *subscription.Registry
+	Engine    *engine.Engine
 	Lifecycle *lifecycle.Manager
 	Resolver  *identity.Resolver
 	Guard     guard.Policy

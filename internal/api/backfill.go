@@ -14,14 +14,15 @@ import (
 	"github.com/hookd/hookd/match"
 )
 
-// backfill merges the edit into old, and checks the result even when only the filters changed.
-func (e *edit) backfill(old *wire.Backfill, filters []match.Filter) (*wire.Backfill, error) {
-	if e.Backfill == nil && (old == nil || e.cleared["/backfill"]) {
-		return nil, nil
+// applyBackfill merges the edit into a spec's backfill, and checks the result even when only the filters changed.
+func (e *edit) applyBackfill(spec *subscription.Spec) error {
+	if e.Backfill == nil && (spec.Backfill == nil || e.cleared["/backfill"]) {
+		spec.Backfill = nil
+		return nil
 	}
 	var b wire.Backfill
-	if old != nil {
-		b = *old
+	if spec.Backfill != nil {
+		b = *spec.Backfill
 	}
 	if given := e.Backfill; given != nil {
 		merge(&b.Source, given.Source, e.cleared["/backfill/source"], "")
@@ -29,35 +30,63 @@ func (e *edit) backfill(old *wire.Backfill, filters []match.Filter) (*wire.Backf
 		merge(&b.AfterSeq, given.AfterSeq, e.cleared["/backfill/afterSeq"], 0)
 		merge(&b.BeforeSeq, given.BeforeSeq, e.cleared["/backfill/beforeSeq"], 0)
 		merge(&b.Snapshot, given.Snapshot, e.cleared["/backfill/snapshot"], false)
+		merge(&b.Labels, given.Labels, e.cleared["/backfill/labels"], false)
 		b.Source, b.Since = strings.ToLower(strings.TrimSpace(b.Source)), b.Since.UTC()
 		if given.BeforeSeq != nil && b.BeforeSeq < 1 { // A stored 0 means no bound.
-			return nil, invalid("backfill.beforeSeq: must be above 0")
+			return invalid("backfill.beforeSeq: must be above 0")
 		}
 	}
-	open := slices.IndexFunc(filters, func(f match.Filter) bool { return f.DIDs == nil })
+	if b.Source == wire.FromRepos {
+		spec.Filters = withAuthorsOfCollections(spec.Filters)
+	}
 	if b.Source == "" {
-		if b.Source = wire.FromRepos; open >= 0 {
+		if b.Source = wire.FromRepos; firstWithoutAccounts(spec.Filters, b) >= 0 {
 			b.Source = wire.FromJetstream
 		}
 	}
-	_, hasHistory := source.JetstreamFilter(filters)
+	spec.Backfill = &b
+	return checkBackfill(spec)
+}
+
+// firstWithoutAccounts returns the index of the first filter whose history no repository can be named for, or -1.
+func firstWithoutAccounts(filters []match.Filter, b wire.Backfill) int {
+	return slices.IndexFunc(filters, func(f match.Filter) bool { return !hasAccounts(f) && (!b.Labels || hasRecordHistory(f)) })
+}
+
+func hasRecordHistory(filters ...match.Filter) bool {
+	_, has := source.JetstreamFilter(filters)
+	return has
+}
+
+func checkBackfill(spec *subscription.Spec) error {
+	b := spec.Backfill
+	open, hasRecords := firstWithoutAccounts(spec.Filters, *b), hasRecordHistory(spec.Filters...)
+	labelers := slices.Collect((&subscription.Subscription{Spec: *spec}).FilterLabelers())
 	switch {
 	case b.Source != wire.FromRepos && b.Source != wire.FromJetstream:
-		return nil, invalid(`backfill.source: must be "repos" or "jetstream"`)
-	case !hasHistory:
-		return nil, invalid("backfill: these filters match only labels, of which there is no history")
+		return invalid(`backfill.source: must be "repos" or "jetstream"`)
+	case b.Labels && len(labelers) == 0:
+		return invalid("backfill.labels: no filter has labels or labelers")
+	case !hasRecords && len(labelers) == 0:
+		return invalid("backfill: these filters match only member events, of which there is no history")
+	case !hasRecords && !b.Labels:
+		return invalid(`backfill: these filters match only labels; ask for the past ones with "backfill": {"labels": true}`)
+	case !hasRecords && b.Source == wire.FromJetstream:
+		return invalid(`backfill.source: Jetstream has no labels; leave source out`)
 	case b.Source == wire.FromRepos && open >= 0:
-		return nil, invalid(`backfill.source: "repos" needs dids in every filter, and filters[%d] has none; add them, or use "jetstream"`, open)
-	case b.Source == wire.FromRepos && (!b.Since.IsZero() || b.AfterSeq != 0 || b.BeforeSeq != 0):
-		return nil, invalid(`backfill: since, afterSeq and beforeSeq need "source": "jetstream"; "repos" sends every record that exists now`)
+		return invalid(`backfill.source: "repos" needs dids, didsIn or exact collections in every filter, and filters[%d] has none; add them, or use "jetstream"`, open)
+	case b.Source == wire.FromRepos && (b.AfterSeq != 0 || b.BeforeSeq != 0):
+		return invalid(`backfill: afterSeq and beforeSeq need "source": "jetstream"; "repos" sends the records that exist now`)
+	case slices.ContainsFunc(spec.Filters, func(f match.Filter) bool { return len(f.DIDsIn) > maxSetsPerField }):
+		return invalid(`backfill.source: with "repos", a filter without accounts may have %d collections; put the rest in another filter`, maxSetsPerField)
 	case b.AfterSeq < 0:
-		return nil, invalid("backfill.afterSeq: must not be negative")
+		return invalid("backfill.afterSeq: must not be negative")
 	case b.BeforeSeq != 0 && b.BeforeSeq <= b.AfterSeq:
-		return nil, invalid("backfill.beforeSeq: must be above afterSeq")
+		return invalid("backfill.beforeSeq: must be above afterSeq")
 	case b.Since.After(time.Now()):
-		return nil, invalid("backfill.since: must be in the past")
+		return invalid("backfill.since: must be in the past")
 	}
-	return &b, nil
+	return nil
 }
 
 // startsJetstreamBackfill reports whether a change starts a new backfill with the operator's Jetstream key.

@@ -12,6 +12,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/subscription/lifecycle"
@@ -61,7 +62,7 @@ func forbidden(format string, args ...any) error {
 	return refuse(http.StatusForbidden, format, args...)
 }
 
-func overQuota(format string, args ...any) error {
+func overQuota(format string, args ...any) *problem {
 	p := refuse(http.StatusForbidden, format, args...)
 	p.name = "QuotaExceeded"
 	return p
@@ -79,7 +80,18 @@ func problemFor(err error, r *http.Request) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
+	if full, ok := errors.AsType[engine.SetLimitError](err); ok && full.Quota {
+		return overQuota("%v", full)
+	} else if ok {
+		return refuse(http.StatusInsufficientStorage, "%v", full)
+	}
 	switch {
+	case errors.Is(err, engine.ErrNoSuchSet):
+		return refuse(http.StatusNotFound, "you have no set with that name; PUT /v1/sets/NAME makes one")
+	case errors.Is(err, engine.ErrSetInUse):
+		return refuse(http.StatusConflict, "a subscription uses this set; change or delete that first")
+	case errors.Is(err, engine.ErrSetTooLarge):
+		return refuse(http.StatusBadRequest, "members: %v", engine.ErrSetTooLarge)
 	case errors.Is(err, subscription.ErrNotFound):
 		return refuse(http.StatusNotFound, "you have no subscription with that id or name")
 	case errors.Is(err, lifecycle.ErrNameTaken):

@@ -33,21 +33,9 @@ type lookupName struct {
 type lookup struct {
 	lookupName
 	path   string // of its first mention
-	places []place
+	places []func(did string)
 	did    string
 	err    error
-}
-
-type place struct {
-	value   *string
-	subject syntax.URI
-}
-
-func (p place) fill(did string) {
-	if *p.value = did; p.subject.Collection != "" {
-		p.subject.Authority = did
-		*p.value = p.subject.String()
-	}
 }
 
 // draftFilters changes filters in place. They are nil if the request gave none.
@@ -58,9 +46,6 @@ func draftFilters(filters []match.Filter, defaultLabeler string) (*draft, error)
 	}
 	for i := range filters {
 		f := &filters[i]
-		if f.DIDsIn != nil || f.DIDsNotIn != nil || f.SubjectsIn != nil {
-			return nil, invalid("filters[%d]: this server does not take didsIn, didsNotIn or subjectsIn", i)
-		}
 		at := func(field string, j int) string { return fmt.Sprintf("filters[%d].%s[%d]", i, field, j) }
 		for j := range f.DIDs {
 			d.addLookup(&f.DIDs[j], at("dids", j), false)
@@ -76,6 +61,9 @@ func draftFilters(filters []match.Filter, defaultLabeler string) (*draft, error)
 			d.addLookup(&f.Labelers[0], fmt.Sprintf("filters[%d].labelers: none is named, and the default (--labeler) will not do", i), true)
 		}
 	}
+	if err := visitSets(filters, func(value *string, path string) error { return d.addSet(value, path, defaultLabeler) }); err != nil {
+		return nil, err
+	}
 	return d, d.compile()
 }
 
@@ -88,19 +76,30 @@ func wantsLabels(f *match.Filter) bool {
 // addLookup skips a value that names no account, such as "self". The match package accepts or refuses it.
 func (d *draft) addLookup(value *string, path string, labeler bool) {
 	subject, err := syntax.Subject(*value)
-	isDID := syntax.IsDID(subject.Authority)
-	if err != nil || isDID && !labeler {
+	if err != nil {
 		return
 	}
-	name := lookupName{subject.Authority, labeler}
+	d.addPlace(lookupName{subject.Authority, labeler}, path, func(did string) {
+		if *value = did; subject.Collection != "" {
+			subject.Authority = did
+			*value = subject.String()
+		}
+	})
+}
+
+// addPlace has fill called with an account's DID, unless that needs no look-up.
+func (d *draft) addPlace(name lookupName, path string, fill func(did string)) {
+	isDID := syntax.IsDID(name.account)
+	if isDID && !name.labeler {
+		return
+	}
 	if d.byName[name] == nil {
 		d.byName[name] = &lookup{lookupName: name, path: path}
 		d.lookups = append(d.lookups, d.byName[name])
 	}
-	p := place{value, subject}
-	d.byName[name].places = append(d.byName[name].places, p)
+	d.byName[name].places = append(d.byName[name].places, fill)
 	if !isDID {
-		p.fill("did:handle:" + subject.Authority)
+		fill("did:handle:" + name.account)
 	}
 }
 
@@ -118,32 +117,40 @@ func (s *server) resolve(c *call, d *draft) ([]match.Filter, error) {
 	if len(d.lookups) == 0 {
 		return d.compiled, nil
 	}
+	if err := s.fillLookups(c, "filters", d.lookups); err != nil {
+		return nil, err
+	}
+	err := d.compile()
+	return d.compiled, err
+}
+
+// fillLookups makes a field's look-ups, and puts each DID in its places.
+func (s *server) fillLookups(c *call, field string, lookups []*lookup) error {
 	limit := maxLookups
 	if c.guest {
 		limit = guestLookupsPerMinute
 	}
-	if len(d.lookups) > limit {
-		return nil, invalid("filters: %d handles and labelers to look up, and a request may have %d; give DIDs in place of handles", len(d.lookups), limit)
+	if len(lookups) > limit {
+		return invalid("%s: %d handles and labelers to look up, and a request may have %d; give DIDs in place of handles", field, len(lookups), limit)
 	}
-	if c.guest {
-		if err := s.guestLookups.take(c.owner, len(d.lookups)); err != nil {
-			return nil, err
+	if c.guest && len(lookups) > 0 {
+		if err := s.guestLookups.take(c.owner, len(lookups)); err != nil {
+			return err
 		}
 	}
 	ctx, cancel := context.WithTimeout(c.context(), lookupTimeout)
 	defer cancel()
-	s.lookUpAll(ctx, d.lookups)
-	for _, l := range d.lookups {
+	s.lookUpAll(ctx, lookups)
+	for _, l := range lookups {
 		if p, ok := errors.AsType[*problem](l.err); ok {
 			p.message = l.path + ": " + p.message
-			return nil, p
+			return p
 		}
-		for _, p := range l.places {
-			p.fill(l.did)
+		for _, fill := range l.places {
+			fill(l.did)
 		}
 	}
-	err := d.compile()
-	return d.compiled, err
+	return nil
 }
 
 // lookUpAll starts no more after a failure, but lets those under way finish, so that the first at fault is the one reported.

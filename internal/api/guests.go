@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/hookd/hookd/internal/sets"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
@@ -12,7 +13,7 @@ import (
 // Quotas bound what one guest may have and do. Zero is unlimited.
 type Quotas struct {
 	Subscriptions  int
-	Accounts       int // distinct values of dids and subjects, over all its subscriptions
+	Accounts       int // distinct values of dids and subjects, and members of sets, over all its subscriptions
 	Labelers       int // distinct labelers, over all its subscriptions
 	CallsPerMinute int
 }
@@ -34,18 +35,19 @@ func (q Quotas) bodyLimit() int64 {
 // quotaUsage is what counts against the quotas.
 type quotaUsage struct {
 	subscriptions, keywords, domains int
-	accounts, labelers               map[string]bool
+	labelers                         map[string]bool
+	sets                             map[sets.Name]bool
 }
 
 func quotaUsageOf(owned []*subscription.Subscription) quotaUsage {
-	usage := quotaUsage{subscriptions: len(owned), accounts: map[string]bool{}, labelers: map[string]bool{}}
+	usage := quotaUsage{subscriptions: len(owned), sets: map[sets.Name]bool{}, labelers: map[string]bool{}}
 	for _, sub := range owned {
 		for _, f := range sub.Filters {
 			usage.keywords += len(f.Keywords)
 			usage.domains += len(f.Domains)
-			for _, account := range slices.Concat(f.DIDs, f.Subjects) {
-				usage.accounts[account] = true
-			}
+		}
+		for _, name := range sub.SetNames() {
+			usage.sets[name] = true
 		}
 		for labeler := range sub.Labelers() {
 			usage.labelers[labeler] = true
@@ -59,8 +61,8 @@ func checkGuestScope(who caller, before, after *subscription.Subscription) error
 	if !who.guest {
 		return nil
 	}
-	if i := slices.IndexFunc(after.Filters, func(f match.Filter) bool { return f.DIDs == nil && f.Subjects == nil }); i >= 0 {
-		return forbidden("filters[%d]: a guest's filter must have dids or subjects; this hookd's operator can add you to --allow", i)
+	if i := slices.IndexFunc(after.Filters, func(f match.Filter) bool { return !hasAccounts(f) && f.Subjects == nil && f.SubjectsIn == nil }); i >= 0 {
+		return forbidden("filters[%d]: a guest's filter must have dids or subjects, or didsIn or subjectsIn; this hookd's operator can add you to --allow", i)
 	}
 	if startsJetstreamBackfill(before, after) {
 		return forbidden(`backfill: guests may not use the operator's Jetstream key; give every filter dids, and use "source": "repos"`)
@@ -74,18 +76,20 @@ func (s *server) checkGuest(who caller, before, after *subscription.Subscription
 		return err
 	}
 	owned := s.Registry.Owned(who.owner)
-	had := quotaUsageOf(owned)
+	had, hadAccounts := quotaUsageOf(owned), s.Engine.CountAccounts(who.owner, owned)
 	// A PUT that has just lost a race for the name will replace the winner.
 	others := slices.DeleteFunc(owned, func(o *subscription.Subscription) bool {
 		return o.ID == after.ID || o.Name != "" && o.Name == after.Name
 	})
-	has := quotaUsageOf(append(others, after))
+	others = append(others, after)
+	has, accounts := quotaUsageOf(others), s.Engine.CountAccounts(who.owner, others)
 	for _, q := range []struct {
 		what            string
 		quota, had, has int
 	}{
 		{"subscriptions", s.Guests.Subscriptions, had.subscriptions, has.subscriptions},
-		{"accounts in dids and subjects", s.Guests.Accounts, len(had.accounts), len(has.accounts)},
+		{"accounts in dids, subjects and sets", s.Guests.Accounts, int(hadAccounts), int(accounts)},
+		{"sets in its filters", maxGuestSets, len(had.sets), len(has.sets)},
 		{"labelers", s.Guests.Labelers, len(had.labelers), len(has.labelers)},
 		{"keywords", maxGuestKeywords, had.keywords, has.keywords},
 		{"domains", maxGuestDomains, had.domains, has.domains},

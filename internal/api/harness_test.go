@@ -113,7 +113,8 @@ func (w *world) restart(edits ...func(*Options)) {
 	o.Resolver = identity.New(identity.Options{PLC: w.network.URL, HandleResolver: w.network.URL, Guarded: outbound})
 	// The sources and history never run, so a test puts in the queues whatever it needs.
 	parts := source.Parts{DB: db, Registry: registry, Resolver: o.Resolver, Reject: func(string) {}, Log: o.Log}
-	parts.Engine = must(engine.New(engine.Options{DB: db, Registry: registry, Reject: parts.Reject, Log: o.Log}))
+	parts.Engine = must(engine.New(engine.Options{DB: db, Registry: registry, Reject: parts.Reject, Log: o.Log, GuestAccounts: o.Guests.Accounts}))
+	o.Engine = parts.Engine
 	o.Lifecycle = lifecycle.New(lifecycle.Options{
 		DB: db, Registry: registry, Engine: parts.Engine, Dispatcher: dispatcher, Log: o.Log,
 		Repos: must(source.NewRepos(parts, source.ReposOptions{Relay: w.network.URL})), Labelers: source.NewLabelers(parts, outbound),

@@ -10,6 +10,10 @@ const (
 	maxListLength     = 10_000
 	maxBodyValues     = 100_000 // A value takes more memory than its JSON.
 	maxFilters        = 100
+	maxPutMembers     = 50_000 // As DIDs, they fit maxBodyBytes.
+	maxSetsPerField   = 20     // Package match has the same limit.
+	maxSetsPerOwner   = 1000
+	maxGuestSets      = 20 // A guest may make this many, and name this many.
 
 	smallBytes          = 32 << 10 // A body, an answer or an item of a list is large if it is over this.
 	maxLargeBodies      = 2

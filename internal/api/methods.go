@@ -34,6 +34,12 @@ var methods = []method{
 	{"listAttempts", http.MethodGet, "/v1/subscriptions/:id/attempts", (*server).listAttempts},
 	{"listDeadLetters", http.MethodGet, "/v1/subscriptions/:id/dead-letters", (*server).listDeadLetters},
 	{"redrive", http.MethodPost, "/v1/subscriptions/:id/dead-letters/redrive", (*server).redrive},
+	{"putSet", http.MethodPut, "/v1/sets/:name", (*server).putSet},
+	{"updateSet", http.MethodPost, "/v1/sets/:name/members", (*server).updateSet},
+	{"listSets", http.MethodGet, "/v1/sets", (*server).listSets},
+	{"getSet", http.MethodGet, "/v1/sets/:name", (*server).getSet},
+	{"listSetMembers", http.MethodGet, "/v1/sets/:name/members", (*server).listSetMembers},
+	{"deleteSet", http.MethodDelete, "/v1/sets/:name", (*server).deleteSet},
 	{"createKey", http.MethodPost, "/v1/keys", (*server).createKey},
 	{"listKeys", http.MethodGet, "/v1/keys", (*server).listKeys},
 	{"deleteKey", http.MethodDelete, "/v1/keys/:id", (*server).deleteKey},
@@ -44,6 +50,14 @@ var methods = []method{
 func (m method) nsid() string { return "dev.hookd." + m.name }
 
 func (m method) takesID() bool { return strings.Contains(m.path, ":id") }
+
+// param is what the route calls the thing that it acts on: a set has a name, and all else an id.
+func (m method) param() string {
+	if strings.Contains(m.path, ":name") {
+		return "name"
+	}
+	return "id"
+}
 
 func (m method) xrpcVerb() string {
 	if m.verb == http.MethodGet {
@@ -58,7 +72,7 @@ type call struct {
 	web       echo.Context
 	xrpc      bool
 	idInBody  bool   // whether the body may carry the id
-	id        string // If it is in the body, read sets it.
+	id        string // It is a set's name too. If an id is in the body, read sets it.
 	bodyLimit int64
 
 	budget       *budget
@@ -81,9 +95,9 @@ func (s *server) serve(m method, xrpc bool) echo.HandlerFunc {
 			}
 		}()
 		if xrpc {
-			c.id = web.QueryParam("id")
+			c.id = web.QueryParam(m.param())
 		} else {
-			c.id, _ = url.PathUnescape(web.Param("id")) // normalizeRequest has checked the escapes.
+			c.id, _ = url.PathUnescape(web.Param(m.param())) // normalizeRequest has checked the escapes.
 		}
 		c.id = normalizeName(c.id)
 		return m.handle(s, c)

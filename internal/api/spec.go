@@ -56,7 +56,7 @@ func (e *edit) apply(old subscription.Spec) (spec subscription.Spec, err error) 
 	if spec.Headers, err = e.headers(old.Headers); err != nil {
 		return spec, err
 	}
-	spec.Backfill, err = e.backfill(spec.Backfill, spec.Filters)
+	err = e.applyBackfill(&spec)
 	return spec, err
 }
 

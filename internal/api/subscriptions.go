@@ -189,7 +189,12 @@ func (s *server) create(c *call, e *edit) error {
 	if c.guest {
 		draft.State, draft.StateReason = wire.Unconfirmed, awaitingChallenge
 	}
-	if err := s.checkGuest(c.caller, nil, &draft); err != nil {
+	done, err := s.loadSets(c, nil, &draft)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if err := s.checkGuest(c.caller, nil, &draft); err != nil { // The sets' members can now be counted.
 		return err
 	}
 	sub, err := s.Lifecycle.Create(draft)
@@ -205,6 +210,15 @@ func (s *server) update(c *call, e *edit, old *subscription.Subscription) error 
 		return err
 	}
 	defer release()
+	draft := *old
+	if draft.Spec, err = e.apply(old.Spec); err != nil {
+		return err
+	}
+	done, err := s.loadSets(c, old, &draft)
+	if err != nil {
+		return err
+	}
+	defer done()
 	confirmed := wire.Active
 	sub, err := s.Lifecycle.Update(old.ID, func(sub *subscription.Subscription) (err error) {
 		before := *sub

@@ -13,10 +13,9 @@ import (
 
 // A Batch is a stretch of one upstream's stream, as its source has sorted it.
 type Batch struct {
-	Inputs []Input // These are ready, and in the order of the stream.
+	Inputs []Input // These are in the order of the stream.
 
-	StartWaiting []*state.WaitingEvent // These need a look-up first.
-	StopWaiting  []*state.WaitingEvent // These were waiting, and are now among Inputs or were rejected.
+	StopWaiting []*state.WaitingEvent // These were waiting, and are now among Inputs or were rejected.
 
 	Upstream      state.Upstream
 	Position      subscribe.Position // The cursor moves here, unless this is zero.
@@ -25,13 +24,17 @@ type Batch struct {
 	LeftJetstream subscribe.Position // If that was Jetstream, this is its cursor.
 }
 
-// An Input is one thing that came from upstream. One of Commit, Event, Gap and Loss is set.
+// An Input is one thing that came from upstream. One of its pointers is set.
 type Input struct {
 	Commit *Commit
 	Event  *event.Event // This is a verified label, or an event that nobody signs.
 	Gap    *Gap
 	Loss   *Loss
+	Wait   *state.WaitingEvent // This needs a look-up first.
+
 	ReadAt time.Time
+	Waited bool     // It has waited for a look-up, so later events of other accounts have gone ahead.
+	Sets   []uint32 // If so, its account was in these sets when it began to.
 }
 
 // A Commit is a #commit or #sync frame whose signature has been verified.
@@ -49,7 +52,7 @@ type Gap struct {
 // Apply queues a batch's events and moves the cursor past them, all at once.
 func (e *Engine) Apply(b *Batch) error {
 	moves := b.Position != subscribe.Position{}
-	if len(b.Inputs)+len(b.StartWaiting)+len(b.StopWaiting) == 0 && !b.StartsStream && !b.NewUpstream {
+	if len(b.Inputs)+len(b.StopWaiting) == 0 && !b.StartsStream && !b.NewUpstream {
 		if moves {
 			e.db.Advance(b.Upstream, b.Position)
 		}
@@ -62,17 +65,21 @@ func (e *Engine) Apply(b *Batch) error {
 		if b.LeftJetstream != (subscribe.Position{}) {
 			c.LeaveJetstream(b.LeftJetstream)
 		}
-		for _, in := range b.Inputs {
-			if in.Loss == nil {
+		for i := range b.Inputs {
+			in := &b.Inputs[i]
+			if in.Loss == nil && in.Wait == nil {
 				e.sendGaps(c) // Losses in a row make one gap.
 			}
 			switch {
 			case in.Loss != nil:
 				e.reportLoss(c, in.Loss, in.ReadAt)
 			case in.Commit != nil:
-				e.applyCommit(c, in.Commit, in.ReadAt)
+				e.applyCommit(c, in)
 			case in.Event != nil:
-				e.applyEvent(c, in.Event, in.ReadAt)
+				e.applyEvent(c, in)
+			case in.Wait != nil:
+				in.Wait.Sets = e.setsAtPlace([]byte(in.Wait.DID), nil)
+				c.AddWaiting(in.Wait)
 			default:
 				e.applyGap(c, in.Gap)
 			}
@@ -80,9 +87,6 @@ func (e *Engine) Apply(b *Batch) error {
 		e.sendGaps(c)
 		for _, w := range b.StopWaiting {
 			c.RemoveWaiting(w)
-		}
-		for _, w := range b.StartWaiting {
-			c.AddWaiting(w)
 		}
 		if moves {
 			c.Advance(b.Upstream, b.Position)
@@ -94,6 +98,7 @@ func (e *Engine) Apply(b *Batch) error {
 func (e *Engine) applyGap(c *state.Change, gap *Gap) {
 	numbers := e.readersOf(gap.Labeler)
 	e.enqueue(c, event.NewGap("", event.Gap{Reason: event.GapUpstream, From: gap.From, To: gap.To}), nil, numbers...)
+	e.reloadAfterGap(c, gap)
 	if gap.Labeler == "" {
 		e.log.Info("sending a gap, and checking the named accounts", "cause", gap.Cause, "subscriptions", len(numbers))
 		c.RequestAudit()

@@ -14,7 +14,8 @@ import (
 
 // applyCommit makes a commit its account's head, routes its operations, and starts a repair if it does not follow
 // the last commit of a named account.
-func (e *Engine) applyCommit(c *state.Change, commit *Commit, readAt time.Time) {
+func (e *Engine) applyCommit(c *state.Change, in *Input) {
+	commit, readAt := in.Commit, in.ReadAt
 	f, did := commit.Frame, string(commit.Frame.DID)
 	head := c.Head(did)
 	if e.rejectIfStale(f, head) {
@@ -29,12 +30,12 @@ func (e *Engine) applyCommit(c *state.Change, commit *Commit, readAt time.Time) 
 	}
 
 	gap, found := chainGapBefore(commit, head, readAt)
-	found = found && e.registry.Index.Named(f.DID)
+	found = found && e.registry.Named(f.DID)
 	if found {
 		e.repair(c, gap, ClockSkew)
 	}
 	if f.Kind == subscribe.Sync {
-		e.route(c, SyncEvent(f)) // This also starts a resync for each subscription with a backfill.
+		e.routeLive(c, SyncEvent(f), in) // This also starts a resync for each subscription with a backfill.
 		return
 	}
 	e.reportUnproved(c, commit, readAt)
@@ -43,7 +44,9 @@ func (e *Engine) applyCommit(c *state.Change, commit *Commit, readAt time.Time) 
 		proof = event.ProofComplete
 	}
 	for _, op := range commit.Result.Ops {
-		e.route(c, operationEvent(f, op, proof))
+		ev := operationEvent(f, op, proof)
+		e.updateSets(c, ev, in)
+		e.routeLive(c, ev, in)
 	}
 	if found {
 		e.resync(c, gap, ClockSkew)
@@ -123,7 +126,7 @@ func chainGapBefore(commit *Commit, head state.Head, readAt time.Time) (gap chai
 	case f.Kind == subscribe.Sync:
 		return gap, true
 	case f.Withheld || commit.Result.Hidden || commit.Result.Refused > 0:
-		gap.certain = true
+		gap.certain, gap.inCommit = true, true
 		return gap, true
 	case treeKnown && (head.HasTree(f.PrevData) || followsByRev):
 		return gap, false

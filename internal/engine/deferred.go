@@ -29,14 +29,14 @@ type Match struct {
 // Its only error is the context's.
 func (e *Engine) Match(ctx context.Context, s *subscription.Subscription, ev *event.Event) (m Match, err error) {
 	if m = e.matchWithinBudget(s, ev); m.hit.Undecided {
-		err = e.registry.Budget(s).RunAside(ctx, func() { m = matchWith(s.Set, s, ev) })
+		err = e.registry.Budget(s).RunAside(ctx, func() { m = matchWith(s.Matcher(), s, ev) })
 	}
 	return m, err
 }
 
 // matchWithinBudget takes an expression that there is no time for as true.
 func (e *Engine) matchWithinBudget(s *subscription.Subscription, ev *event.Event) Match {
-	return matchWith(e.registry.WithBudget(s), s, ev)
+	return matchWith(s.MatcherWithinBudget(), s, ev)
 }
 
 func matchWith(set *match.Set, s *subscription.Subscription, ev *event.Event) Match {

@@ -5,11 +5,14 @@
 // already covered (order.go). Package history hands over downloaded records with [Engine.QueueRecords] and
 // [Engine.QueueRows].
 //
+// The files whose names begin with sets keep sets of accounts up to date, and plan.go gives backfills their jobs.
+//
 // The engine never uses the network and starts no goroutine. Each of its exported methods that writes makes one
 // [state.Change], so a decision, the queue entries that follow from it and the cursor become durable together.
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -29,12 +32,14 @@ const (
 	rejectUnproved  = "unproved_operation"
 )
 
-// Options are the parts that an Engine relies on. All are required.
+// Options are the parts that an Engine relies on. All but GuestAccounts are required.
 type Options struct {
 	DB       *state.DB
 	Registry *subscription.Registry // must be empty; New fills it
 	Reject   func(reason string)    // counts something that was passed over
 	Log      *slog.Logger
+
+	GuestAccounts int // how many accounts a guest may have; 0 is unlimited
 }
 
 // An Engine is safe for concurrent use.
@@ -44,9 +49,12 @@ type Engine struct {
 	reject   func(reason string)
 	log      *slog.Logger
 
+	guestAccounts int64
+
 	queued    atomic.Uint64
 	workReady chan struct{}
 	auditDue  chan struct{}
+	setsDue   chan struct{}
 
 	// These are used only inside a Change, and there is one at a time.
 	repairs   *simplelru.LRU[string, repairPace] // how often each account has lately needed repair
@@ -54,18 +62,23 @@ type Engine struct {
 	newGaps   []*state.PendingGap                // from noteLoss to sendGaps
 
 	mu              sync.Mutex
+	reservations    map[*Reservation]bool
 	work            map[uint64]Work   // by subscription, until history takes it
 	jetstreamErrors map[uint64]string // why each subscription's history from Jetstream is not advancing
 }
 
-// New loads the stored subscriptions into the registry.
+// New loads the stored sets and subscriptions into the registry.
 func New(o Options) (*Engine, error) {
 	e := &Engine{
-		db: o.DB, registry: o.Registry, reject: o.Reject, log: o.Log,
+		db: o.DB, registry: o.Registry, reject: o.Reject, log: o.Log, guestAccounts: int64(o.GuestAccounts),
+		setsDue: make(chan struct{}, 1), reservations: map[*Reservation]bool{},
 		workReady: make(chan struct{}, 1), auditDue: make(chan struct{}, 1),
 		deferring: map[uint64]bool{}, work: map[uint64]Work{}, jetstreamErrors: map[uint64]string{},
 	}
 	e.repairs, _ = simplelru.NewLRU[string, repairPace](10_000, nil) // It fails only for a size below 1.
+	if err := e.loadSets(); err != nil {
+		return nil, err
+	}
 	stored, err := o.DB.Subscriptions()
 	if err != nil {
 		return nil, err
@@ -76,7 +89,7 @@ func New(o Options) (*Engine, error) {
 		}
 		e.registry.Replace(nil, s)
 	}
-	return e, e.findUnfinishedWork()
+	return e, errors.Join(e.dropReservedSets(), e.findUnfinishedWork())
 }
 
 // Queued counts the events queued so far, each once however many queues took it.

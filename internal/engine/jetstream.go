@@ -111,7 +111,9 @@ func (e *Engine) CaughtUp(b *JetstreamBackfill, upTo time.Time) error {
 			case p.Phase == state.Skipping:
 				// What was held before skipping began has come from Jetstream by now.
 				for _, h := range c.OldestHeld(all, chunkEvents, ChunkBytes) {
-					c.RemoveHeld(h)
+					if c.RemoveHeld(h); h.Event != nil && h.Event.Kind == event.KindMember {
+						e.routeTo(c, b.Subscription, e.matchWithinBudget(b.Subscription, h.Event))
+					}
 				}
 				if !c.HasHeld(all) {
 					p.Phase, p.HeldFrom = state.Holding, time.Now()

@@ -175,10 +175,10 @@ func (e *Engine) FailJob(j *state.Job, f Failure) error {
 		j.AskedAt, j.NextAt = time.Now(), time.Now().Add(backoff.Wait(j.Failures, time.Second, time.Hour))
 		j.Error = syntax.Clean(f.Err.Error(), maxErrorLength)
 		if j.Failures == 1 {
-			e.log.Warn("a repository could not be fetched; it will be tried again", "subscription", s.ID, "did", j.DID, "error", j.Error)
+			e.log.Warn("history could not be fetched; it will be tried again", "subscription", s.ID, "did", j.DID, "error", j.Error)
 		}
 		e.reportAbsent(c, s, j, f)
-		if j.FirstHistory && j.Phase == state.Holding && j.Failures < failuresBeforeRelease && !f.Absent {
+		if j.Task == state.PastLabels && s.Live() || j.FirstHistory && j.Phase == state.Holding && j.Failures < failuresBeforeRelease && !f.Absent {
 			return
 		}
 		j.Phase = afterHolding(j.Phase)

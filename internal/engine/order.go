@@ -36,15 +36,21 @@ const (
 
 // passOrHold reports whether a live event goes into a subscription's queue now.
 func (e *Engine) passOrHold(c *state.Change, s *subscription.Subscription, ev *event.Event) bool {
-	if jobs, _ := e.db.JobsSize(); ev.Kind == event.KindLabel || !s.HasHadBackfill() && jobs == 0 && !e.registry.Index.Named(ev.DID) {
+	if ev.Kind == event.KindLabel {
+		return e.passOrHoldLabel(c, s, ev)
+	}
+	if jobs, _ := e.db.JobsSize(); !s.HasHadBackfill() && jobs == 0 && !e.registry.Index.Named(ev.DID) {
 		return true
 	}
 	p := c.Progress(s.Number)
+	e.planAuthor(c, s, p, ev)
 	if p.Phase == state.Passing {
 		return e.passOrHoldAccount(c, s, ev)
 	}
 	all, full := state.Scope{Subscription: s.Number}, e.holdSpaceFull(c, s.Number, shareOf(p.Phase))
 	switch {
+	case p.Phase == state.Skipping && ev.Kind == event.KindMember: // Jetstream will not bring it.
+		return true
 	case p.Phase == state.Skipping:
 	case p.Phase == state.Holding && s.BackfillReachesPresent() && (full || time.Since(p.HeldFrom) > maxJetstreamHold):
 		p.Phase, p.SkippedFrom = state.Skipping, cmp.Or(p.SkippedFrom, p.HeldFrom)
@@ -101,6 +107,10 @@ func (e *Engine) reportOverflow(c *state.Change, scope state.Scope) {
 // passUnlessCovered reports whether a live event that nothing holds back is news to the subscription.
 // It also starts a resync if the event calls for one.
 func (e *Engine) passUnlessCovered(c *state.Change, s *subscription.Subscription, ev *event.Event) bool {
+	if ev.Kind == event.KindLabel || ev.Kind == event.KindMember {
+		cameAsHistory, _ := c.HistoryMarker(s.Number, ev.ID())
+		return !cameAsHistory
+	}
 	scope := scopeOf(s, ev)
 	covered, rev := c.Coverage(scope), string(ev.Rev)
 	if s.Backfill == nil {

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
@@ -35,7 +38,7 @@ func (e *Engine) BackfillProgress(s *subscription.Subscription) (*wire.BackfillP
 				unfinished++
 			}
 			if j.Error != "" && len(shown.Failed) < maxListedErrors {
-				shown.Failed = append(shown.Failed, wire.BackfillFailure{DID: j.DID, Error: j.Error})
+				shown.Failed = append(shown.Failed, wire.BackfillFailure{DID: strings.TrimPrefix(j.DID, state.LabelsOf), Error: j.Error})
 			}
 			return true
 		})
@@ -44,13 +47,23 @@ func (e *Engine) BackfillProgress(s *subscription.Subscription) (*wire.BackfillP
 		return nil, err
 	}
 	shown.Records = p.Records
-	if unfinished > 0 || p.Phase != state.Passing {
+	if unfinished > 0 || p.Phase != state.Passing || len(p.Plans) > 0 {
 		shown.State = wire.BackfillRunning
 	}
 	if s.BackfillsFromJetstream() {
 		shown.Done, shown.Total = p.Cursor-p.First, max(p.Tip, p.Cursor)-p.First
 	} else {
-		shown.Total = int64(len(namedAccounts(s)))
+		shown.Total = int64(len(namedAccounts(s)) + len(labelScopes(s)))
+		for _, id := range s.AccountSets() {
+			set := e.registry.Sets.ByID(id)
+			if set == nil {
+				continue // The subscription has just changed.
+			}
+			shown.Total += set.Count
+			if i := slices.IndexFunc(p.Plans, func(plan state.SetPlan) bool { return plan.Set == id }); i >= 0 {
+				unfinished += max(set.Count-p.Plans[i].Done, 0)
+			}
+		}
 		shown.Done = max(shown.Total-unfinished, 0)
 	}
 	e.mu.Lock()

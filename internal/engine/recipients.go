@@ -21,6 +21,12 @@ type recipient struct {
 	observer   bool     // It does not get the event now, but its history or its deferred events may depend on it.
 }
 
+// routeLive is route for an event that came from upstream, which is judged by the sets of its place in the stream.
+func (e *Engine) routeLive(c *state.Change, ev *event.Event, in *Input) {
+	ev.Sets = e.setsAtPlace(ev.DID, in)
+	e.route(c, ev)
+}
+
 // route sends a live event on its way to every subscription that it concerns.
 func (e *Engine) route(c *state.Change, ev *event.Event) {
 	matching := e.matching(ev)
@@ -148,7 +154,7 @@ func mark(c *state.Change, ev *event.Event, recipients []recipient) {
 // is still on its way may bring the record that the event changes, and a sync or an account event may call for the
 // repository again.
 func (e *Engine) observers(ev *event.Event) (recipients []recipient) {
-	if ev.Operation == event.Create || ev.Kind == event.KindIdentity || ev.Kind == event.KindLabel {
+	if ev.Operation == event.Create || ev.Kind == event.KindIdentity || ev.Kind == event.KindLabel || ev.Kind == event.KindMember {
 		return nil
 	}
 	numbers := e.registry.Index.Naming(ev.DID)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/hookd/hookd/internal/event"
@@ -68,6 +69,9 @@ func (e *Engine) release(c *state.Change, s *subscription.Subscription, scope st
 		passes, did = e.passOrHold, ""
 	case "":
 		passes = e.passOrHoldAccount
+	}
+	if strings.HasPrefix(did, state.LabelsOf) {
+		did = ""
 	}
 	for _, h := range chunk {
 		// A released event may start a resync, which holds the events behind it again.

@@ -29,12 +29,25 @@ type chainGap struct {
 	through  string    // At this rev the repository holds all that was missed.
 	from, to time.Time // The commits on either side were read then. from is zero if after is empty.
 	certain  bool      // If this is false, it is only that nothing is known of the account before through.
+	inCommit bool      // The commit at through withheld some of its own operations.
 	filtered bool      // Commits since after may be missing just because hookd did not ask Jetstream for them.
+
+	namedAt time.Time // gapFor sets this to when the subscription began to name the account.
 }
 
 // predates reports whether the gap may be no more than the account's life before a subscription named it.
-func (g chainGap) predates(s *subscription.Subscription, skew time.Duration) bool {
-	return !g.certain && !syntax.TIDTime(g.through).After(s.FiltersAt.Add(skew))
+func (g chainGap) predates(skew time.Duration) bool {
+	return !g.certain && !syntax.TIDTime(g.through).After(g.namedAt.Add(skew))
+}
+
+// gapFor returns the gap as one subscription sees it. A head from before an account joined a set proves nothing,
+// because hookd then read only some of its commits.
+func (e *Engine) gapFor(c *state.Change, s *subscription.Subscription, g chainGap) chainGap {
+	g.namedAt = e.namedAt(c, s, g.did)
+	if !g.inCommit && g.from.Before(g.namedAt.Truncate(time.Second)) && len(s.AccountSets()) > 0 && !s.Names(g.did) {
+		g.certain = false
+	}
+	return g
 }
 
 // ApplyAudit repairs an account whose PDS is at a later rev than the head that the audit found.
@@ -51,17 +64,23 @@ func (e *Engine) ApplyAudit(did string, head state.Head, rev string) error {
 }
 
 // repair tells the subscriptions without a backfill of a gap, and gives each a job that fetches what was written in it.
+// It also has the sets that are made from the account loaded again.
 func (e *Engine) repair(c *state.Change, gap chainGap, skew time.Duration) {
+	e.reloadSets(c, gap)
 	var tell []uint64
 	for _, number := range e.registry.Index.Naming([]byte(gap.did)) {
 		s, scope := e.registry.ByNumber(number), state.Scope{Subscription: number, DID: gap.did}
-		if s == nil || s.Backfill != nil || gap.predates(s, skew) {
+		if s == nil || s.Backfill != nil {
+			continue
+		}
+		gap := e.gapFor(c, s, gap)
+		if gap.predates(skew) {
 			continue
 		}
 		if c.NoteChainGap(scope, gap.through) { // An audit and the account's next commit may both find it.
 			tell = append(tell, number)
 		}
-		e.requestRepair(c, s, scope, gap)
+		e.requestRepair(c, scope, gap)
 	}
 	e.enqueue(c, gap.event(), nil, tell...)
 }
@@ -76,7 +95,7 @@ func (g chainGap) event() *event.Event {
 	return ev
 }
 
-func (e *Engine) requestRepair(c *state.Change, s *subscription.Subscription, scope state.Scope, gap chainGap) {
+func (e *Engine) requestRepair(c *state.Change, scope state.Scope, gap chainGap) {
 	j, covered := c.Job(scope), c.Coverage(scope).Rev
 	if gap.through <= max(j.Through, covered) {
 		return
@@ -86,7 +105,7 @@ func (e *Engine) requestRepair(c *state.Change, s *subscription.Subscription, sc
 		if since == "" || !gap.certain || gap.filtered {
 			// Records from before the subscription are not missing, but the gap's own last commit always is.
 			justBeforeEnd := syntax.TID(syntax.TIDTime(gap.through).Add(-time.Microsecond), 0)
-			since = max(since, min(syntax.TID(s.FiltersAt, 0), justBeforeEnd))
+			since = max(since, min(syntax.TID(gap.namedAt, 0), justBeforeEnd))
 		}
 		j = &state.Job{
 			Scope: scope, Phase: j.Phase, Task: state.Repair, Serial: c.NewSerial(),
@@ -104,7 +123,7 @@ func (e *Engine) resync(c *state.Change, gap chainGap, skew time.Duration) {
 		s := e.registry.ByNumber(number)
 		// A repository's rev says exactly what it covers. Jetstream shows only the commits that match, so there a
 		// gap from before the subscription has to be told by its date.
-		if s != nil && s.Backfill != nil && (s.Backfill.Source == wire.FromRepos || !gap.predates(s, skew)) {
+		if s != nil && s.Backfill != nil && (s.Backfill.Source == wire.FromRepos || !e.gapFor(c, s, gap).predates(skew)) {
 			e.passOrHold(c, s, newSync(gap.did, gap.through))
 		}
 	}
@@ -120,7 +139,7 @@ func newSync(did, rev string) *event.Event {
 // requestResync has a repository sent again, once it has reached the rev through. salt goes into the records' ids.
 func (e *Engine) requestResync(c *state.Change, s *subscription.Subscription, scope state.Scope, through, salt string) {
 	j := c.Job(scope)
-	j.Unnamed = !s.Names(scope.DID)
+	j.Unnamed = !e.names(s, scope.DID)
 	if _, size := e.db.JobsSize(); j.Unnamed && size > e.db.MaxBytes()/100*unnamedJobsPercent {
 		e.giveUpResync(c, s, scope.DID)
 		return

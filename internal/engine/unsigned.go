@@ -10,22 +10,31 @@ import (
 
 // applyEvent handles an event that comes without a commit: a label, an identity or account event, or anything
 // from Jetstream.
-func (e *Engine) applyEvent(c *state.Change, ev *event.Event, readAt time.Time) {
+func (e *Engine) applyEvent(c *state.Change, in *Input) {
+	ev, readAt := in.Event, in.ReadAt
 	if ev.Kind == event.KindLabel {
 		if e.isNew(c, ev) {
-			e.route(c, ev)
+			e.updateLabelSets(c, ev)
+			e.routeLive(c, ev, in)
 		}
 		return
 	}
 	if len(ev.Rev) > 0 && !e.advanceHead(c, ev, readAt) {
 		return
 	}
+	if ev.Kind == event.KindCommit {
+		e.updateSets(c, ev, in)
+	}
+	ev.Sets = e.setsAtPlace(ev.DID, in)
 	if !e.concerns(&c.View, ev) || !e.isNew(c, ev) {
 		return
 	}
 	if ev.Kind == event.KindAccount && (predatesHead(c, ev, readAt) || !noteStatus(c, state.Scope{DID: string(ev.DID)}, ev, readAt)) {
 		e.reject(rejectOldStatus)
 		return
+	}
+	if ev.Kind == event.KindAccount {
+		e.updateSetsOfOwner(c, ev)
 	}
 	e.route(c, ev)
 }
@@ -67,7 +76,7 @@ func (e *Engine) isNew(c *state.Change, ev *event.Event) bool {
 // must not reach a bot, and a subscription with a backfill downloads the repository for itself.
 func (e *Engine) advanceHead(c *state.Change, ev *event.Event, readAt time.Time) bool {
 	did, rev, isSync := string(ev.DID), string(ev.Rev), ev.Kind == event.KindSync
-	head, named := c.Head(did), e.registry.Index.Named(ev.DID)
+	head, named := c.Head(did), e.registry.Named(ev.DID)
 	if rev < head.Rev || rev == head.Rev && head.FromSync {
 		return false
 	}

@@ -18,7 +18,7 @@ import (
 // It is asked of every commit on the network, and uses scratch so that it allocates nothing.
 func (e *Engine) WantsCommit(f *subscribe.Frame, scratch *match.Event) bool {
 	index := &e.registry.Index
-	if index.Named(f.DID) || f.Withheld && len(e.registry.ReadingUnnamedAccounts()) > 0 {
+	if e.expectMembers(f) || index.MayBeNamed(f.DID) || f.Withheld && len(e.registry.ReadingUnnamedAccounts()) > 0 {
 		return true
 	}
 	for i := range f.Ops {
@@ -78,17 +78,22 @@ func (e *Engine) WantsMarker(ev *event.Event) (wants bool, err error) {
 	return wants, err
 }
 
-// WantsLabel reports whether a label matches any filter.
-func (e *Engine) WantsLabel(ev *event.Event) bool { return len(e.matching(ev)) > 0 }
+// WantsLabel reports whether a label changes a set or matches any filter.
+func (e *Engine) WantsLabel(ev *event.Event) bool {
+	return len(e.setsOfLabel(ev)) > 0 || len(e.matching(ev)) > 0
+}
 
 func (e *Engine) concerns(v *state.View, ev *event.Event) bool {
 	index := &e.registry.Index
+	if e.registry.Sets.InRepository(ev.DID) != nil { // The look-up for an identity event also fetches its key.
+		return true
+	}
 	if ev.Kind == event.KindIdentity {
 		// A `where` may ask about the handle, which is not known before the look-up.
 		if index.WantsRecord(&ev.Event) || index.Named(ev.DID) && index.HasContent() {
 			return true
 		}
-	} else if index.Named(ev.DID) {
+	} else if index.MayBeNamed(ev.DID) {
 		return true
 	}
 	return len(e.recipients(v, ev)) > 0 || len(e.observers(ev)) > 0

@@ -46,7 +46,7 @@ func (e *Engine) findUnfinishedWork() error {
 			e.deferring[number] = v.HasJob(deferredScope(number))
 		}
 		for _, s := range e.registry.All() {
-			if !s.Live() || v.Progress(s.Number).Phase != state.Passing {
+			if p := v.Progress(s.Number); !s.Live() || p.Phase != state.Passing || len(p.Plans) > 0 {
 				e.addWork(s.Number, Work{})
 			}
 		}

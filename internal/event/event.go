@@ -18,6 +18,7 @@ const (
 	KindAccount  = "account"
 	KindSync     = "sync"
 	KindLabel    = "label"
+	KindMember   = "member"
 	KindGap      = "gap"
 )
 
@@ -39,6 +40,7 @@ const (
 const (
 	GapExpired    = "expired"
 	GapUpstream   = "upstream"
+	GapLoading    = "loading"
 	GapChain      = "chain"
 	GapDamaged    = "damaged"
 	GapUnverified = "unverified"
@@ -50,8 +52,9 @@ const InvalidHandle = "handle.invalid"
 // An Event is ready to be matched and encoded. Held events are stored as CBOR under these field names.
 type Event struct {
 	match.Event
-	Prev []byte // binary CID of the record before, if known
-	Gap  *Gap
+	Prev    []byte // binary CID of the record before, if known
+	Gap     *Gap
+	SetName string // For a member event, this is the set as filters name it.
 	// Salt goes into the id of an event that is sent again on purpose, such as a record after a sync.
 	// Without it, a receiver that drops repeated ids would drop the event.
 	Salt string
@@ -116,6 +119,8 @@ func (e *Event) ID() string {
 	case KindLabel:
 		l := e.Label
 		b = appendFields(b, l.Src, l.URI, l.CID, l.Val, strconv.FormatBool(l.Neg), l.Cts, l.Exp)
+	case KindMember:
+		b = appendFields(b, e.SetName, strconv.FormatBool(e.Active))
 	case KindGap:
 		b = appendFields(b, e.Gap.Reason, strconv.FormatUint(e.Gap.Dropped, 10))
 		if e.Salt == "" {

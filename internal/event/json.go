@@ -25,6 +25,8 @@ func (e *Event) JSON(matched []string) []byte {
 		l := e.Label
 		o = o.text("src", l.Src).text("uri", l.URI).optional("cid", l.CID).text("val", l.Val)
 		o = o.flag("neg", l.Neg).text("cts", l.Cts).optional("exp", l.Exp)
+	case KindMember:
+		o = o.text("set", e.SetName).flag("active", e.Active)
 	case KindGap:
 		o = o.text("reason", e.Gap.Reason)
 		if !e.Gap.From.IsZero() {

@@ -54,9 +54,9 @@ func (s *service) audit(ctx context.Context) (finished bool) {
 			named[did] = true
 		}
 	}
-	unchecked := slices.Collect(maps.Keys(named))
+	unchecked := s.auditAccounts(ctx, slices.AppendSeq(s.Registry.Sets.Repositories(), maps.Keys(named)))
+	unchecked = append(unchecked, s.auditMembers(ctx)...)
 	for round := 1; ; round++ {
-		unchecked = s.auditAccounts(ctx, unchecked)
 		if len(unchecked) == 0 || round == auditRounds {
 			return ctx.Err() == nil
 		}
@@ -67,7 +67,24 @@ func (s *service) audit(ctx context.Context) (finished bool) {
 		case <-ctx.Done():
 			return false
 		}
+		unchecked = s.auditAccounts(ctx, unchecked)
 	}
+}
+
+// auditMembers goes through the sets a page at a time, and returns the first of the members that could not be checked.
+func (s *service) auditMembers(ctx context.Context) (failed []string) {
+	const page, maxFailed = 1000, 10_000
+	for _, set := range s.Registry.Sets.All() {
+		for after := ""; ctx.Err() == nil; {
+			members, _ := s.DB.Members(set.ID, after, page) // A failing database stops hookd.
+			if len(members) == 0 {
+				break
+			}
+			after, failed = members[len(members)-1], append(failed, s.auditAccounts(ctx, members)...)
+			failed = failed[:min(len(failed), maxFailed)]
+		}
+	}
+	return failed
 }
 
 // auditAccounts returns the accounts that could not be checked.
@@ -91,7 +108,7 @@ func (s *service) auditAccounts(ctx context.Context, dids []string) (failed []st
 }
 
 func (s *service) auditAccount(ctx context.Context, did string) error {
-	if ctx.Err() != nil || !s.Registry.Index.Named([]byte(did)) {
+	if ctx.Err() != nil || !s.Registry.Named([]byte(did)) {
 		return ctx.Err()
 	}
 	head, err := s.DB.Head(did)

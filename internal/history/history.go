@@ -3,7 +3,7 @@
 // The engine decides what is needed, and writes it down as jobs. Each subscription that has any gets a runner, a
 // goroutine that downloads and verifies repositories (repository.go) or reads Jetstream (jetstream.go), and hands the
 // records to the engine a chunk at a time. The engine records progress together with each chunk, so nothing in this
-// package has to survive a restart.
+// package has to survive a restart. Sets of accounts are loaded in the same way (sets.go).
 package history
 
 import (
@@ -17,7 +17,9 @@ import (
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/internal/atproto/pds"
+	"github.com/hookd/hookd/internal/atproto/relay"
 	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/source"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/subscription/lifecycle"
@@ -29,6 +31,9 @@ type Options struct {
 	Registry  *subscription.Registry
 	Engine    *engine.Engine
 	Lifecycle *lifecycle.Manager
+	Repos     *source.Repos
+	Labelers  *source.Labelers
+	Relay     *relay.Client
 	Resolver  *identity.Resolver
 	Guarded   *http.Client             // for PDSes
 	Jetstream func() *jetstream.Client // makes a new client
@@ -52,6 +57,7 @@ func Run(ctx context.Context, o Options) error {
 	s.downloads.removeLeftovers()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.runAudits(ctx) })
+	group.Go(func() error { return (&setLoader{service: s}).run(ctx, group) })
 	for {
 		select {
 		case <-ctx.Done():

@@ -45,6 +45,9 @@ func (r *runner) backfillFromJetstream(ctx context.Context) error {
 			}
 			continue
 		}
+		if !r.Engine.SetsReady(s) {
+			return nil
+		}
 		reader := &jetstreamReader{runner: r, backfill: engine.JetstreamBackfill{Subscription: s, Progress: *progress}}
 		err = reader.read(ctx)
 		if reader.backfill.Progress.Cursor > progress.Cursor {

@@ -46,7 +46,11 @@ func (r *runner) doJob(ctx context.Context, scope state.Scope) error {
 
 // tryDownload makes one attempt at a job, and tells the engine if it fails.
 func (r *runner) tryDownload(ctx context.Context, j *state.Job) error {
-	err := r.sendRepository(ctx, j)
+	send := r.sendRepository
+	if j.Task == state.PastLabels {
+		send = r.sendPastLabels
+	}
+	err := send(ctx, j)
 	if err == nil || ctx.Err() != nil || errors.Is(err, engine.ErrStale) || errors.Is(err, errReceiverStalled) {
 		return nil
 	}
@@ -91,7 +95,7 @@ func (r *runner) sendRepository(ctx context.Context, j *state.Job) error {
 // keysSince chooses the record keys that a backfill's `since` lets through.
 func (r *runner) keysSince(j *state.Job) func(rkey string) bool {
 	var since string
-	if s := r.Registry.ByNumber(r.number); j.FirstHistory && s != nil && s.Backfill != nil && !s.Backfill.Since.IsZero() {
+	if s := r.Registry.ByNumber(r.number); s != nil && s.Backfill != nil && !s.Backfill.Since.IsZero() && (j.FirstHistory || !s.BackfillsFromJetstream()) {
 		since = syntax.TID(s.Backfill.Since, 0)
 	}
 	return func(rkey string) bool { return rkey >= since || !syntax.IsTID(rkey) }

@@ -17,6 +17,9 @@ import (
 // maxWorkers is how many accounts of one subscription are downloaded at once.
 const maxWorkers = 8
 
+// maxPlanned is how many accounts may await their first history before no more members of sets are given jobs.
+const maxPlanned = 500
+
 var errReceiverStalled = errors.New("the receiver is taking nothing")
 
 // A runner does one subscription's work, and ends when there is none left.
@@ -93,18 +96,28 @@ func (r *runner) workUntilDone(ctx context.Context, workers *errgroup.Group) (re
 		if err := r.backfillFromJetstream(ctx); err != nil {
 			return false, err
 		}
-		unfinished, nextDue, err := r.startDueJobs(ctx, workers)
+		s := r.Registry.ByNumber(r.number)
+		// A change to the subscription wakes the runner, and so does a set that becomes ready.
+		waitsForSets := s != nil && s.Backfill != nil && !r.Engine.SetsReady(s)
+		paused := waitsForSets || s != nil && !s.Delivering()
+		scan, err := r.startDueJobs(ctx, workers, paused)
+		if err == nil && !paused && scan.holding < maxPlanned {
+			var planned bool
+			if planned, err = r.Engine.PlanMembers(r.number); planned && err == nil {
+				continue
+			}
+		}
 		if err != nil {
 			return false, err
 		}
-		if unfinished == 0 && len(r.slots) == 0 {
+		if scan.unfinished == 0 && len(r.slots) == 0 && !waitsForSets {
 			if r.finishSnapshot(ctx) && r.retire(ctx) {
 				return true, nil
 			}
 			continue
 		}
-		_ = backoff.Sleep(ctx, time.Duration(unfinished)*100*time.Microsecond) // Scanning the jobs must stay a small share of the time.
-		r.sleep(ctx, nextDue)
+		_ = backoff.Sleep(ctx, time.Duration(scan.unfinished)*100*time.Microsecond) // Scanning the jobs must stay a small share of the time.
+		r.sleep(ctx, scan.nextDue)
 	}
 	return false, nil
 }
@@ -153,10 +166,15 @@ func (r *runner) releaseAccounts(ctx context.Context) error {
 	return err
 }
 
-// startDueJobs gives a worker to each job that is due. It returns how many jobs are unfinished, and when the next is due.
-func (r *runner) startDueJobs(ctx context.Context, workers *errgroup.Group) (unfinished int, nextDue time.Time, err error) {
-	s := r.Registry.ByNumber(r.number)
-	paused := s != nil && !s.Delivering() // Its next change wakes the runner.
+// A jobScan is what one pass over a subscription's jobs found.
+type jobScan struct {
+	unfinished int
+	holding    int       // This many of them hold live events.
+	nextDue    time.Time // This is zero if none is waiting for a time.
+}
+
+// startDueJobs gives a worker to each job that is due. If paused is set, it only has held events released.
+func (r *runner) startDueJobs(ctx context.Context, workers *errgroup.Group, paused bool) (scan jobScan, err error) {
 	for at := (state.Scope{Subscription: r.number}); ctx.Err() == nil; {
 		var due bool
 		err = r.DB.VisitJobs(at, func(j *state.Job) bool {
@@ -164,13 +182,15 @@ func (r *runner) startDueJobs(ctx context.Context, workers *errgroup.Group) (unf
 			if j.Task == state.NoTask && j.Phase == state.Passing {
 				return true
 			}
-			unfinished++
+			if scan.unfinished++; j.Phase == state.Holding {
+				scan.holding++
+			}
 			if _, busy := r.busy.Load(j.DID); busy || paused && j.Phase != state.Releasing {
 				return true
 			}
 			due = j.Phase == state.Releasing || !j.NextAt.After(time.Now())
-			if !due && (nextDue.IsZero() || j.NextAt.Before(nextDue)) {
-				nextDue = j.NextAt
+			if !due && (scan.nextDue.IsZero() || j.NextAt.Before(scan.nextDue)) {
+				scan.nextDue = j.NextAt
 			}
 			return !due
 		})
@@ -179,7 +199,7 @@ func (r *runner) startDueJobs(ctx context.Context, workers *errgroup.Group) (unf
 		}
 		r.startWorker(ctx, workers, at)
 	}
-	return unfinished, nextDue, err
+	return scan, err
 }
 
 func (r *runner) startWorker(ctx context.Context, workers *errgroup.Group, scope state.Scope) {

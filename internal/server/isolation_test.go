@@ -84,7 +84,7 @@ func TestAPausedBackfillLeavesOthersRoomToHoldEvents(t *testing.T) {
 	alice.Write(note("between", "x"))
 	bot.next("create between")
 	close(answer)
-	s.next("past create old", "past create between")
+	s.next("past create between", "past create old")
 	call[wire.Ref](w, http.MethodDelete, paused.path, nil)
 	w.eventually("nothing is held", func() bool { held, _ := w.server.db.HeldSize(); return held == 0 })
 }

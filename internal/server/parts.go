@@ -10,6 +10,7 @@ import (
 	"github.com/hookd/hookd/internal/api/dashboard"
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/atproto/jetstream"
+	"github.com/hookd/hookd/internal/atproto/relay"
 	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/guard"
 	"github.com/hookd/hookd/internal/history"
@@ -26,7 +27,7 @@ func (s *Server) makeParts() (err error) {
 	}
 	s.meter.startedAt, s.meter.rejections = time.Now(), map[string]uint64{}
 	s.dispatcher = deliver.New(deliver.Options{Client: c.Webhooks, GiveUpAfter: s.db.Retention(), UserAgent: "hookd/" + c.Version, Log: c.Log})
-	s.engine, err = engine.New(engine.Options{DB: s.db, Registry: s.registry, Reject: s.meter.reject, Log: c.Log})
+	s.engine, err = engine.New(engine.Options{DB: s.db, Registry: s.registry, Reject: s.meter.reject, Log: c.Log, GuestAccounts: c.Guests.Accounts})
 	if err != nil {
 		return err
 	}
@@ -66,8 +67,11 @@ func (s *Server) newJetstreamClient() *jetstream.Client {
 }
 
 func (s *Server) runHistory(ctx context.Context) error {
+	transport := guard.TrustedTransport()
+	defer transport.CloseIdleConnections()
 	return history.Run(ctx, history.Options{
 		DB: s.db, Registry: s.registry, Engine: s.engine, Lifecycle: s.lifecycle, Resolver: s.resolver,
+		Repos: s.repos, Labelers: s.labelers, Relay: &relay.Client{URL: s.config.Relay, HTTP: &http.Client{Transport: transport}},
 		Guarded: s.guarded, Jetstream: s.newJetstreamClient, Folder: s.config.Data, Log: s.config.Log,
 	})
 }
@@ -75,7 +79,7 @@ func (s *Server) runHistory(ctx context.Context) error {
 func (s *Server) apiHandler() http.Handler {
 	c := s.config
 	return api.New(api.Options{
-		DB: s.db, Registry: s.registry, Lifecycle: s.lifecycle, Resolver: s.resolver, Guard: s.policy(),
+		DB: s.db, Registry: s.registry, Engine: s.engine, Lifecycle: s.lifecycle, Resolver: s.resolver, Guard: s.policy(),
 		AdminToken: c.AdminToken, ServiceDID: c.ServiceDID, PublicURL: c.PublicURL, Allow: c.Allow, Labeler: c.Labeler, Guests: c.Guests,
 		Status: s.status, CheckJetstream: s.newJetstreamClient().CheckKey, Dashboard: dashboard.Handler(),
 		Ready:            func() bool { return s.repos.Status().Connected },

@@ -117,7 +117,7 @@ func (s *Server) run(ctx context.Context, public, metrics net.Listener) error {
 		g.Go(func() error { return s.serve(ctx, metrics, s.metricsHandler()) })
 	}
 	g.Go(func() error {
-		return s.db.Maintain(ctx, func(did string) bool { return s.registry.Index.Named([]byte(did)) })
+		return s.db.Maintain(ctx, func(did string) bool { return s.registry.Named([]byte(did)) })
 	})
 	g.Go(func() error { return s.repos.Run(ctx) })
 	g.Go(func() error { return s.runHistory(ctx) })

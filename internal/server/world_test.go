@@ -88,11 +88,6 @@ func (w *world) eventually(what string, holds func() bool) {
 	}
 }
 
-func (w *world) rejected(reason string) {
-	w.Helper()
-	w.eventually("something is rejected as "+reason, func() bool { return w.server.status().Rejections[reason] > 0 })
-}
-
 func (w *world) fetch(method, url string, body []byte) []byte {
 	w.Helper()
 	req, err := http.NewRequestWithContext(w.ctx, method, url, bytes.NewReader(body))
@@ -124,9 +119,10 @@ func call[T any](w *world, method, path string, body *wire.SubscriptionRequest) 
 // A subscriber is a subscription and its receiver.
 type subscriber struct {
 	*simnet.Receiver
-	w    *world
-	path string
-	read int // how many events next has returned
+	w      *world
+	path   string
+	read   int    // how many events next has passed
+	ignore string // next leaves out the events that brief writes like this
 }
 
 func (w *world) subscribe(backfill *wire.BackfillRequest, filters ...match.Filter) *subscriber {
@@ -163,18 +159,34 @@ func (s *subscriber) backfilled() (progress *wire.BackfillProgress) {
 // next checks that these events, as brief writes them, are the next to arrive.
 func (s *subscriber) next(want ...string) []simnet.Event {
 	s.w.Helper()
-	_, err := s.WaitEvents(s.w.ctx, s.read+len(want))
-	events := s.Events()[s.read:]
-	events = events[:min(len(events), len(want))]
-	var got []string
-	for _, e := range events {
-		got = append(got, brief(e))
+	events, got := s.take(len(want))
+	if !slices.Equal(got, want) {
+		s.w.Fatalf("got  %q\nwant %q", got, want)
 	}
-	if err != nil || !slices.Equal(got, want) {
-		s.w.Fatalf("got  %q\nwant %q (%v)", got, want, err)
-	}
-	s.read += len(want)
 	return events
+}
+
+// nextInAnyOrder is next for events that may overtake each other.
+func (s *subscriber) nextInAnyOrder(want ...string) []simnet.Event {
+	s.w.Helper()
+	events, got := s.take(len(want))
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		s.w.Fatalf("got  %q\nwant %q", got, want)
+	}
+	return events
+}
+
+// take returns fewer than count events if the test runs out of time.
+func (s *subscriber) take(count int) (events []simnet.Event, briefs []string) {
+	for ; len(events) < count; s.read++ {
+		if _, err := s.WaitEvents(s.w.ctx, s.read+1); err != nil {
+			break
+		}
+		if e := s.Events()[s.read]; brief(e) != s.ignore {
+			events, briefs = append(events, e), append(briefs, brief(e))
+		}
+	}
+	return events, briefs
 }
 
 // holds waits until a receiver that drops repeated ids and folds the rest has exactly these accounts' records.
@@ -198,6 +210,9 @@ func brief(e simnet.Event) string {
 	words := []string{cmp.Or(e.Commit.Operation, e.Kind), e.Commit.RKey, e.Identity.Handle, e.Account.Status, e.Label.Val, e.Gap.Reason}
 	if e.Label.Neg {
 		words = append(words, "negated")
+	}
+	if e.Kind == "member" {
+		words = append(words, map[bool]string{true: "joined", false: "left"}[e.Member.Active])
 	}
 	if !e.Live {
 		words = slices.Insert(words, 0, "past")

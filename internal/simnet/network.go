@@ -39,6 +39,7 @@ type Network struct {
 	PLC     *Directory
 	PDS     *PDS
 	Handles *Faults // resolveHandle, keyed by handle
+	Authors *Faults // listReposByCollection, keyed by collection
 
 	options Options
 	server  *server
@@ -56,7 +57,7 @@ type Network struct {
 // New starts a network with no accounts.
 func New(o Options) (*Network, error) {
 	n := &Network{
-		Relay: newStream(o.KeepEvents), PLC: &Directory{}, PDS: &PDS{}, Handles: &Faults{},
+		Relay: newStream(o.KeepEvents), PLC: &Directory{}, PDS: &PDS{}, Handles: &Faults{}, Authors: &Faults{},
 		options: o, mux: http.NewServeMux(),
 		accounts: map[string]*Account{}, handles: map[string]*Account{},
 	}
@@ -67,6 +68,7 @@ func New(o Options) (*Network, error) {
 	n.base.hash("", nil)
 
 	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.subscribeRepos", n.Relay.serve)
+	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.listReposByCollection", n.listReposByCollection)
 	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.getRepo", n.getRepo)
 	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.getLatestCommit", n.getLatestCommit)
 	n.mux.HandleFunc("GET /xrpc/com.atproto.sync.getRepoStatus", n.getRepoStatus)

@@ -37,6 +37,7 @@ type Event struct {
 	Account  AccountEvent  `json:"account,omitzero"`
 	Sync     SyncEvent     `json:"sync,omitzero"`
 	Label    LabelEvent    `json:"label,omitzero"`
+	Member   MemberEvent   `json:"member,omitzero"`
 	Gap      GapEvent      `json:"gap,omitzero"`
 }
 

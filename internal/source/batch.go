@@ -60,7 +60,7 @@ func (r *Repos) sort(ctx context.Context, b *batch, it *item) (err error) {
 	}
 	switch {
 	case waits && !hasWaited:
-		b.StartWaiting = append(b.StartWaiting, &it.WaitingEvent)
+		b.Inputs = append(b.Inputs, engine.Input{Wait: &it.WaitingEvent})
 	case !waits && hasWaited:
 		b.StopWaiting = append(b.StopWaiting, &it.WaitingEvent)
 	}
@@ -80,6 +80,7 @@ func (r *Repos) addInput(b *batch, it *item) (outcome, error) {
 		return r.addSigned(b, it)
 	}
 	e := it.unsignedEvent()
+	e.Sets = it.Sets
 	if e.Kind == event.KindIdentity {
 		wanted, err := r.Engine.WantsMarker(e)
 		switch l := it.lookup; {
@@ -95,7 +96,7 @@ func (r *Repos) addInput(b *batch, it *item) (outcome, error) {
 	if e.Kind == event.KindCommit {
 		b.authors[it.DID] = true
 	}
-	b.Inputs = append(b.Inputs, engine.Input{Event: e, ReadAt: it.ReadAt})
+	b.Inputs = append(b.Inputs, it.input(nil, e))
 	return done, nil
 }
 
@@ -115,7 +116,7 @@ func (r *Repos) addSigned(b *batch, it *item) (outcome, error) {
 	switch {
 	case it.err == nil:
 		b.authors[it.DID] = true
-		b.Inputs = append(b.Inputs, engine.Input{Commit: &engine.Commit{Frame: it.Frame, Result: it.result}, ReadAt: it.ReadAt})
+		b.Inputs = append(b.Inputs, it.input(&engine.Commit{Frame: it.Frame, Result: it.result}, nil))
 	case isRejection && rejection != verify.ErrSignature:
 		r.Reject(string(rejection))
 	default:
@@ -127,7 +128,7 @@ func (r *Repos) addSigned(b *batch, it *item) (outcome, error) {
 // wantsSigned decides about the frames that the reader let through because they depend on earlier events.
 func (r *Repos) wantsSigned(b *batch, it *item) (bool, error) {
 	switch {
-	case it.wanted || r.verifyAll || r.Registry.Index.Named(it.Frame.DID) || b.authors[it.DID]:
+	case it.wanted || r.verifyAll || len(it.Sets) > 0 || r.Registry.Index.MayBeNamed(it.Frame.DID) || r.Registry.Named(it.Frame.DID) || b.authors[it.DID]:
 		return true, nil
 	case it.Frame.Kind == subscribe.Sync:
 		return r.Engine.WantsMarker(engine.SyncEvent(it.Frame))

@@ -50,6 +50,11 @@ func (it *item) unsignedEvent() *event.Event {
 	return e
 }
 
+// input makes a verified commit or another event out of the item.
+func (it *item) input(commit *engine.Commit, e *event.Event) engine.Input {
+	return engine.Input{Commit: commit, Event: e, ReadAt: it.ReadAt, Waited: it.Number != 0, Sets: it.Sets}
+}
+
 // loss describes the item as given up, with the events that it would have made if all that it says were true.
 func (it *item) loss(reason string) engine.Input {
 	loss := &engine.Loss{Reason: reason, Claims: []*event.Event{}}

@@ -103,7 +103,7 @@ func (j *jetstreamReader) neededFilter() jetstream.Filter {
 			filters = append(filters, s.Filters...)
 		}
 	}
-	f, needed := JetstreamFilter(filters)
+	f, needed := JetstreamFilter(append(filters, filtersOfSets(j.Registry.Sets.All())...))
 	if !needed {
 		return jetstream.Filter{Kinds: []string{event.KindSync}} // The rarest kind keeps the socket open at little cost.
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/sets"
 	"github.com/hookd/hookd/match"
 )
 
@@ -35,6 +36,26 @@ func JetstreamFilter(filters []match.Filter) (jetstream.Filter, bool) {
 	return union.Fit(), len(union.Kinds) > 0
 }
 
+// filtersOfSets returns filters for the events that change sets.
+//
+// A filter with didsIn asks Jetstream for every account. Naming the members would take a new connection for each
+// change, and the socket would have passed a new member's next events by then.
+func filtersOfSets(all []*sets.Set) (filters []match.Filter) {
+	for _, set := range all {
+		switch n := set.Name; {
+		case set.Unused || n.Kind == sets.Label || n.Kind == sets.Own:
+		case n.Kind == sets.Collection:
+			filters = append(filters, match.Filter{Collections: []string{n.Value}})
+		case n.Kind == sets.Follows || n.Kind == sets.Blocks:
+			filters = append(filters, match.Filter{DIDs: []string{n.Account}, Collections: []string{set.ItemCollection()}})
+		default:
+			collections := []string{sets.ListCollection, sets.ListItemCollection, sets.StarterPackCollection}
+			filters = append(filters, match.Filter{DIDs: []string{n.Account, set.Source().Account}, Collections: collections})
+		}
+	}
+	return filters
+}
+
 // jetstreamKinds lists the kinds of event that a filter needs from Jetstream, which has no labels.
 func jetstreamKinds(f match.Filter) []string {
 	labelled := len(f.Labels) > 0 || len(f.Labelers) > 0
@@ -45,7 +66,7 @@ func jetstreamKinds(f match.Filter) []string {
 		kinds = []string{event.KindCommit}
 	}
 	return slices.DeleteFunc(kinds, func(kind string) bool {
-		return kind == event.KindLabel || kind == event.KindCommit && labelled && !slices.Contains(f.Labelers, "self")
+		return kind == event.KindLabel || kind == event.KindMember || kind == event.KindCommit && labelled && !slices.Contains(f.Labelers, "self")
 	})
 }
 

@@ -20,7 +20,10 @@ import (
 // guestLabelRate is how many labels a second are read from a labeler that only guests name, and that may be a guest's own.
 const guestLabelRate = 200
 
-var errLabelerMoved = errors.New("the labeler's endpoint changed")
+var (
+	errLabelerMoved = errors.New("the labeler's endpoint changed")
+	errNoLabeler    = errors.New("its DID document has no labeler service and #atproto_label key")
+)
 
 // A labelReader reads one labeler's stream. It has a goroutine to itself, so waiting for its key delays nothing else.
 type labelReader struct {
@@ -75,7 +78,7 @@ func (r *labelReader) resolve(ctx context.Context) (*identity.Identity, error) {
 	for failures := 1; ; failures++ {
 		id, err := r.Resolver.Resolve(ctx, r.did, true)
 		if err == nil && (id.Labeler == "" || id.LabelKey == nil) {
-			err = errors.New("its DID document has no labeler service and #atproto_label key")
+			err = errNoLabeler
 			r.Resolver.Invalidate(r.did)
 		}
 		r.setProblem(err)

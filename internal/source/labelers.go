@@ -71,7 +71,7 @@ func (l *Labelers) Update(before, after *subscription.Subscription) {
 		}
 	}
 	for did := range after.Labelers() {
-		if after.Live() {
+		if after.Live() || slices.Contains(slices.Collect(after.SetLabelers()), did) { // A set may be shared with live ones.
 			l.subscribeLocked(did, after)
 		}
 	}

@@ -41,7 +41,7 @@ func (r *Repos) classOf(did string) lookupClass {
 	switch {
 	case !strings.HasPrefix(did, "did:plc:"):
 		return classWeb
-	case r.Registry.Index.Named([]byte(did)):
+	case r.Registry.Named([]byte(did)):
 		return classNamed
 	}
 	return classPLC

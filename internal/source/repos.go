@@ -74,7 +74,7 @@ func NewRepos(parts Parts, o ReposOptions) (r *Repos, err error) {
 		return nil, err
 	}
 	r.inbox = newInbox(r.saved, int(min(r.DB.MaxBytes()/32, 2<<20)))
-	r.lookups = newLookups(r.Resolver, r.Registry.Index.Named, r.inbox.wake)
+	r.lookups = newLookups(r.Resolver, r.Registry.Named, r.inbox.wake)
 	if o.Jetstream != nil {
 		r.reader = newJetstreamReader(parts, o.Jetstream, r.inbox, r.saved)
 	} else {
@@ -132,11 +132,13 @@ func (r *Repos) applyBatches(ctx context.Context) error {
 	tick := time.NewTicker(time.Second) // The cursor moves even while no frame is wanted.
 	defer tick.Stop()
 	for {
+		var ticked bool
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-r.inbox.ready:
 		case <-tick.C:
+			ticked = true
 			if err := errors.Join(r.checkWaiting(ctx), r.Engine.SendDueGaps()); err != nil {
 				return err
 			}
@@ -144,6 +146,9 @@ func (r *Repos) applyBatches(ctx context.Context) error {
 		start := time.Now()
 		if err := r.applyBatch(ctx); err != nil {
 			return err
+		}
+		if ticked {
+			r.Registry.Sets.ForgetExpected()
 		}
 		if !r.inbox.halfFull() && !r.lookups.hasLeftovers() {
 			_ = backoff.Sleep(ctx, batchEvery-time.Since(start))

@@ -52,12 +52,27 @@ func (v *verifiedCommit) rulesOut(rev string) bool {
 // retries is used only by the goroutine that makes batches. After a restart it is rebuilt as the waiting events fail again.
 type retries struct {
 	byDID     map[string]*retry
-	announced *simplelru.LRU[string, time.Time] // when each account's last #identity event was read
+	announced *simplelru.LRU[string, [2]time.Time] // when the first and the last of an account's recent #identity events were read
+	startedAt time.Time                            // Those read before this are not known.
 }
 
 func newRetries() retries {
-	announced, _ := simplelru.NewLRU[string, time.Time](maxRetries, nil) // It fails only for a size below 1.
-	return retries{byDID: map[string]*retry{}, announced: announced}
+	announced, _ := simplelru.NewLRU[string, [2]time.Time](maxRetries, nil) // It fails only for a size below 1.
+	return retries{byDID: map[string]*retry{}, announced: announced, startedAt: time.Now()}
+}
+
+func (r *retries) noteIdentityEvent(did string, readAt time.Time) {
+	times, _ := r.announced.Peek(did)
+	if readAt.Sub(times[1]) >= retryFor {
+		times[0] = readAt
+	}
+	r.announced.Add(did, [2]time.Time{times[0], readAt})
+}
+
+// mayFollowIdentityEvent reports whether an item may have been read shortly after an #identity event of its account.
+func (r *retries) mayFollowIdentityEvent(it *item) bool {
+	times, _ := r.announced.Peek(it.DID)
+	return it.ReadAt.Before(r.startedAt) || !times[0].After(it.ReadAt) && it.ReadAt.Sub(times[1]) < retryFor
 }
 
 // linkToVerified gives each item that has failed the next of its account's commits that has verified.
@@ -117,7 +132,7 @@ func (r *Repos) giveUpOrRetry(b *batch, it *item) outcome {
 }
 
 func (r *Repos) hasRoomToRetry(did string) bool {
-	return len(r.retries.byDID) < maxRetries || r.retries.byDID[did] != nil || r.Registry.Index.Named([]byte(did))
+	return len(r.retries.byDID) < maxRetries || r.retries.byDID[did] != nil || r.Registry.Named([]byte(did))
 }
 
 // scheduleRetry is called with the item that keeps an account waiting.
@@ -127,9 +142,7 @@ func (r *Repos) scheduleRetry(ctx context.Context, it *item) {
 		next = &retry{}
 		r.retries.byDID[it.DID] = next
 	}
-	announcedAt, _ := r.retries.announced.Peek(it.DID)
-	announcedBefore := !announcedAt.After(it.ReadAt) && it.ReadAt.Sub(announcedAt) < retryFor
-	next.mayLag = next.mayLag || announcedBefore || !errors.Is(it.err, verify.ErrSignature)
+	next.mayLag = next.mayLag || r.retries.mayFollowIdentityEvent(it) || !errors.Is(it.err, verify.ErrSignature)
 	next.at, next.markerReadAt = r.Resolver.NextRefresh(it.DID), time.Time{}
 	r.retryIfDue(ctx, it.DID, next)
 }

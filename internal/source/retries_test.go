@@ -145,8 +145,11 @@ func TestAnAnnouncedKeyIsWaitedForWithTheMarkersBehindIt(t *testing.T) {
 		a.RotateKey(simnet.K256)
 		w.send(marker("#identity", a), post(a, "a"), marker("#account", a))
 		w.want(time.Minute, "identity")
+		w.restart()
+		w.send(marker("#identity", a))
+		w.want(time.Minute)
 		w.directory.publish(a.DID, a.PublicKey)
-		w.want(time.Minute, "a", "account")
+		w.want(time.Minute, "a", "account", "identity")
 	})
 }
 
@@ -171,7 +174,7 @@ func TestAStreamOfForgeriesCausesFewLookupsAndGaps(t *testing.T) {
 		var dropped int
 		gaps := w.queuedAfter(15 * time.Minute)
 		for _, e := range gaps {
-			dropped += int(e.Gap.Dropped)
+			dropped += e.Gap.Dropped
 		}
 		if dropped != forgeries || len(gaps) > 12 || w.directory.requestCount() > 45 {
 			t.Errorf("%d gaps account for %d commits, after %d look-ups", len(gaps), dropped, w.directory.requestCount())

@@ -20,7 +20,7 @@ func (r *Repos) findKeys(items []*item) {
 		switch {
 		case it.isIdentity() && it.Number == 0:
 			r.Resolver.Invalidate(it.DID)
-			r.retries.announced.Add(it.DID, it.ReadAt)
+			r.retries.noteIdentityEvent(it.DID, it.ReadAt)
 		case it.wanted, it.isSigned() && (it.Number != 0 || r.retries.byDID[it.DID] != nil): // Any of these can end a retry.
 			it.identity, it.err = r.Resolver.Cached(it.DID)
 		}

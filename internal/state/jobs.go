@@ -15,6 +15,9 @@ type Scope struct {
 // Deferred is the DID of the Scope whose held events wait only to be matched.
 const Deferred = "deferred"
 
+// LabelsOf and a labeler's DID make the DID of the Scope that holds that labeler's labels.
+const LabelsOf = "labels:"
+
 func (s Scope) key() string { return store.NumberKey(s.Subscription) + s.DID }
 
 // A Phase says what happens to the live events in a Scope.
@@ -33,10 +36,11 @@ type Task uint8
 
 // These are the tasks.
 const (
-	NoTask   Task = iota
-	Backfill      // The whole repository is to be sent.
-	Resync        // A sync event is to be sent, and then the whole repository.
-	Repair        // The records that were written since a rev are to be sent.
+	NoTask     Task = iota
+	Backfill        // The whole repository is to be sent.
+	Resync          // A sync event is to be sent, and then the whole repository.
+	Repair          // The records that were written since a rev are to be sent.
+	PastLabels      // A labeler's labels are to be sent, from the sequence number in After.
 )
 
 // A Job is what one subscription still needs from one account's PDS. An account with nothing to do has a zero Job.
@@ -123,10 +127,11 @@ func (db *DB) SubscriptionsWithWork() ([]uint64, error) {
 	})
 }
 
-// Progress is how far a subscription's backfill has come. All but Records is about history from Jetstream,
-// which holds the live events of all accounts at once.
+// Progress is how far a subscription's backfill has come. All but Records and Plans is about history from
+// Jetstream, which holds the live events of all accounts at once.
 type Progress struct {
-	Records int64 // This counts the records that were queued.
+	Records int64     // This counts the records that were queued.
+	Plans   []SetPlan // These sets have members that have not been given their jobs yet.
 
 	Phase       Phase
 	Serial      uint64    // This changes when the backfill starts over or is cancelled.
@@ -137,6 +142,15 @@ type Progress struct {
 	First   int64 // History starts after this sequence number.
 	Cursor  int64 // It has been queued through this one.
 	Tip     int64 // The archive ends at this one.
+}
+
+// A SetPlan is how far a set's members have been given their jobs.
+type SetPlan struct {
+	Set     uint32
+	Serial  uint64
+	After   string // The members up to this DID have theirs.
+	Done    int64  // There are this many of them.
+	WasLive bool   // The subscription took the members' live events before it asked for their history.
 }
 
 func progressKey(subscription uint64) string { return "history " + store.NumberKey(subscription) }

@@ -93,3 +93,15 @@ func (v *View) StatusTime(s Scope) time.Time {
 	}
 	return time.Time{}
 }
+
+// SetPlannedEarly records that an account was given its job before a plan reached it.
+func (c *Change) SetPlannedEarly(plan SetPlan, did string) { c.noteOnce(plannedKey(plan, did)) }
+
+// PlannedEarly returns what SetPlannedEarly recorded.
+func (v *View) PlannedEarly(plan SetPlan, did string) bool {
+	return v.tx.Get(store.Recent, plannedKey(plan, did)) != nil
+}
+
+func plannedKey(plan SetPlan, did string) string {
+	return "planned " + store.NumberKey(plan.Serial) + did
+}

@@ -17,6 +17,7 @@ import (
 const (
 	waitingFrame = 'f'
 	waitingRow   = 'j'
+	waitingSets  = 's' // The content is the ids of sets as CBOR, and then another of these bytes with its own content.
 
 	waitingContentAt = 9
 )
@@ -26,6 +27,7 @@ type WaitingEvent struct {
 	Number uint64 // ascends in order of arrival; 0 until it is stored
 	DID    string
 	ReadAt time.Time
+	Sets   []uint32 // The account was in these sets at the event's place in the stream. It is nil if there were no sets.
 
 	// One of these is set, or neither if the stored event is damaged.
 	Frame *subscribe.Frame
@@ -41,6 +43,9 @@ func waitingPrefix(did string) string { return did + " " }
 // AddWaiting puts an event behind its account's other waiting events.
 func (c *Change) AddWaiting(w *WaitingEvent) {
 	value := binary.BigEndian.AppendUint64(nil, uint64(w.ReadAt.UnixNano()))
+	if w.Sets != nil {
+		value = append(append(value, waitingSets), encode(&w.Sets)...)
+	}
 	if w.Frame != nil {
 		value = append(append(value, waitingFrame), w.Frame.Raw...)
 	} else {
@@ -64,8 +69,15 @@ func decodeWaiting(key string, value []byte) WaitingEvent {
 		return w
 	}
 	w.ReadAt = time.Unix(0, int64(binary.BigEndian.Uint64(value)))
-	content := bytes.Clone(value[waitingContentAt:])
-	switch value[waitingContentAt-1] {
+	kind, content := value[waitingContentAt-1], bytes.Clone(value[waitingContentAt:])
+	if kind == waitingSets {
+		rest, err := cbor.UnmarshalFirst(content, &w.Sets)
+		if err != nil || len(rest) == 0 {
+			return w
+		}
+		kind, content = rest[0], rest[1:]
+	}
+	switch kind {
 	case waitingFrame:
 		if f := new(subscribe.Frame); f.Parse(content) == nil {
 			w.Frame, w.DID = f, string(f.DID)

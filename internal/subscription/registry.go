@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/hookd/hookd/internal/sets"
 	"github.com/hookd/hookd/match"
 )
 
@@ -20,6 +21,7 @@ var (
 // It is safe for concurrent use.
 type Registry struct {
 	Index match.Index // of the subscriptions that take live events, by Number
+	Sets  *sets.Catalog
 
 	guestsBudget *Budget
 
@@ -28,8 +30,9 @@ type Registry struct {
 	byNumber       map[uint64]*Subscription
 	byID           map[string]*Subscription
 	byName         map[ownedName]*Subscription
-	byOwner        map[string][]uint64 // ascending
-	all            []uint64            // ascending
+	byOwner        map[string][]uint64        // ascending
+	all            []uint64                   // ascending
+	setUsers       map[uint32]map[uint64]bool // by set
 	unnamedReaders map[uint64]bool
 	unnamedHistory []uint64 // replaced and never edited, since callers keep it
 }
@@ -43,15 +46,19 @@ type budgetKey struct {
 
 // NewRegistry returns an empty Registry.
 func NewRegistry() *Registry {
-	return &Registry{
+	r := &Registry{
+		Sets: sets.NewCatalog(), setUsers: map[uint32]map[uint64]bool{},
 		guestsBudget: newGuestsBudget(), budgets: map[budgetKey]*Budget{},
 		byNumber: map[uint64]*Subscription{}, byID: map[string]*Subscription{},
 		byName: map[ownedName]*Subscription{}, byOwner: map[string][]uint64{}, unnamedReaders: map[uint64]bool{},
 	}
+	r.Index.Members = r.Sets
+	return r
 }
 
 // Replace puts after in the place of before. before is nil for a new subscription, whose Number must be the
-// highest so far, and after is nil for a deleted one. Only the engine calls it.
+// highest so far, and after is nil for a deleted one. The sets that after names must be in Sets.
+// Only the engine calls it.
 func (r *Registry) Replace(before, after *Subscription) {
 	r.replaceInTables(before, after)
 	switch {
@@ -60,13 +67,17 @@ func (r *Registry) Replace(before, after *Subscription) {
 	case !after.Live():
 		r.Index.Delete(after.Number)
 	case before == nil || before.Set != after.Set || before.Guest != after.Guest || !before.Live():
-		r.Index.Put(after.Number, r.WithBudget(after))
+		r.Index.Put(after.Number, after.MatcherWithinBudget())
 	}
 }
 
 func (r *Registry) replaceInTables(before, after *Subscription) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if after != nil {
+		after.binding = r.bind(after)
+	}
+	r.replaceSetUserLocked(before, after)
 	if before.hasHistoryOfUnnamedAccounts() {
 		r.unnamedHistory = slices.DeleteFunc(slices.Clone(r.unnamedHistory), func(n uint64) bool { return n == before.Number })
 	}
@@ -86,11 +97,6 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 	}
 	if after != nil {
 		r.byNumber[after.Number], r.byID[after.ID] = after, after
-		if key := (budgetKey{after.Owner, after.Guest}); r.budgets[key] == nil && after.Guest {
-			r.budgets[key] = newGuestBudget(r.guestsBudget)
-		} else if r.budgets[key] == nil {
-			r.budgets[key] = newMemberBudget()
-		}
 		if after.Name != "" {
 			r.byName[ownedName{after.Owner, after.Name}] = after
 		}
@@ -112,19 +118,21 @@ func without(sorted []uint64, n uint64) []uint64 {
 	return slices.Delete(sorted, i, i+1)
 }
 
+func (r *Registry) budgetLocked(s *Subscription) *Budget {
+	key := budgetKey{s.Owner, s.Guest}
+	if r.budgets[key] == nil && s.Guest {
+		r.budgets[key] = newGuestBudget(r.guestsBudget)
+	} else if r.budgets[key] == nil {
+		r.budgets[key] = newMemberBudget()
+	}
+	return r.budgets[key]
+}
+
 // Budget returns the budget of a subscription's owner.
 func (r *Registry) Budget(s *Subscription) *Budget {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return cmp.Or(r.budgets[budgetKey{s.Owner, s.Guest}], r.guestsBudget) // The subscription may just have been deleted.
-}
-
-// WithBudget returns a subscription's filters, bound by its owner's budget. The admin's have no bound.
-func (r *Registry) WithBudget(s *Subscription) *match.Set {
-	if s.Owner == Admin || !slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return f.Where != "" }) {
-		return s.Set
-	}
-	return s.Set.WithBudget(r.Budget(s))
 }
 
 // ReadingUnnamedAccounts lists the subscriptions that take live commits through a filter without dids.

@@ -50,6 +50,8 @@ type Subscription struct {
 
 	Number uint64     `json:"-"` // its key in the database and the index; 0 until it is stored
 	Set    *match.Set `json:"-"` // its compiled filters; the pointer changes only when they do
+
+	binding *binding // The registry sets it.
 }
 
 // Compile makes Set from Filters, and puts Filters into normal form. The API has already accepted them.
@@ -99,15 +101,16 @@ func readsRepos(f match.Filter) bool {
 		slices.ContainsFunc(f.Kinds, func(kind string) bool { return kind != event.KindLabel })
 }
 
-func readsCommits(f match.Filter) bool {
+// ReadsCommits reports whether a filter can match a commit.
+func ReadsCommits(f match.Filter) bool {
 	return readsRepos(f) && (f.Kinds == nil || slices.Contains(f.Kinds, event.KindCommit))
 }
 
-// NamedAccounts yields the accounts in the dids of its filters for commits, some perhaps twice.
-// A nil subscription has none.
+// NamedAccounts yields the accounts in the dids of its filters for commits, some perhaps twice. It leaves out
+// those that must be in a set too. A nil subscription has none.
 func (s *Subscription) NamedAccounts() iter.Seq[string] {
 	return s.values(func(f match.Filter) []string {
-		if readsCommits(f) {
+		if ReadsCommits(f) && f.DIDsIn == nil {
 			return f.DIDs
 		}
 		return nil
@@ -116,11 +119,16 @@ func (s *Subscription) NamedAccounts() iter.Seq[string] {
 
 // Names reports whether NamedAccounts yields an account.
 func (s *Subscription) Names(did string) bool {
-	return slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return readsCommits(f) && slices.Contains(f.DIDs, did) })
+	return slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return ReadsCommits(f) && f.DIDsIn == nil && slices.Contains(f.DIDs, did) })
 }
 
-// Labelers yields the DIDs of its labelers, some perhaps twice. A nil subscription has none.
+// Labelers yields the labelers of its filters and of its sets, some perhaps twice. A nil subscription has none.
 func (s *Subscription) Labelers() iter.Seq[string] {
+	return slices.Values(slices.AppendSeq(slices.Collect(s.FilterLabelers()), s.SetLabelers()))
+}
+
+// FilterLabelers yields the labelers whose labels it gets, some perhaps twice.
+func (s *Subscription) FilterLabelers() iter.Seq[string] {
 	return s.values(func(f match.Filter) []string {
 		return slices.DeleteFunc(slices.Clone(f.Labelers), func(did string) bool { return did == selfLabeler })
 	})
@@ -145,12 +153,12 @@ func (s *Subscription) hasHistoryOfUnnamedAccounts() bool {
 
 // readsUnnamedAccounts reports whether it takes live commits through a filter without dids.
 func (s *Subscription) readsUnnamedAccounts() bool {
-	return s != nil && s.Live() && slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return f.DIDs == nil && readsCommits(f) })
+	return s != nil && s.Live() && slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return f.DIDs == nil && f.DIDsIn == nil && ReadsCommits(f) })
 }
 
 // GetsMarkersOfAuthors reports whether it gets the markers of every account from which it has been sent a record.
 func (s *Subscription) GetsMarkersOfAuthors() bool {
 	return slices.ContainsFunc(s.Filters, func(f match.Filter) bool {
-		return f.DIDs == nil && f.Kinds == nil && f.Operations == nil && f.Labels == nil && f.Labelers == nil
+		return f.DIDs == nil && f.DIDsIn == nil && f.Kinds == nil && f.Operations == nil && f.Labels == nil && f.Labelers == nil
 	})
 }

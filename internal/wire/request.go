@@ -37,6 +37,7 @@ type BackfillRequest struct {
 	Since     *time.Time `json:"since,omitzero"`
 	AfterSeq  *int64     `json:"afterSeq,omitzero"`
 	BeforeSeq *int64     `json:"beforeSeq,omitzero"`
+	Labels    *bool      `json:"labels,omitzero"`
 	Snapshot  *bool      `json:"snapshot,omitzero"`
 }
 

@@ -61,6 +61,7 @@ type Backfill struct {
 	AfterSeq  int64     `json:"afterSeq,omitempty"`
 	BeforeSeq int64     `json:"beforeSeq,omitempty"`
 	Snapshot  bool      `json:"snapshot,omitempty"`
+	Labels    bool      `json:"labels,omitempty"`
 }
 
 // Stats show how a subscription's deliveries are going, and why none arrive if that is so.
@@ -77,6 +78,7 @@ type Stats struct {
 	NextAttempt  time.Time         `json:"nextAttempt,omitzero"`
 	WhereErrors  uint64            `json:"whereErrors,omitempty"`
 	Upstreams    []Upstream        `json:"upstreams,omitempty"` // those that this subscription depends on
+	Sets         []SetStats        `json:"sets,omitempty"`
 	Backfill     *BackfillProgress `json:"backfill,omitempty"`
 }
 

@@ -27,6 +27,7 @@ var layers = [][]string{
 	{"internal/atproto", "internal/wire", "internal/event"},
 	{"internal/include"},
 	{"internal/render"},
+	{"internal/sets"},
 	{"internal/subscription"},
 	{"internal/state"},
 	{"internal/engine"},

@@ -29,6 +29,11 @@ func (m *Manager) Show(s *subscription.Subscription) (shown wire.Subscription, e
 		shown.Stats.Upstreams = append(shown.Stats.Upstreams, m.opts.Repos.Status())
 	}
 	shown.Stats.Upstreams = append(shown.Stats.Upstreams, m.opts.Labelers.StatusFor(s)...)
+	for _, id := range s.SetIDs() {
+		if set := m.opts.Registry.Sets.ByID(id); set != nil {
+			shown.Stats.Sets = append(shown.Stats.Sets, set.Stats())
+		}
+	}
 	lag, err := m.opts.Engine.DeferredLag(s)
 	for i, u := range shown.Stats.Upstreams {
 		shown.Stats.Upstreams[i].LagMs = max(u.LagMs, lag.Milliseconds())

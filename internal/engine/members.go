@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/sets"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/match"
+)
+
+// Every change to a set's members goes through a setEdit, whether it comes from the stream, a load or the API.
+
+const (
+	// setsPercent is the share of --max-disk that all sets may take.
+	setsPercent = 25
+	// maxMembers bounds the memory of all sets together.
+	maxMembers = 5_000_000
+)
+
+// A setEdit is a copy of a set that is being changed inside one Change.
+type setEdit struct {
+	sets.Set
+	e *Engine
+	c *state.Change
+
+	cause     string // This goes into the ids of member events.
+	unlimited bool   // The limits have been checked for the whole change.
+	changed   bool   // An account has joined or left.
+	// The set may have this many members, as far as guests' quotas go. It is worked out at the first join.
+	guestLimit *int64
+}
+
+func (e *Engine) editSet(c *state.Change, id uint32, cause string, edit func(*setEdit)) {
+	if set := e.registry.Sets.ByID(id); set != nil {
+		s := &setEdit{Set: *set, e: e, c: c, cause: cause}
+		if edit(s); s.Set != *set {
+			e.saveSet(c, s.Set)
+		}
+	}
+}
+
+func (e *Engine) saveSet(c *state.Change, set sets.Set) {
+	c.PutSet(&set)
+	e.registry.Sets.Put(&set)
+	if set.NeedsLoad() || set.Unused {
+		c.AfterCommit(func() { signal(e.setsDue) })
+	}
+}
+
+// limitReached says which limit keeps a set from taking this many more members, or returns "".
+func (s *setEdit) limitReached(more int) string {
+	const bytesPerMember = 64
+	if s.guestLimit == nil {
+		s.guestLimit = new(s.e.guestLimit(s.ID))
+	}
+	switch {
+	case s.Count+int64(more) > *s.guestLimit:
+		return fmt.Sprintf("a guest may have %d accounts in all", s.e.guestAccounts)
+	case s.e.registry.Sets.Members()+more > maxMembers:
+		return fmt.Sprintf("all sets together may have %d members", maxMembers)
+	case s.e.db.SetsSize()+int64(more)*bytesPerMember > s.e.db.MaxBytes()/100*setsPercent:
+		return "sets have used their quarter of --max-disk"
+	}
+	return ""
+}
+
+// addItemOf counts one more item for an account, and reports false if the set has no room for it.
+func (s *setEdit) addItemOf(did string) bool {
+	m, newMembers := s.c.Member(s.ID, did), 0
+	if m.Items == 0 {
+		m.JoinedAt, newMembers = time.Now(), 1
+	}
+	if limit := s.limitReached(newMembers); limit != "" && !s.unlimited {
+		s.Full = "it has stopped growing, because " + limit
+		return false
+	}
+	m.Items++
+	s.c.SetMember(s.ID, did, m)
+	if m.Items == 1 {
+		s.Count++
+		s.e.registry.Sets.AddMember(s.ID, did)
+		s.announce(did, true)
+	}
+	return true
+}
+
+// removeItemOf counts one item fewer for a member, who leaves with the last.
+func (s *setEdit) removeItemOf(did string) {
+	m := s.c.Member(s.ID, did)
+	m.Items--
+	s.c.SetMember(s.ID, did, m)
+	if m.Items == 0 {
+		s.Count--
+		s.e.registry.Sets.RemoveMember(s.ID, did)
+		s.announce(did, false)
+	}
+}
+
+// join and leave are for the sets that have no items.
+func (s *setEdit) join(did string) {
+	if s.c.Member(s.ID, did).Items == 0 {
+		s.addItemOf(did)
+	}
+}
+
+func (s *setEdit) leave(did string) {
+	if s.c.Member(s.ID, did).Items > 0 {
+		s.removeItemOf(did)
+	}
+}
+
+// putItem takes in a version of an item, unless a later one is stored.
+func (s *setEdit) putItem(item state.Item) {
+	old := s.c.Item(s.ID, item.Key)
+	if old.Version > item.Version && old.Generation >= s.ListGeneration {
+		item = old
+	}
+	if item.Expires != 0 && item.Expires <= time.Now().Unix() {
+		item.DID = ""
+	}
+	if item.DID != old.DID && item.DID != "" && !s.addItemOf(item.DID) {
+		item.DID = ""
+	}
+	if item.DID != old.DID && old.DID != "" {
+		s.removeItemOf(old.DID)
+	}
+	if item.Generation = s.Generation; item.DID == "" {
+		item.Expires = 0
+		if !s.NeedsLoad() || s.limitReached(0) != "" { // Only a load could bring an older version.
+			item.Version = ""
+		}
+	}
+	s.c.ReplaceItem(s.ID, old, item)
+}
+
+func (s *setEdit) deleteItem(item state.Item) {
+	s.c.ReplaceItem(s.ID, item, state.Item{})
+	if item.DID != "" {
+		s.removeItemOf(item.DID)
+	}
+}
+
+// announce sends a member event, and starts or stops the account's history.
+func (s *setEdit) announce(did string, joined bool) {
+	if s.ReadyAt.IsZero() || s.Unused {
+		return
+	}
+	s.changed = true
+	s.e.route(s.c, &event.Event{SetName: s.Name.String(), Salt: s.cause, Event: match.Event{
+		Kind: event.KindMember, DID: []byte(did), Time: event.Timestamp(time.Now()), Live: true, Proof: event.ProofNone, Set: s.ID, Active: joined,
+	}})
+	for _, sub := range s.e.registry.SetUsers(s.ID) {
+		if !slices.Contains(sub.AccountSets(), s.ID) || !sub.Live() {
+			continue
+		}
+		scope := state.Scope{Subscription: sub.Number, DID: did}
+		switch {
+		case joined && sub.Backfill != nil:
+			s.e.backfillJoiner(s.c, sub, s.ID, did)
+		case !joined && s.c.HasJob(scope) && !s.e.names(sub, did):
+			s.e.cancelJob(s.c, s.c.Job(scope))
+		}
+	}
+}
+
+// sendLoadingGap tells a set's users that its members were not right for a time. A first backfill makes that good.
+func (s *setEdit) sendLoadingGap(from time.Time, first bool) {
+	for _, sub := range s.e.registry.SetUsers(s.ID) {
+		if sub.Live() && (!first || !sub.BackfillReachesPresent()) {
+			gap := event.Gap{Reason: event.GapLoading, From: later(from, sub.FiltersAt), To: time.Now()}
+			s.e.noteLoss(s.c, state.Scope{Subscription: sub.Number}, gap)
+		}
+	}
+	s.e.sendGaps(s.c)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
