@@ -8,13 +8,14 @@ info:
     Each operation under `/v1`, except the backup, is also served at `/xrpc/dev.hookd.<operationId>`,
     and `dev.hookd.<operationId>` is the `lxm` that a service-auth JWT needs for either route.
     A body is read as JSON whatever its `Content-Type`, up to 2 MiB. Unknown fields are refused by name.
-    Someone else's subscription or key is 404. docs/api.md lists the limits and the guests' quotas.
+    Someone else's subscription, set or key is 404. docs/api.md lists the limits and the guests' quotas.
 servers:
   - url: /
 security:
   - bearer: []
 tags:
   - {name: subscriptions, description: "Which events go to which URL, and how that is going."}
+  - {name: sets, description: "Sets of accounts that you fill, which filters name as `set:NAME`."}
   - {name: keys, description: Long-lived credentials.}
   - {name: service, description: The service as a whole.}
   - {name: xrpc, description: "The same methods for atproto clients. Success is always 200."}
@@ -188,6 +189,72 @@ paths:
       summary: Queue the dead letters again
       responses:
         "200": {$ref: "#/components/responses/Requeued"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sets:
+    get:
+      operationId: listSets
+      tags: [sets]
+      summary: List your sets
+      description: >-
+        In order of name. Everyone, the admin too, sees only their own.
+      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/SetList"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sets/{name}:
+    parameters: [{$ref: "#/components/parameters/SetName"}]
+    put:
+      operationId: putSet
+      tags: [sets]
+      summary: Create a set, or replace its members
+      description: >-
+        Safe to repeat. A set of over 100,000 members cannot be replaced; add and remove members instead.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SetInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Set"}
+        "201": {$ref: "#/components/responses/Set"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: getSet
+      tags: [sets]
+      summary: Show a set
+      responses:
+        "200": {$ref: "#/components/responses/Set"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSet
+      tags: [sets]
+      summary: Delete a set
+      description: >-
+        409 while a subscription names it.
+      responses:
+        "204": {description: Done.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sets/{name}/members:
+    parameters: [{$ref: "#/components/parameters/SetName"}]
+    post:
+      operationId: updateSet
+      tags: [sets]
+      summary: Add and remove members
+      description: >-
+        Up to 10,000 accounts in all, as one transaction that holds for every event read after this answer. Safe to repeat.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SetChange"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Set"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listSetMembers
+      tags: [sets]
+      summary: List a set's members
+      description: >-
+        In order of DID.
+      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/MemberList"}
         default: {$ref: "#/components/responses/Error"}
   /v1/keys:
     post:
@@ -477,6 +544,68 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Requeued"}
         default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.putSet:
+    post:
+      operationId: dev.hookd.putSet
+      tags: [xrpc]
+      summary: Create a set, or replace its members
+      parameters: [{$ref: "#/components/parameters/OptionalQuerySetName"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcSetInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Set"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.updateSet:
+    post:
+      operationId: dev.hookd.updateSet
+      tags: [xrpc]
+      summary: Add and remove members
+      parameters: [{$ref: "#/components/parameters/OptionalQuerySetName"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcSetChange"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Set"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.listSets:
+    get:
+      operationId: dev.hookd.listSets
+      tags: [xrpc]
+      summary: List your sets
+      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/SetList"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.getSet:
+    get:
+      operationId: dev.hookd.getSet
+      tags: [xrpc]
+      summary: Show a set
+      parameters: [{$ref: "#/components/parameters/QuerySetName"}]
+      responses:
+        "200": {$ref: "#/components/responses/Set"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.listSetMembers:
+    get:
+      operationId: dev.hookd.listSetMembers
+      tags: [xrpc]
+      summary: List a set's members
+      parameters: [{$ref: "#/components/parameters/QuerySetName"}, {$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      responses:
+        "200": {$ref: "#/components/responses/MemberList"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.deleteSet:
+    post:
+      operationId: dev.hookd.deleteSet
+      tags: [xrpc]
+      summary: Delete a set
+      parameters: [{$ref: "#/components/parameters/OptionalQuerySetName"}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcSetName"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Empty"}
+        default: {$ref: "#/components/responses/Error"}
   /xrpc/dev.hookd.createKey:
     post:
       operationId: dev.hookd.createKey
@@ -528,6 +657,9 @@ components:
     KeyId: {name: id, in: path, required: true, schema: {type: string}, description: "A key's id (`key_...`), not the key."}
     QueryId: {name: id, in: query, required: true, schema: {type: string}, description: "A subscription's id or name."}
     OptionalQueryId: {name: id, in: query, schema: {type: string}, description: "Instead of `id` in the body."}
+    SetName: {name: name, in: path, required: true, schema: {type: string}, description: "Up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit. It is stored in lower case."}
+    QuerySetName: {name: name, in: query, required: true, schema: {type: string}, description: "A set's name."}
+    OptionalQuerySetName: {name: name, in: query, schema: {type: string}, description: "Instead of `name` in the body."}
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}, description: "A page may hold fewer. Only a page without `cursor` is the last."}
     Cursor: {name: cursor, in: query, schema: {type: string}, description: From the previous page.}
 
@@ -577,6 +709,15 @@ components:
     DeadLetterList:
       description: A page of dead letters.
       content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetterList"}}}
+    Set:
+      description: The set.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Set"}}}
+    SetList:
+      description: A page of sets.
+      content: {application/json: {schema: {$ref: "#/components/schemas/SetList"}}}
+    MemberList:
+      description: A page of members.
+      content: {application/json: {schema: {$ref: "#/components/schemas/MemberList"}}}
     Key:
       description: The new key.
       content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
@@ -659,10 +800,13 @@ components:
         or a bsky.app URL, and is stored as its DID.
       properties:
         dids: {type: array, minItems: 1, maxItems: 10000, items: {type: string}, description: "The account that wrote the record, or was labelled."}
+        didsIn: {type: array, minItems: 1, maxItems: 20, items: {type: string}, description: "As `dids`, for the members of these sets. A set is the URL or `at://` URI of a list or starter pack, `follows:ACCOUNT`, `blocks:ACCOUNT`, `label:VALUE`, `label:VALUE@LABELER`, `collection:NSID` or `set:NAME`."}
+        didsNotIn: {type: array, minItems: 1, maxItems: 20, items: {type: string}, description: "Leaves out the members of these sets, written as in `didsIn`. It is refused alone."}
         collections: {type: array, minItems: 1, maxItems: 100, items: {type: string}, description: An NSID or `prefix.*`.}
         operations: {type: array, minItems: 1, items: {type: string, enum: [create, update, delete]}}
-        kinds: {type: array, minItems: 1, items: {type: string, enum: [commit, identity, account, sync, label]}}
+        kinds: {type: array, minItems: 1, items: {type: string, enum: [commit, identity, account, sync, label, member]}}
         subjects: {type: array, minItems: 1, maxItems: 10000, items: {type: string}, description: "An account or an `at://` URI that a record points at. The subject's own records never match."}
+        subjectsIn: {type: array, minItems: 1, maxItems: 20, items: {type: string}, description: "As `subjects`, for the members of these sets, written as in `didsIn`. Only a member's records about itself are left out."}
         keywords: {type: array, minItems: 1, maxItems: 1000, items: {type: string}, description: "Words, phrases or `#tags` in the record's text, ignoring case."}
         keywordFields: {type: array, minItems: 1, items: {type: string, enum: [text, alt, card, any]}, description: "Where `keywords` are looked for: the text (the default), the alt text of images and video, a link card's title and description, or every string."}
         domains: {type: array, minItems: 1, maxItems: 1000, items: {type: string}, description: "A host that a facet or a link card links to, or one above it. A URL is stored as its host."}
@@ -693,10 +837,11 @@ components:
       additionalProperties: false
       description: Sends history first, with `live` false. Changing it starts history again.
       properties:
-        source: {type: string, nullable: true, enum: [repos, jetstream, null], description: "By default `repos` when every filter has `dids`, else `jetstream`, which guests may not use."}
-        since: {type: string, nullable: true, format: date-time, description: Jetstream only.}
+        source: {type: string, nullable: true, enum: [repos, jetstream, null], description: "By default `repos` when every filter has `dids` or `didsIn`, else `jetstream`, which guests may not use. With `repos`, a filter that has exact `collections` and no accounts is given the `collection:` set of each as `didsIn`."}
+        since: {type: string, nullable: true, format: date-time, description: "Leaves out what is older. With `repos`, a record is dated by its key."}
         afterSeq: {type: integer, format: int64, nullable: true, minimum: 0, description: Jetstream only.}
         beforeSeq: {type: integer, format: int64, nullable: true, minimum: 1, description: Jetstream only.}
+        labels: {type: boolean, nullable: true, description: "Send label filters their labelers' past labels."}
         snapshot: {type: boolean, nullable: true, description: "Stop at the end of history, in state `done`."}
     Rotation:
       type: object
@@ -712,13 +857,28 @@ components:
       required: [since]
       properties:
         since: {$ref: "#/components/schemas/Time"}
+    SetInput:
+      type: object
+      additionalProperties: false
+      required: [members]
+      properties:
+        members: {$ref: "#/components/schemas/Members"}
+    SetChange:
+      type: object
+      additionalProperties: false
+      description: No account may be in both lists.
+      properties:
+        add: {$ref: "#/components/schemas/Accounts"}
+        remove: {$ref: "#/components/schemas/Accounts"}
+    Members: {type: array, maxItems: 50000, items: {type: string}, description: "Accounts, spelt as in `dids`. It may be empty."}
+    Accounts: {type: array, maxItems: 10000, items: {type: string}, description: "Accounts, spelt as in `dids`."}
     KeyInput:
       type: object
       additionalProperties: false
       properties:
         name: {type: string, maxLength: 100, description: A reminder of where the key is used.}
 
-    # XRPC has no path parameters, so its bodies may carry `id`.
+    # XRPC has no path parameters, so its bodies may carry `id`, or a set's `name`.
     XrpcId:
       type: object
       additionalProperties: false
@@ -764,6 +924,26 @@ components:
       properties:
         id: {type: string}
         since: {$ref: "#/components/schemas/Time"}
+    XrpcSetName:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: string}
+    XrpcSetInput:
+      type: object
+      additionalProperties: false
+      required: [members]
+      properties:
+        name: {type: string}
+        members: {$ref: "#/components/schemas/Members"}
+    XrpcSetChange:
+      type: object
+      additionalProperties: false
+      description: No account may be in both lists.
+      properties:
+        name: {type: string}
+        add: {$ref: "#/components/schemas/Accounts"}
+        remove: {$ref: "#/components/schemas/Accounts"}
 
     # Answers. Later versions may add fields.
     Time: {type: string, format: date-time}
@@ -803,6 +983,7 @@ components:
             since: {$ref: "#/components/schemas/Time"}
             afterSeq: {$ref: "#/components/schemas/Count"}
             beforeSeq: {$ref: "#/components/schemas/Count"}
+            labels: {type: boolean}
             snapshot: {type: boolean}
         secret: {type: string, pattern: ^whsec_, description: Only on creation and rotation.}
         state: {type: string, enum: [active, paused, disabled, unconfirmed, done]}
@@ -825,7 +1006,17 @@ components:
         nextAttempt: {$ref: "#/components/schemas/Time"}
         whereErrors: {$ref: "#/components/schemas/Count"}
         upstreams: {type: array, items: {$ref: "#/components/schemas/Upstream"}, description: The streams that this subscription depends on.}
+        sets: {type: array, items: {$ref: "#/components/schemas/SetStats"}, description: The sets that its filters name.}
         backfill: {$ref: "#/components/schemas/BackfillProgress"}
+    SetStats:
+      type: object
+      description: A filter matches nothing until each of its sets has been ready once.
+      required: [set, state, members]
+      properties:
+        set: {type: string, description: As the filters name it.}
+        state: {type: string, enum: [loading, ready, failed]}
+        members: {$ref: "#/components/schemas/Count"}
+        error: {type: string, description: "Why it failed, or what is wrong with one that is ready, such as a limit that it has reached."}
     BackfillProgress:
       type: object
       required: [source, state, done, total, records]
@@ -896,6 +1087,26 @@ components:
       required: [queued]
       properties:
         queued: {$ref: "#/components/schemas/Count"}
+    Set:
+      type: object
+      required: [name, count, subscriptions, createdAt]
+      properties:
+        name: {type: string}
+        count: {type: integer, format: int64, minimum: 0, description: How many members it has.}
+        subscriptions: {type: integer, minimum: 0, description: How many subscriptions name it.}
+        createdAt: {$ref: "#/components/schemas/Time"}
+    SetList:
+      type: object
+      required: [sets]
+      properties:
+        sets: {type: array, items: {$ref: "#/components/schemas/Set"}}
+        cursor: {type: string}
+    MemberList:
+      type: object
+      required: [members]
+      properties:
+        members: {type: array, items: {type: string}, description: DIDs.}
+        cursor: {type: string}
     Key:
       type: object
       required: [id, owner, createdAt]
@@ -998,7 +1209,7 @@ components:
       required: [id, kind]
       properties:
         id: {type: string, pattern: ^evt_, description: "Derived from the content, so it is the same after a restart and from another hookd."}
-        kind: {type: string, enum: [commit, identity, account, sync, label, gap]}
+        kind: {type: string, enum: [commit, identity, account, sync, label, member, gap]}
         did: {type: string, description: "The account, or for a label the labelled one. A gap has it if it is about one account."}
         time: {type: string, description: The upstream's.}
         live: {type: boolean, description: False for history and repairs.}
@@ -1050,12 +1261,19 @@ components:
             neg: {type: boolean}
             cts: {type: string}
             exp: {type: string}
+        member:
+          type: object
+          description: The account joined or left a set in `didsIn`. A set's first members are not announced.
+          required: [set, active]
+          properties:
+            set: {type: string, description: As the filter names it.}
+            active: {type: boolean, description: "True if it joined, false if it left."}
         gap:
           type: object
           description: Something may be missing. Sent whatever the filters say.
           required: [reason]
           properties:
-            reason: {type: string, enum: [expired, upstream, chain, unverified, damaged]}
+            reason: {type: string, enum: [expired, upstream, chain, unverified, damaged, loading]}
             from: {type: string}
             to: {type: string}
             dropped: {$ref: "#/components/schemas/Count"}

@@ -86,10 +86,14 @@ func TestFaultyFiltersCostNoLookup(t *testing.T) {
 
 func TestBackfill(t *testing.T) {
 	w := newWorld(t)
-	const open = `{"collections": ["a.b.c"]}`
+	const open = `{"collections": ["a.b.*"]}`
+	w.admin.do("PUT /v1/sets/friends", `{"members": []}`).is(201)
 	for _, c := range [][3]string{
 		{"", `{}`, `{"source":"repos"}`},
 		{"", `{"snapshot": true}`, `{"source":"repos","snapshot":true}`},
+		{"", `{"since": "2020-01-02T03:00:00Z"}`, `{"source":"repos","since":"2020-01-02T03:00:00Z"}`},
+		{`{"didsIn": ["set:friends"]}`, `{}`, `{"source":"repos"}`},
+		{`{"labels": ["spam"]}`, `{"labels": true}`, `{"source":"repos","labels":true}`},
 		{open, `{"afterSeq": 1, "beforeSeq": 9}`, `{"source":"jetstream","afterSeq":1,"beforeSeq":9}`},
 		{"", `{"source": "jetstream", "since": "2020-01-02T03:00:00+02:00"}`, `{"source":"jetstream","since":"2020-01-02T01:00:00Z"}`},
 	} {
@@ -99,19 +103,21 @@ func TestBackfill(t *testing.T) {
 		{`{"dids": ["alice.test"]}, ` + open, `{"source": "repos"}`, "filters[1] has none"},
 		{"", `{"source": "pds"}`, "backfill.source: must be"},
 		{"", `{"afterSeq": 1}`, `need "source": "jetstream"`},
-		{"", `{"source": "repos", "since": "2020-01-02T03:00:00Z"}`, `need "source": "jetstream"`},
 		{open, `{"afterSeq": -1}`, "backfill.afterSeq"},
 		{open, `{"beforeSeq": 0}`, "backfill.beforeSeq"},
 		{open, `{"afterSeq": 5, "beforeSeq": 5}`, "backfill.beforeSeq"},
 		{open, `{"since": "2999-01-01T00:00:00Z"}`, "in the past"},
 		{open, `{"since": "yesterday"}`, "backfill.since: must be an RFC 3339 time"},
 		{`{"labels": ["spam"]}`, `{}`, "only labels"},
+		{`{"labels": ["spam"]}`, `{"labels": true, "source": "jetstream"}`, "Jetstream has no labels"},
+		{"", `{"labels": true}`, "backfill.labels: no filter has labels"},
+		{`{"didsIn": ["set:friends"], "kinds": ["member"]}`, `{}`, "only member events"},
 	} {
 		w.admin.post(c[0], `"backfill": `+c[1]).refuses(400, c[2])
 	}
 
 	path := w.admin.create(`"backfill": {}`)
-	w.admin.do("PATCH "+path, `{"filters": [%s]}`, open).refuses(400, "needs dids in every filter")
+	w.admin.do("PATCH "+path, `{"filters": [%s]}`, open).refuses(400, "needs dids, didsIn or exact collections in every filter")
 	equal(t, "backfill", w.admin.do("PATCH "+path, `{"filters": [%s], "backfill": null}`, open).sub().Backfill, nil)
 }
 

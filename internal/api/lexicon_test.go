@@ -84,7 +84,7 @@ type lexBody struct {
 func (defs lexDefs) method(m method) *lexDef {
 	const mime = "application/json"
 	op := described().Paths.Value("/xrpc/" + m.nsid()).GetOperation(m.xrpcVerb())
-	rest := described().Paths.Value(strings.Replace(m.path, ":id", "{id}", 1)).GetOperation(m.verb)
+	rest := described().Paths.Value(describedPath(m.path)).GetOperation(m.verb)
 	def := &lexDef{Type: "query", Description: strings.TrimSpace(op.Summary + ". " + rest.Description)}
 	if answer := op.Responses.Status(http.StatusOK).Value.Content[mime].Schema; len(answer.Value.Properties) > 0 {
 		def.Output = &lexBody{mime, defs.field("", answer)}
@@ -96,6 +96,8 @@ func (defs lexDefs) method(m method) *lexDef {
 		def.Type, def.Input = "procedure", &lexBody{mime, defs.object(m.name, op.RequestBody.Value.Content[mime].Schema.Value)}
 		if input := def.Input.Schema; m.takesID() && m.verb != http.MethodPut {
 			input.Required = append([]string{"id"}, input.Required...)
+		} else if m.param() == "name" {
+			input.Required = append([]string{"name"}, input.Required...)
 		}
 		return def
 	}

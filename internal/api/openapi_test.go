@@ -51,12 +51,14 @@ func sameSet(t *testing.T, what string, got, want []string) {
 	}
 }
 
+// describedPath writes a route's path as openapi.yaml does.
+var describedPath = strings.NewReplacer(":id", "{id}", ":name", "{name}", "*", "{file}").Replace
+
 func TestRoutesAreThoseDescribed(t *testing.T) {
 	w := newWorld(t, func(o *Options) { o.Dashboard = http.NotFoundHandler() })
-	inSpec := strings.NewReplacer(":id", "{id}", "*", "{file}")
 	var served, listed []string
 	for _, r := range w.handler.(*echo.Echo).Routes() {
-		served = append(served, r.Method+" "+inSpec.Replace(r.Path))
+		served = append(served, r.Method+" "+describedPath(r.Path))
 	}
 	for path, item := range described().Paths.Map() {
 		for verb := range item.Operations() {
@@ -66,7 +68,7 @@ func TestRoutesAreThoseDescribed(t *testing.T) {
 	sameSet(t, "routes", served, listed)
 	manual := string(must(os.ReadFile("../../docs/api.md")))
 	for _, m := range methods {
-		path := inSpec.Replace(m.path)
+		path := describedPath(m.path)
 		equal(t, "operationId", described().Paths.Value(path).GetOperation(m.verb).OperationID, m.name)
 		if !strings.Contains(manual, "| `"+m.verb+" "+path+"` | `"+m.name+"` |") {
 			t.Errorf("docs/api.md lacks %s", m.name)
@@ -81,6 +83,8 @@ func TestWireTypesAreThoseDescribed(t *testing.T) {
 		"EventList": wire.EventList{}, "KeyList": wire.KeyList{}, "Status": wire.Status{}, "Requeued": wire.Requeued{}, "Error": wire.Error{},
 		"SubscriptionInput": wire.SubscriptionRequest{}, "SubscriptionPatch": wire.SubscriptionRequest{},
 		"Rotation": wire.RotateRequest{}, "Replay": wire.ReplayRequest{}, "KeyInput": wire.KeyRequest{}, "XrpcId": wire.Ref{},
+		"SetList": wire.SetList{}, "MemberList": wire.MemberList{}, "SetInput": wire.PutSetRequest{}, "SetChange": wire.UpdateSetRequest{},
+		"XrpcSetName": wire.SetRef{},
 	} {
 		sameFields(t, name, reflect.TypeOf(value), described().Components.Schemas[name].Value)
 	}
@@ -132,6 +136,8 @@ func TestWebhooksAreAsDescribed(t *testing.T) {
 		vary(event.KindLabel, func(e *event.Event) {
 			e.Label = &match.Label{Src: w.labeler.DID, URI: post.URI, CID: post.CID, Val: "spam", Neg: true, Cts: string(e.Time), Exp: string(e.Time)}
 		}),
+		vary(event.KindMember, func(e *event.Event) { e.SetName, e.Active, e.Proof = "set:friends", true, event.ProofNone }),
+		event.NewGap("", event.Gap{Reason: event.GapLoading, From: now, To: now}),
 		event.NewGap(w.alice.DID, event.Gap{Reason: event.GapChain, To: now}),
 		event.NewGap("", event.Gap{Reason: event.GapUpstream, From: now, To: now}),
 		event.NewGap("", event.Gap{Reason: event.GapExpired, From: now, To: now, Dropped: 3}),

@@ -122,6 +122,13 @@ func TestXRPCServesEveryMethod(t *testing.T) {
 	}
 	call("POST", "deleteKey", `{"id": %q}`, read[wire.Key](call("POST", "createKey").is(200)).ID).is(200)
 
+	call("POST", "putSet", `{"name": "friends", "members": ["alice.test"]}`).is(200)
+	call("POST", "updateSet?name=friends", `{"add": ["bob.test"], "remove": ["alice.test"]}`).is(200)
+	equal(t, "count", read[wire.Set](call("GET", "getSet?name=friends")).Count, 1)
+	equal(t, "sets", len(read[wire.SetList](call("GET", "listSets")).Sets), 1)
+	equal(t, "members", strings.Join(read[wire.MemberList](call("GET", "listSetMembers?name=friends")).Members, " "), w.bob.DID)
+	call("POST", "deleteSet", `{"name": "friends"}`).is(200)
+
 	call("POST", "deleteSubscription?id=new", `{"id": "bot"}`).refuses(400, "disagree")
 	call("POST", "deleteSubscription").refuses(400, "id: required")
 	call("POST", "putSubscription", "%s", w.spec("")).refuses(400, "id: required")
