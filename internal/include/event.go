@@ -16,6 +16,9 @@ const (
 	maxBlobs      = 50
 	maxMediaBytes = 255 // of a blob's mimeType
 
+	// mimeTypeKey lacks its first quote, because a search is slow if it starts with a common byte.
+	mimeTypeKey = `mimeType":`
+
 	// maxSearchDepth bounds the search of a record, which reads a value once for each level above it.
 	maxSearchDepth = 16
 )
@@ -52,7 +55,7 @@ func (e *eventFields) read(eventJSON []byte, parts Parts) bool {
 		}
 		return true
 	}
-	if parts&Links != 0 && bytes.Contains(record, []byte(`"mimeType":`)) {
+	if parts&Links != 0 && bytes.Contains(record, []byte(mimeTypeKey)) {
 		e.findBlobs(gjson.ParseBytes(record), maxSearchDepth)
 	}
 	if parts&Refs != 0 && bytes.Contains(record, []byte(`"at://`)) {
@@ -84,16 +87,15 @@ func didOrNil(text []byte) []byte {
 }
 
 func (e *eventFields) findBlobs(value gjson.Result, depth int) {
-	if depth == 0 || value.Type != gjson.JSON || !strings.Contains(value.Raw, `"mimeType":`) {
+	if depth == 0 || value.Type != gjson.JSON || !strings.Contains(value.Raw, mimeTypeKey) {
 		return
 	}
-	if b, ok := blobOf(value); ok {
-		if !slices.Contains(e.blobs, b) {
-			e.blobs = append(e.blobs, b)
+	value.ForEach(func(key, child gjson.Result) bool {
+		if key.Str == "mimeType" {
+			if b, ok := blobOf(value); ok && !slices.Contains(e.blobs, b) {
+				e.blobs = append(e.blobs, b)
+			}
 		}
-		return
-	}
-	value.ForEach(func(_, child gjson.Result) bool {
 		e.findBlobs(child, depth-1)
 		return len(e.blobs) < maxBlobs
 	})
