@@ -31,6 +31,7 @@ type Input struct {
 	Gap    *Gap
 	Loss   *Loss
 	Wait   *state.WaitingEvent // This needs a look-up first.
+	Member *state.MemberChange // This has waited behind its account's earlier events.
 
 	ReadAt time.Time
 	Waited bool     // It has waited for a look-up, so later events of other accounts have gone ahead.
@@ -77,6 +78,8 @@ func (e *Engine) Apply(b *Batch) error {
 				e.applyCommit(c, in)
 			case in.Event != nil:
 				e.applyEvent(c, in)
+			case in.Member != nil:
+				e.announce(c, in.Member)
 			case in.Wait != nil:
 				in.Wait.Sets = e.setsAtPlace([]byte(in.Wait.DID), nil)
 				c.AddWaiting(in.Wait)

@@ -32,6 +32,7 @@ func (e *Engine) applyCommit(c *state.Change, in *Input) {
 	gap, found := chainGapBefore(commit, head, readAt)
 	found = found && e.registry.Named(f.DID)
 	if found {
+		gap.sets = e.setsAtPlace(f.DID, in)
 		e.repair(c, gap, ClockSkew)
 	}
 	if f.Kind == subscribe.Sync {

@@ -81,8 +81,10 @@ func (s *setEdit) addItemOf(did string) bool {
 	s.c.SetMember(s.ID, did, m)
 	if m.Items == 1 {
 		s.Count++
-		s.e.registry.Sets.AddMember(s.ID, did)
-		s.announce(did, true)
+		registry := s.e.registry
+		change := state.MemberChange{DID: did, Joined: true, Others: registry.Sets.SetsOf([]byte(did), false, nil), Unread: !registry.Named([]byte(did))}
+		registry.Sets.AddMember(s.ID, did)
+		s.noteChange(change)
 	}
 	return true
 }
@@ -95,7 +97,7 @@ func (s *setEdit) removeItemOf(did string) {
 	if m.Items == 0 {
 		s.Count--
 		s.e.registry.Sets.RemoveMember(s.ID, did)
-		s.announce(did, false)
+		s.noteChange(state.MemberChange{DID: did})
 	}
 }
 
@@ -143,25 +145,43 @@ func (s *setEdit) deleteItem(item state.Item) {
 	}
 }
 
-// announce sends a member event, and starts or stops the account's history.
-func (s *setEdit) announce(did string, joined bool) {
+// noteChange announces that an account has joined or left. If earlier events of the account are waiting for a look-up,
+// that waits behind them. Only an account's joining a collection does not, since one of those events may be its cause.
+func (s *setEdit) noteChange(change state.MemberChange) {
 	if s.ReadyAt.IsZero() || s.Unused {
 		return
 	}
 	s.changed = true
-	s.e.route(s.c, &event.Event{SetName: s.Name.String(), Salt: s.cause, Event: match.Event{
-		Kind: event.KindMember, DID: []byte(did), Time: event.Timestamp(time.Now()), Live: true, Proof: event.ProofNone, Set: s.ID, Active: joined,
-	}})
-	for _, sub := range s.e.registry.SetUsers(s.ID) {
-		if !slices.Contains(sub.AccountSets(), s.ID) || !sub.Live() {
-			continue
-		}
+	change.Set, change.SetName, change.At, change.Cause = s.ID, s.Name.String(), time.Now(), s.cause
+	if s.Name.Kind != sets.Collection && s.c.HasWaiting(change.DID) {
+		s.c.AddWaiting(&state.WaitingEvent{DID: change.DID, ReadAt: change.At, Member: &change})
+	} else {
+		s.e.announce(s.c, &change)
+	}
+}
+
+// MemberEvent returns the event that tells of a change.
+func MemberEvent(change *state.MemberChange) *event.Event {
+	return &event.Event{SetName: change.SetName, Salt: change.Cause, OtherSets: change.Others, Event: match.Event{
+		Kind: event.KindMember, DID: []byte(change.DID), Time: event.Timestamp(change.At), Live: true, Proof: event.ProofNone,
+		Set: change.Set, Active: change.Joined,
+	}}
+}
+
+// announce sends a member event, and stops the history of an account that has left.
+func (e *Engine) announce(c *state.Change, change *state.MemberChange) {
+	did := change.DID
+	if change.Unread {
+		forgetTree(c, did)
+	}
+	e.route(c, MemberEvent(change))
+	if change.Joined {
+		return
+	}
+	for _, sub := range e.registry.SetUsers(change.Set) {
 		scope := state.Scope{Subscription: sub.Number, DID: did}
-		switch {
-		case joined && sub.Backfill != nil:
-			s.e.backfillJoiner(s.c, sub, s.ID, did)
-		case !joined && s.c.HasJob(scope) && !s.e.names(sub, did):
-			s.e.cancelJob(s.c, s.c.Job(scope))
+		if slices.Contains(sub.AccountSets(), change.Set) && sub.Live() && c.HasJob(scope) && !e.names(sub, did) {
+			e.cancelJob(c, c.Job(scope))
 		}
 	}
 }

@@ -50,7 +50,7 @@ func (e *Engine) passOrHold(c *state.Change, s *subscription.Subscription, ev *e
 	all, full := state.Scope{Subscription: s.Number}, e.holdSpaceFull(c, s.Number, shareOf(p.Phase))
 	switch {
 	case p.Phase == state.Skipping && ev.Kind == event.KindMember: // Jetstream will not bring it.
-		return true
+		return e.passOrHoldAccount(c, s, ev)
 	case p.Phase == state.Skipping:
 	case p.Phase == state.Holding && s.BackfillReachesPresent() && (full || time.Since(p.HeldFrom) > maxJetstreamHold):
 		p.Phase, p.SkippedFrom = state.Skipping, cmp.Or(p.SkippedFrom, p.HeldFrom)
@@ -105,9 +105,15 @@ func (e *Engine) reportOverflow(c *state.Change, scope state.Scope) {
 }
 
 // passUnlessCovered reports whether a live event that nothing holds back is news to the subscription.
-// It also starts a resync if the event calls for one.
+// It also starts a resync or a new member's history if the event calls for one.
 func (e *Engine) passUnlessCovered(c *state.Change, s *subscription.Subscription, ev *event.Event) bool {
-	if ev.Kind == event.KindLabel || ev.Kind == event.KindMember {
+	if ev.Kind == event.KindMember {
+		if s.Backfill != nil {
+			e.planForMemberEvent(c, s, ev)
+		}
+		return true
+	}
+	if ev.Kind == event.KindLabel {
 		cameAsHistory, _ := c.HistoryMarker(s.Number, ev.ID())
 		return !cameAsHistory
 	}

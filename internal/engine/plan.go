@@ -86,7 +86,7 @@ func (e *Engine) planAccount(c *state.Change, s *subscription.Subscription, did 
 	scope := state.Scope{Subscription: s.Number, DID: did}
 	j := &state.Job{Scope: scope, Phase: state.Holding, Task: state.Backfill, FirstHistory: true, HadLive: hadLive, ToldStatus: c.Job(scope).ToldStatus}
 	jetstreamRunning := s.BackfillsFromJetstream() && c.Progress(s.Number).Phase != state.Passing
-	if jetstreamRunning || c.Coverage(scope).Rev != "" {
+	if covered := c.Coverage(scope); jetstreamRunning || covered.Rev != "" || covered.Left {
 		j.Task = state.Resync // The receiver may have records of the account that no longer exist.
 	}
 	startOver(c, j)
@@ -100,14 +100,22 @@ func (e *Engine) setsNaming(s *subscription.Subscription, did string) []uint32 {
 	if len(s.AccountSets()) == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(e.registry.Sets.SetsOf([]byte(did), false, nil), func(id uint32) bool {
-		return !slices.Contains(s.AccountSets(), id) || !s.NamesThrough(e.registry.Sets.ByID(id).Name, did)
-	})
+	return slices.DeleteFunc(e.registry.Sets.SetsOf([]byte(did), false, nil), func(id uint32) bool { return !e.namesThrough(s, id, did) })
+}
+
+// namesThrough reports whether being in a set would make an account one that a subscription names.
+func (e *Engine) namesThrough(s *subscription.Subscription, set uint32, did string) bool {
+	return slices.Contains(s.AccountSets(), set) && s.NamesThrough(e.registry.Sets.ByID(set).Name, did)
 }
 
 // names reports whether a subscription names an account, in dids or through a set.
 func (e *Engine) names(s *subscription.Subscription, did string) bool {
 	return len(e.setsNaming(s, did)) > 0 || s.Names(did)
+}
+
+// namesIn is like names, for an account that is in just these sets.
+func (e *Engine) namesIn(s *subscription.Subscription, sets []uint32, did string) bool {
+	return slices.ContainsFunc(sets, func(id uint32) bool { return e.namesThrough(s, id, did) }) || s.Names(did)
 }
 
 // namedAt returns when a subscription began to name an account.
@@ -164,9 +172,17 @@ func (e *Engine) planAuthor(c *state.Change, s *subscription.Subscription, p *st
 	}
 }
 
-// backfillJoiner gives its job to an account that has joined a set, unless the subscription named it before.
-func (e *Engine) backfillJoiner(c *state.Change, s *subscription.Subscription, set uint32, did string) {
-	if slices.Equal(e.setsNaming(s, did), []uint32{set}) && !s.Names(did) {
+// planForMemberEvent is called as a member event goes into the queue of a subscription with a backfill, so that the
+// history follows it. An account that has joined gets its job, unless the subscription named it before or no longer does.
+func (e *Engine) planForMemberEvent(c *state.Change, s *subscription.Subscription, ev *event.Event) {
+	scope := scopeOf(s, ev)
+	switch did := scope.DID; {
+	case !s.Live() || !e.namesThrough(s, ev.Set, did):
+	case !ev.Active:
+		covered := c.Coverage(scope)
+		covered.Left = true
+		c.SetCoverage(scope, covered)
+	case len(e.setsNaming(s, did)) > 0 && !e.namesIn(s, ev.OtherSets, did):
 		e.planMember(c, s, did, false, c.Progress(s.Number).Plans)
 	}
 }

@@ -151,15 +151,21 @@ func mark(c *state.Change, ev *event.Event, recipients []recipient) {
 }
 
 // observers lists the subscriptions whose backfill an event may affect, whatever their filters say. History that
-// is still on its way may bring the record that the event changes, and a sync or an account event may call for the
-// repository again.
+// is still on its way may bring the record that the event changes, and a sync, account or member event may call for
+// the repository.
 func (e *Engine) observers(ev *event.Event) (recipients []recipient) {
-	if ev.Operation == event.Create || ev.Kind == event.KindIdentity || ev.Kind == event.KindLabel || ev.Kind == event.KindMember {
+	if ev.Operation == event.Create || ev.Kind == event.KindIdentity || ev.Kind == event.KindLabel {
 		return nil
 	}
 	numbers := e.registry.Index.Naming(ev.DID)
-	if ev.Kind == event.KindSync {
+	switch ev.Kind {
+	case event.KindSync:
 		numbers = slices.Concat(numbers, e.registry.WithHistoryOfUnnamedAccounts())
+	case event.KindMember:
+		numbers = nil
+		for _, s := range e.registry.SetUsers(ev.Set) {
+			numbers = append(numbers, s.Number)
+		}
 	}
 	for _, number := range numbers {
 		if s := e.registry.ByNumber(number); s != nil && s.Backfill != nil {

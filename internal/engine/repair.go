@@ -32,6 +32,7 @@ type chainGap struct {
 	inCommit bool      // The commit at through withheld some of its own operations.
 	filtered bool      // Commits since after may be missing just because hookd did not ask Jetstream for them.
 
+	sets    []uint32  // Unless this is nil, the account was in these sets at the gap's place in the stream.
 	namedAt time.Time // gapFor sets this to when the subscription began to name the account.
 }
 
@@ -48,6 +49,17 @@ func (e *Engine) gapFor(c *state.Change, s *subscription.Subscription, g chainGa
 		g.certain = false
 	}
 	return g
+}
+
+// namingAt lists the subscriptions that name a gap's account, and did so at the gap's place in the stream.
+func (e *Engine) namingAt(g chainGap) (naming []*subscription.Subscription) {
+	for _, number := range e.registry.Index.Naming([]byte(g.did)) {
+		s := e.registry.ByNumber(number)
+		if s != nil && (g.sets == nil || len(s.AccountSets()) == 0 || e.namesIn(s, g.sets, g.did)) {
+			naming = append(naming, s)
+		}
+	}
+	return naming
 }
 
 // ApplyAudit repairs an account whose PDS is at a later rev than the head that the audit found.
@@ -68,9 +80,9 @@ func (e *Engine) ApplyAudit(did string, head state.Head, rev string) error {
 func (e *Engine) repair(c *state.Change, gap chainGap, skew time.Duration) {
 	e.reloadSets(c, gap)
 	var tell []uint64
-	for _, number := range e.registry.Index.Naming([]byte(gap.did)) {
-		s, scope := e.registry.ByNumber(number), state.Scope{Subscription: number, DID: gap.did}
-		if s == nil || s.Backfill != nil {
+	for _, s := range e.namingAt(gap) {
+		scope := state.Scope{Subscription: s.Number, DID: gap.did}
+		if s.Backfill != nil {
 			continue
 		}
 		gap := e.gapFor(c, s, gap)
@@ -78,7 +90,7 @@ func (e *Engine) repair(c *state.Change, gap chainGap, skew time.Duration) {
 			continue
 		}
 		if c.NoteChainGap(scope, gap.through) { // An audit and the account's next commit may both find it.
-			tell = append(tell, number)
+			tell = append(tell, s.Number)
 		}
 		e.requestRepair(c, scope, gap)
 	}
@@ -119,11 +131,10 @@ func (e *Engine) requestRepair(c *state.Change, scope state.Scope, gap chainGap)
 
 // resync shows a sync event to the subscriptions with a backfill, which starts a resync unless history covers the gap.
 func (e *Engine) resync(c *state.Change, gap chainGap, skew time.Duration) {
-	for _, number := range e.registry.Index.Naming([]byte(gap.did)) {
-		s := e.registry.ByNumber(number)
+	for _, s := range e.namingAt(gap) {
 		// A repository's rev says exactly what it covers. Jetstream shows only the commits that match, so there a
 		// gap from before the subscription has to be told by its date.
-		if s != nil && s.Backfill != nil && (s.Backfill.Source == wire.FromRepos || !e.gapFor(c, s, gap).predates(skew)) {
+		if s.Backfill != nil && (s.Backfill.Source == wire.FromRepos || !e.gapFor(c, s, gap).predates(skew)) {
 			e.passOrHold(c, s, newSync(gap.did, gap.through))
 		}
 	}

@@ -50,12 +50,15 @@ func (e *Engine) Delete(s *subscription.Subscription) error {
 // hookd then read only some of its commits, so the next one need not follow its head.
 func (e *Engine) forgetTreesOfNewlyNamed(c *state.Change, s *subscription.Subscription) {
 	for did := range s.NamedAccounts() {
-		if e.registry.Named([]byte(did)) {
-			continue
+		if !e.registry.Named([]byte(did)) {
+			forgetTree(c, did)
 		}
-		if head := c.Head(did); head.Tree != nil {
-			head.Tree = nil
-			c.SetHead(did, head)
-		}
+	}
+}
+
+func forgetTree(c *state.Change, did string) {
+	if head := c.Head(did); head.Tree != nil {
+		head.Tree = nil
+		c.SetHead(did, head)
 	}
 }

@@ -52,9 +52,10 @@ const InvalidHandle = "handle.invalid"
 // An Event is ready to be matched and encoded. Held events are stored as CBOR under these field names.
 type Event struct {
 	match.Event
-	Prev    []byte // binary CID of the record before, if known
-	Gap     *Gap
-	SetName string // For a member event, this is the set as filters name it.
+	Prev      []byte // binary CID of the record before, if known
+	Gap       *Gap
+	SetName   string   // For a member event, this is the set as filters name it.
+	OtherSets []uint32 // For a member event, the account was in these already when it joined.
 	// Salt goes into the id of an event that is sent again on purpose, such as a record after a sync.
 	// Without it, a receiver that drops repeated ids would drop the event.
 	Salt string

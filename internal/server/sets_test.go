@@ -76,7 +76,7 @@ func TestAListChangesAtItsPlaceInTheStream(t *testing.T) {
 		w.stop()
 		w.start()
 		first.Write(note("end", "x"))
-		got := s.nextInAnyOrder("member joined", "create b", "create c", "member left")
+		got := s.next("member joined", "create b", "create c", "member left")
 		if s.next("create end"); got[0].DID != second.DID || got[0].Member.Set != list.URI {
 			w.Errorf("the first event is %+v", got[0])
 		}

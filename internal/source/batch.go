@@ -76,6 +76,9 @@ func (r *Repos) addInput(b *batch, it *item) (outcome, error) {
 	case it.Damaged():
 		b.Inputs = append(b.Inputs, it.loss(event.GapDamaged))
 		return done, nil
+	case it.Member != nil:
+		b.Inputs = append(b.Inputs, engine.Input{Member: it.Member})
+		return done, nil
 	case it.isSigned():
 		return r.addSigned(b, it)
 	}

@@ -61,6 +61,8 @@ func (it *item) loss(reason string) engine.Input {
 	switch {
 	case it.Damaged():
 		return engine.Input{Loss: &engine.Loss{Reason: event.GapDamaged}, ReadAt: time.Now()}
+	case it.Member != nil:
+		loss.Claims = append(loss.Claims, engine.MemberEvent(it.Member))
 	case !it.isSigned():
 		loss.Claims = append(loss.Claims, it.unsignedEvent())
 	case it.Frame.Kind == subscribe.Sync:

@@ -12,6 +12,7 @@ import (
 type Coverage struct {
 	Rev     string         // History includes every commit up to this one. It is empty if there has been no history.
 	Deleted bool           // The subscription has since been told that the account was deleted.
+	Left    bool           // It has been told that the account left a set. It may have live records from before that.
 	Source  string         // This is the backfill's source, and empty after a repair.
 	Parts   []CoveragePart // These are in order of path.
 }
@@ -45,8 +46,8 @@ func (c *Coverage) Extend(rev string) (changed bool) {
 	return changed
 }
 
-// A Coverage is stored as words: Rev with this suffix if Deleted is set, Source, and the fields of each part.
-const deletedSuffix = "!"
+// A Coverage is stored as words: Rev with these suffixes for Deleted and Left, Source, and the fields of each part.
+const deletedSuffix, leftSuffix = "!", "<"
 
 // Coverage returns a scope's coverage.
 func (v *View) Coverage(s Scope) (c Coverage) {
@@ -58,6 +59,7 @@ func (v *View) Coverage(s Scope) (c Coverage) {
 		return c
 	}
 	first, rest, _ := strings.Cut(v.coverageMarks[i].Note, " ")
+	first, c.Left = strings.CutSuffix(first, leftSuffix)
 	c.Rev, c.Deleted = strings.CutSuffix(first, deletedSuffix)
 	for c.Source, rest, _ = strings.Cut(rest, " "); rest != ""; {
 		var part CoveragePart
@@ -73,6 +75,9 @@ func (c *Change) SetCoverage(s Scope, coverage Coverage) {
 	words := []string{coverage.Rev, coverage.Source}
 	if coverage.Deleted {
 		words[0] += deletedSuffix
+	}
+	if coverage.Left {
+		words[0] += leftSuffix
 	}
 	for _, part := range coverage.Parts {
 		words = append(words, part.After, part.Rev)

@@ -68,6 +68,18 @@ func (c *Change) SetMember(id uint32, did string, m Member) {
 	}
 }
 
+// A MemberChange is an account's joining or leaving a set. One that waits is stored under these field names.
+type MemberChange struct {
+	DID     string
+	Set     uint32
+	SetName string
+	Joined  bool
+	At      time.Time
+	Cause   string   // This goes into the id of the member event.
+	Others  []uint32 // The account was in these other sets when it joined.
+	Unread  bool     // Until it joined, hookd read only some of the account's commits.
+}
+
 // Members lists up to limit of a set's members that sort after a DID.
 func (db *DB) Members(id uint32, after string, limit int) ([]string, error) {
 	return get(db, func(v *View) []string { return v.Members(id, after, limit) })

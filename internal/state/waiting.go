@@ -15,14 +15,16 @@ import (
 
 // A waiting event is stored as the time at which it was read, one of these bytes, and then its content.
 const (
-	waitingFrame = 'f'
-	waitingRow   = 'j'
-	waitingSets  = 's' // The content is the ids of sets as CBOR, and then another of these bytes with its own content.
+	waitingFrame  = 'f'
+	waitingRow    = 'j'
+	waitingMember = 'm'
+	waitingSets   = 's' // The content is the ids of sets as CBOR, and then another of these bytes with its own content.
 
 	waitingContentAt = 9
 )
 
-// A WaitingEvent is an unverified frame or Jetstream row that waits for a look-up of its account.
+// A WaitingEvent is an unverified frame or Jetstream row that waits for a look-up of its account,
+// or a change of membership that waits behind one.
 type WaitingEvent struct {
 	Number uint64 // ascends in order of arrival; 0 until it is stored
 	DID    string
@@ -30,12 +32,13 @@ type WaitingEvent struct {
 	Sets   []uint32 // The account was in these sets at the event's place in the stream. It is nil if there were no sets.
 
 	// One of these is set, or neither if the stored event is damaged.
-	Frame *subscribe.Frame
-	Row   *jetstream.Event
+	Frame  *subscribe.Frame
+	Row    *jetstream.Event
+	Member *MemberChange
 }
 
 // Damaged reports whether the event could not be read back.
-func (w *WaitingEvent) Damaged() bool { return w.Frame == nil && w.Row == nil }
+func (w *WaitingEvent) Damaged() bool { return w.Frame == nil && w.Row == nil && w.Member == nil }
 
 // waitingPrefix ends in a space, which sorts below every character of a DID.
 func waitingPrefix(did string) string { return did + " " }
@@ -46,9 +49,12 @@ func (c *Change) AddWaiting(w *WaitingEvent) {
 	if w.Sets != nil {
 		value = append(append(value, waitingSets), encode(&w.Sets)...)
 	}
-	if w.Frame != nil {
+	switch {
+	case w.Frame != nil:
 		value = append(append(value, waitingFrame), w.Frame.Raw...)
-	} else {
+	case w.Member != nil:
+		value = append(append(value, waitingMember), encode(w.Member)...)
+	default:
 		value = append(append(value, waitingRow), encode(w.Row)...)
 	}
 	key := store.NumberKey(c.tx.Sequence(store.Waiting))
@@ -86,6 +92,10 @@ func decodeWaiting(key string, value []byte) WaitingEvent {
 		if row := new(jetstream.Event); cbor.Unmarshal(content, row) == nil {
 			w.Row, w.DID = row, row.DID
 		}
+	case waitingMember:
+		if change := new(MemberChange); cbor.Unmarshal(content, change) == nil {
+			w.Member, w.DID = change, change.DID
+		}
 	}
 	return w
 }
@@ -98,7 +108,12 @@ func (db *DB) HasWaiting(did string) (bool, error) {
 	if count, _ := db.store.Size(store.WaitingIndex); count == 0 {
 		return false, nil
 	}
-	return get(db, func(v *View) bool { return v.firstKey(store.WaitingIndex, waitingPrefix(did), "") != "" })
+	return get(db, func(v *View) bool { return v.HasWaiting(did) })
+}
+
+// HasWaiting reports whether any event of an account is waiting.
+func (v *View) HasWaiting(did string) bool {
+	return v.firstKey(store.WaitingIndex, waitingPrefix(did), "") != ""
 }
 
 // firstKey returns the first key that has a prefix and sorts after another key, or "" if there is none.

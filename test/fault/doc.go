@@ -5,6 +5,7 @@
 //
 //	go test ./test/fault -run Faults -seed 7 -kills 200
 //	go test ./test/fault -run Backfill -seed 7 -seeds 20
+//	go test ./test/fault -run Sets -seed 7 -seeds 20
 //	go test ./test/fault -run Bound -full -v
 //
 // A seed decides the script, but not where in hookd's work each kill falls, so a failure may take a few runs to

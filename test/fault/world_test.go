@@ -27,7 +27,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "decides the traffic and the faults")
-	seeds  = flag.Uint64("seeds", 1, "how many seeds the backfill test tries, from -seed on")
+	seeds  = flag.Uint64("seeds", 1, "how many seeds the tests of backfills and sets try, from -seed on")
 	kills  = flag.Int("kills", 15, "how often the fault test kills hookd")
 	full   = flag.Bool("full", false, "test the bounds at full size")
 	binary = flag.String("hookd", "", "the binary to test (default: a fresh build)")
