@@ -26,7 +26,7 @@ type Owner struct {
 
 // A Reservation has sets loaded for a subscription that has not been saved yet.
 type Reservation struct {
-	owner Owner
+	draft *subscription.Subscription
 	IDs   []uint32
 }
 
@@ -53,13 +53,14 @@ func (e *Engine) loadSets() error {
 	return nil
 }
 
-// Reserve starts to load those of the sets that are new. The caller calls EndReservation.
-func (e *Engine) Reserve(owner Owner, names []sets.Name) (*Reservation, error) {
-	r := &Reservation{owner: owner}
+// Reserve starts to load those of the sets that are new to a subscription as it is about to be saved.
+// The caller calls EndReservation.
+func (e *Engine) Reserve(draft subscription.Subscription, names []sets.Name) (*Reservation, error) {
+	r := &Reservation{draft: &draft}
 	var refusal error
 	err := e.db.Update(func(c *state.Change) {
 		if refusal = e.checkOwnSets(names); refusal == nil {
-			r.IDs = e.useSets(c, owner, names)
+			r.IDs = e.useSets(c, Owner{draft.Owner, draft.Guest}, names)
 			e.mu.Lock()
 			defer e.mu.Unlock()
 			e.reservations[r] = true
@@ -113,7 +114,7 @@ func (e *Engine) ownersOf(id uint32) (owners []Owner) {
 	defer e.mu.Unlock()
 	for r := range e.reservations {
 		if slices.Contains(r.IDs, id) {
-			owners = append(owners, r.owner)
+			owners = append(owners, Owner{r.draft.Owner, r.draft.Guest})
 		}
 	}
 	return owners
@@ -158,9 +159,39 @@ func (e *Engine) guestLimit(id uint32) (limit int64) {
 		return math.MaxInt64
 	}
 	for _, o := range owners {
-		limit = max(limit, e.guestAccounts-e.countAccounts(o.Name, e.registry.Owned(o.Name), id))
+		limit = max(limit, e.guestAccounts-e.countAccounts(o.Name, e.ownedOnceSaved(o.Name, id), id))
 	}
 	return limit
+}
+
+// ownedOnceSaved lists an owner's subscriptions as they will be after the change that has reserved a set, if one has.
+// So the set has the room of whatever that change replaces.
+func (e *Engine) ownedOnceSaved(owner string, id uint32) []*subscription.Subscription {
+	owned := e.registry.Owned(owner)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for r := range e.reservations {
+		if r.draft.Owner == owner && slices.Contains(r.IDs, id) {
+			owned = append(slices.DeleteFunc(owned, func(s *subscription.Subscription) bool { return s.ID == r.draft.ID }), r.draft)
+		}
+	}
+	return owned
+}
+
+// ReloadFullSets loads again the sets that have stopped growing and now have room. It is to be called every few seconds,
+// because room comes from many places: another set or subscription, a new user, or a higher limit.
+func (e *Engine) ReloadFullSets() error {
+	withRoom := slices.DeleteFunc(e.registry.Sets.All(), func(set *sets.Set) bool {
+		return set.Full == "" || set.Unused || set.NeedsLoad() || (&setEdit{Set: *set, e: e}).limitReached(1) != ""
+	})
+	if len(withRoom) == 0 {
+		return nil
+	}
+	return e.db.Update(func(c *state.Change) {
+		for _, set := range withRoom {
+			e.editSet(c, set.ID, "", func(s *setEdit) { s.requestLoad("", time.Now()) })
+		}
+	})
 }
 
 // CountAccounts counts what a guest's quota of accounts bounds, if the guest had these subscriptions: the distinct

@@ -18,6 +18,9 @@ import (
 // A commit that had to wait for its key would change its set late.
 const keepKeysEvery = 10 * time.Minute
 
+// checkRoomEvery is how often the sets that have stopped growing are checked for room.
+const checkRoomEvery = 5 * time.Second
+
 // A setLoader gives a goroutine to each set that has to be loaded or deleted.
 type setLoader struct {
 	*service
@@ -33,6 +36,8 @@ func (l *setLoader) run(ctx context.Context, group *errgroup.Group) error {
 	second, keys := time.NewTicker(time.Second), time.NewTicker(keepKeysEvery)
 	defer second.Stop()
 	defer keys.Stop()
+	room := time.NewTicker(checkRoomEvery)
+	defer room.Stop()
 	ended := make(chan struct{}, 1)
 	for {
 		var next <-chan time.Time
@@ -47,6 +52,10 @@ func (l *setLoader) run(ctx context.Context, group *errgroup.Group) error {
 				l.keepKeys()
 			case <-second.C:
 				if err := l.Engine.ExpireLabels(); err != nil {
+					return err
+				}
+			case <-room.C:
+				if err := l.Engine.ReloadFullSets(); err != nil {
 					return err
 				}
 			case <-l.Engine.SetsDue():

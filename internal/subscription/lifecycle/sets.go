@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/backoff"
-	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/sets"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
@@ -31,7 +30,7 @@ func (m *Manager) LoadSets(ctx context.Context, before, after *subscription.Subs
 	if len(names) == 0 {
 		return func() {}, nil
 	}
-	reservation, err := m.opts.Engine.Reserve(engine.Owner{Name: after.Owner, Guest: after.Guest}, names)
+	reservation, err := m.opts.Engine.Reserve(*after, names)
 	if err != nil {
 		return nil, err
 	}
