@@ -81,5 +81,10 @@ func backfillProblem(stats wire.Stats) string {
 	if stats.LastErrorAt.After(stats.LastSuccess) {
 		receiver = "receiver: " + stats.LastError
 	}
+	for _, set := range stats.Sets {
+		if set.State != wire.SetReady {
+			return display.SetStats(set)
+		}
+	}
 	return cmp.Or(stats.Backfill.Error, receiver)
 }

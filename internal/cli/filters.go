@@ -16,10 +16,13 @@ import (
 func filterFlags() []cli.Flag {
 	return []cli.Flag{
 		listFlag("did", "events of this `ACCOUNT`: a handle, DID or profile URL"),
+		listFlag("did-in", "events of the members of this `SET`: a list's or starter pack's URL, follows:ACCOUNT, blocks:ACCOUNT, label:VALUE@LABELER, collection:NSID or set:NAME"),
+		listFlag("did-not-in", "leave out events of the members of this `SET`"),
 		listFlag("collection", "records of this `NSID`, or prefix.*"),
 		listFlag("operation", "only this `OPERATION`: create, update or delete"),
-		listFlag("kind", "only this `KIND`: commit, identity, account, sync or label"),
+		listFlag("kind", "only this `KIND`: commit, identity, account, sync, label or member"),
 		listFlag("subject", "records that point at this `ACCOUNT` or at:// URI, such as mentions, likes and follows"),
+		listFlag("subject-in", "records that point at a member of this `SET`"),
 		listFlag("keyword", "records whose text has this `WORD`, phrase or #tag"),
 		listFlag("keyword-field", "look for keywords in this `FIELD`: text (the default), alt, card or any"),
 		listFlag("domain", "records that link to this `HOST`, or one below it"),
@@ -45,8 +48,18 @@ func readFilters(r *flagReader) (filters []json.RawMessage) {
 		return given
 	}
 	split := func(name string) []string { return values(name, splitList(r.cmd, name)) }
+	// A set may have a space in it, as in "follows: alice.example".
+	sets := func(name string) (given []string) {
+		for set := range strings.SplitSeq(strings.Join(r.cmd.StringSlice(name), ","), ",") {
+			if set = strings.TrimSpace(set); set != "" {
+				given = append(given, set)
+			}
+		}
+		return values(name, given)
+	}
 	f := match.Filter{
 		DIDs: split("did"), Collections: split("collection"), Operations: split("operation"), Kinds: split("kind"),
+		DIDsIn: sets("did-in"), DIDsNotIn: sets("did-not-in"), SubjectsIn: sets("subject-in"),
 		Subjects: split("subject"), Labels: split("label"), Labelers: split("labeler"),
 		Keywords: values("keyword", r.cmd.StringSlice("keyword")), KeywordFields: split("keyword-field"),
 		Domains: split("domain"), Langs: split("lang"), Embeds: split("embed"), Where: readWhere(r),

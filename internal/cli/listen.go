@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,8 @@ import (
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/cli/display"
 	"github.com/hookd/hookd/internal/cli/listen"
+	"github.com/hookd/hookd/internal/sets"
+	"github.com/hookd/hookd/match"
 )
 
 func listenCommand() *cli.Command {
@@ -27,6 +30,7 @@ firehose whatever the filter; --source jetstream takes far less bandwidth, and p
 Examples:
   hookd listen --did alice.example --collection app.bsky.feed.post
   hookd listen --subject bot.example --forward http://localhost:3000/hook
+  hookd listen --did-in follows:alice.example --collection app.bsky.feed.post
   hookd listen --did alice.example --snapshot --json > alice.jsonl
   hookd listen --print-secret`,
 		Flags: slices.Concat([]cli.Flag{
@@ -47,6 +51,7 @@ func runListen(ctx context.Context, cmd *cli.Command) error {
 	onlySecret := cmd.Bool("print-secret")
 	if !onlySecret {
 		requireFilters(r, o.Request.Filters)
+		refuseOwnSets(r, o.Request.Filters)
 	}
 	if err := r.err(); err != nil {
 		return err
@@ -66,6 +71,19 @@ func runListen(ctx context.Context, cmd *cli.Command) error {
 		note(cmd, "Forwarding to %s://%s%s, signed with the secret %s.", o.Forward.Scheme, o.Forward.Host, o.Forward.Path, source)
 	}
 	return listen.Run(ctx, o)
+}
+
+// refuseOwnSets is needed because listen starts with an empty database, in which nobody can have put a set.
+func refuseOwnSets(r *flagReader, filters []json.RawMessage) {
+	for _, encoded := range filters {
+		var f match.Filter
+		_ = json.Unmarshal(encoded, &f) // The server says what is wrong with a filter.
+		for _, typed := range slices.Concat(f.DIDsIn, f.DIDsNotIn, f.SubjectsIn) {
+			if name, err := sets.Parse(typed); err == nil && name.Kind == sets.Own {
+				r.problems = append(r.problems, name.String()+" is kept by a server, and listen uses none; give its accounts to --did or --subject, or use `hookd subs create`")
+			}
+		}
+	}
 }
 
 // savedSecret returns the same secret in every run, so that a receiver needs to be set up only once.

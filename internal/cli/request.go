@@ -17,9 +17,10 @@ func requestFlags() []cli.Flag {
 	return slices.Concat(filterFlags(), []cli.Flag{
 		boolFlag("backfill", "send the records that exist already, and then live events"),
 		stringFlag("backfill-source", "`SOURCE` of history: repos or jetstream (default: repos if every filter has accounts)"),
-		stringFlag("since", "backfill Jetstream's archive from this `TIME` or age, such as 2026-01-02 or 3d"),
+		stringFlag("since", "backfill from this `TIME` or age, such as 2026-01-02 or 3d; from Jetstream, unless --backfill-source is repos"),
 		stringFlag("after-seq", "backfill Jetstream's archive after sequence number `N`"),
 		stringFlag("before-seq", "backfill Jetstream's archive before sequence number `N`"),
+		boolFlag("past-labels", "backfill, and send label filters the labels that were made before"),
 		boolFlag("snapshot", "backfill, and stop at the end of history"),
 		stringFlag("max-events", "at most `N` events in a request (default: 100)"),
 		stringFlag("max-bytes", "at most this `SIZE` in a request (default: 96KiB)"),
@@ -44,13 +45,17 @@ func readBackfill(r *flagReader) **wire.BackfillRequest {
 		AfterSeq:  readIfSet(r, "after-seq", parseSequence),
 		BeforeSeq: readIfSet(r, "before-seq", parseSequence),
 	}
-	if b.Source == nil && b != (wire.BackfillRequest{}) {
-		b.Source = new(wire.FromJetstream) // Only Jetstream takes bounds.
+	pastLabels := r.cmd.Bool("past-labels")
+	if b.Source == nil && b != (wire.BackfillRequest{}) && !pastLabels {
+		b.Source = new(wire.FromJetstream) // Scripts rely on a bound alone meaning Jetstream.
+	}
+	if r.cmd.IsSet("past-labels") {
+		b.Labels = &pastLabels
 	}
 	if r.cmd.IsSet("snapshot") {
 		b.Snapshot = new(r.cmd.Bool("snapshot"))
 	}
-	implied := b.Source != nil || r.cmd.Bool("snapshot")
+	implied := b.Source != nil || pastLabels || r.cmd.Bool("snapshot")
 	switch {
 	case r.cmd.IsSet("backfill") && !r.cmd.Bool("backfill"):
 		if implied {
@@ -59,6 +64,8 @@ func readBackfill(r *flagReader) **wire.BackfillRequest {
 		return new(*wire.BackfillRequest)
 	case implied || r.cmd.Bool("backfill"):
 		return new(&b)
+	case b.Labels != nil:
+		r.addProblem("past-labels", errors.New("add --backfill to keep the history of records, or --backfill=false for live events alone"))
 	case b.Snapshot != nil:
 		r.addProblem("snapshot", errors.New("add --backfill to go on to live events after history, or --backfill=false for live events alone"))
 	}

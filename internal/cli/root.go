@@ -20,7 +20,7 @@ func rootCommand(version string) *cli.Command {
   hookd serve --allow alice.example
   hookd subs create https://bot.example/hook --name my-bot --subject bot.example`,
 		Commands: []*cli.Command{
-			demoCommand(), serveCommand(), listenCommand(), loginCommand(), logoutCommand(), subsCommand(), keysCommand(),
+			demoCommand(), serveCommand(), listenCommand(), loginCommand(), logoutCommand(), subsCommand(), setsCommand(), keysCommand(),
 			statusCommand(), healthCommand(), backupCommand(), compactCommand(), versionCommand(),
 		},
 		EnableShellCompletion:           true,
@@ -79,14 +79,15 @@ func chooseCommand(_ context.Context, cmd *cli.Command) error {
 	return cli.ShowSubcommandHelp(cmd)
 }
 
-// countArguments checks the arguments against the command's ArgsUsage, in which brackets mark what is optional.
-// Its errors never repeat an argument, because an extra one may be a secret whose flag was forgotten.
+// countArguments checks the arguments against the command's ArgsUsage, in which brackets mark what is optional,
+// and dots what may be repeated. Its errors never repeat an argument, because an extra one may be a secret
+// whose flag was forgotten.
 func countArguments(_ context.Context, cmd *cli.Command) error {
 	names := strings.Fields(cmd.ArgsUsage)
 	switch {
 	case cmd.NArg() > 0 && len(names) == 0:
 		return usageErrorf(cmd, "%s takes only flags: quote a value that has spaces, and turn a switch off as --flag=false", cmd.Name)
-	case cmd.NArg() > len(names):
+	case cmd.NArg() > len(names) && !strings.HasSuffix(cmd.ArgsUsage, "...]"):
 		return usageErrorf(cmd, "%s takes only %s and flags: quote a value that has spaces, and repeat a flag for each value", cmd.Name, cmd.ArgsUsage)
 	}
 	for i, name := range names {

@@ -42,6 +42,7 @@ Examples:
   hookd subs create https://bot.example/hook --did alice.example --collection app.bsky.feed.post
   hookd subs create https://bot.example/hook --name my-bot --subject bot.example --replace
   hookd subs create https://app.example/hook --did alice.example,bob.example --backfill
+  hookd subs create https://bot.example/hook --did-in follows:bot.example --collection app.bsky.feed.post
   hookd subs create https://app.example/hook --keyword '#atproto' --filter '{"labels": ["spam"]}'`,
 		Flags: slices.Concat([]cli.Flag{
 			stringFlag("name", "`NAME` to use in place of the id"),
@@ -56,6 +57,7 @@ Examples:
 		Action:      withClient(listSubscriptions),
 	}, {
 		Name:        "show",
+		Aliases:     []string{"get"},
 		Usage:       "show a subscription, and why it is or is not getting events",
 		ArgsUsage:   "SUBSCRIPTION",
 		Description: "Examples:\n  hookd subs show my-bot\n  hookd subs show my-app --wait",

@@ -25,6 +25,8 @@ func TestSummaries(t *testing.T) {
 		`{"kind": "account", "account": {"status": "deleted"}}`:             "account | deleted",
 		`{"kind": "sync", "sync": {"rev": "3k"}}`:                           "sync | reset at 3k",
 		`{"kind": "label", "label": {"val": "v", "uri": "u", "neg": true}}`: "unlabel v | on u",
+		`{"kind": "member", "member": {"set": "set:a", "active": true}}`:    "member | joined set:a",
+		`{"kind": "member", "member": {"set": "set:a"}}`:                    "member | left set:a",
 		`{"kind": "gap", "gap": {"reason": "expired", "dropped": 1200}}`:    "gap | expired, 1,200 events dropped",
 	} {
 		if what, detail := parseEvent([]byte(raw)).summary(); what+" | "+detail != want {
@@ -61,6 +63,10 @@ func writeAll(text string) string {
 		ID: text, Name: text, URL: text, StateReason: text, Headers: map[string]string{text: ""},
 		Filters: []match.Filter{{Keywords: []string{text}, Where: text}}, Stats: wire.Stats{LastError: text, Upstreams: upstreams, Backfill: &progress},
 	}
+	sub.Stats.Sets = []wire.SetStats{{Set: text, State: text, Error: text}}
+	_ = Set(&w, wire.Set{Name: text})
+	_ = Sets(&w, []wire.Set{{Name: text}})
+	_ = Members(&w, []string{text})
 	_ = Subscription(&w, sub)
 	_ = Subscriptions(&w, []wire.Subscription{sub})
 	_ = Attempt(&w, attempt)

@@ -29,6 +29,10 @@ type event struct {
 		URI, Val string
 		Neg      bool
 	}
+	Member struct {
+		Set    string
+		Active bool
+	}
 	Gap struct {
 		Reason  string
 		Dropped int64
@@ -72,8 +76,16 @@ func (e event) summary() (what, detail string) {
 		if e.Label.Neg {
 			what = "unlabel " + e.Label.Val
 		}
+	case "member":
+		detail = "left " + e.Member.Set
+		if e.Member.Active {
+			detail = "joined " + e.Member.Set
+		}
 	case "gap":
 		detail = e.Gap.Reason
+		if detail == "loading" {
+			detail += ": a set was not up to date"
+		}
 		if e.Gap.Dropped > 0 {
 			detail += ", " + Count(e.Gap.Dropped, "event") + " dropped"
 		}

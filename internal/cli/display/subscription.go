@@ -68,6 +68,9 @@ func (t *table) stats(s wire.Stats) {
 	for _, u := range s.Upstreams {
 		t.field("Upstream", Upstream(u))
 	}
+	for _, set := range s.Sets {
+		t.field("Set", SetStats(set))
+	}
 	if b := s.Backfill; b != nil {
 		t.field("Backfill", join(": ", b.State+", "+progress(*b), b.Error))
 		for _, f := range b.Failed {
@@ -90,8 +93,9 @@ func filter(f match.Filter) string {
 	if f.Where != "" {
 		f.Where = "where " + f.Where
 	}
-	return join("; ", list("did", f.DIDs), list("collection", f.Collections), list("operation", f.Operations), list("kind", f.Kinds),
-		list("subject", f.Subjects), list("keyword", f.Keywords), list("keyword-field", f.KeywordFields), list("domain", f.Domains),
+	return join("; ", list("did", f.DIDs), list("did-in", f.DIDsIn), list("did-not-in", f.DIDsNotIn),
+		list("collection", f.Collections), list("operation", f.Operations), list("kind", f.Kinds), list("subject", f.Subjects),
+		list("subject-in", f.SubjectsIn), list("keyword", f.Keywords), list("keyword-field", f.KeywordFields), list("domain", f.Domains),
 		list("lang", f.Langs), list("embed", f.Embeds), list("label", f.Labels), list("labeler", f.Labelers), f.Where)
 }
 

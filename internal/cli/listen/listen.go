@@ -62,7 +62,7 @@ type watcher struct {
 	notes     io.Writer
 
 	ready, historyDone bool
-	reported           map[string]string // the last problem printed for each upstream, and for the backfill
+	reported           map[string]string // the last problem printed for each upstream and set, and for the backfill
 	retriedAt          time.Time
 }
 
@@ -72,7 +72,7 @@ func (w *watcher) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		w.reportUpstreams(sub.Stats.Upstreams)
+		w.reportUpstreams(sub.Stats.Upstreams, w.reportSets(sub.Stats.Sets))
 		w.reportHistory(sub.Stats.Backfill)
 		switch {
 		case sub.State == wire.Disabled:
@@ -95,8 +95,22 @@ func (w *watcher) run(ctx context.Context) error {
 	}
 }
 
-func (w *watcher) reportUpstreams(upstreams []wire.Upstream) {
-	ready := len(upstreams) > 0
+// reportSets returns whether all are ready.
+func (w *watcher) reportSets(sets []wire.SetStats) (ready bool) {
+	ready = true
+	for _, set := range sets {
+		ready = ready && set.State == wire.SetReady
+		// The count is left out of what is compared, since it changes all the time.
+		if state := set.State + set.Error; w.reported[set.Set] != state {
+			w.reported[set.Set] = state
+			display.Note(w.notes, "The set %s.", display.SetStats(set))
+		}
+	}
+	return ready
+}
+
+func (w *watcher) reportUpstreams(upstreams []wire.Upstream, setsReady bool) {
+	ready := setsReady && len(upstreams) > 0
 	for _, u := range upstreams {
 		ready = ready && u.Connected
 		if key := u.Kind + u.DID; u.Connected {

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/urfave/cli/v3"
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/hookd/hookd/internal/atproto/syntax"
+)
+
+const accountsHelp = "Accounts are handles, DIDs or profile URLs. They come from the arguments and --file, or else from stdin.\n\n"
+
+func accountsFileFlag() cli.Flag {
+	return listFlag("file", "read accounts from this `FILE`, one to a line; - is stdin")
+}
+
+// readAccounts returns the accounts that follow a command's first argument or are in its files, in normal form.
+// It checks them all, so that a slip on the last line is found before the first call is made.
+func readAccounts(cmd *cli.Command) (accounts []string, err error) {
+	files, typed := cmd.StringSlice("file"), cmd.Args().Tail()
+	if len(files)+len(typed) == 0 && !cmd.Bool("empty") {
+		if isTerminal(os.Stdin) {
+			return nil, usageErrorf(cmd, "give accounts after the set's name, or with --file")
+		}
+		files = []string{"-"}
+	}
+	for _, argument := range typed {
+		if argument == "-" {
+			files = append(files, argument)
+		} else if accounts, err = appendAccounts(accounts, argument); err != nil {
+			return nil, usageErrorf(cmd, "%v", err)
+		}
+	}
+	for _, path := range files {
+		more, err := readAccountsFile(path)
+		if err != nil {
+			return nil, err
+		}
+		accounts = append(accounts, more...)
+	}
+	return accounts, nil
+}
+
+func readAccountsFile(path string) (accounts []string, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	text, err := io.ReadAll(transform.NewReader(file, encoding.BOMOverride(transform.Nop)))
+	if err != nil {
+		return nil, err
+	}
+	if accounts, err = parseAccounts(string(text)); err != nil {
+		return nil, fmt.Errorf("%s, %w", file.Name(), err)
+	}
+	return accounts, nil
+}
+
+// parseAccounts reads a file of accounts, in which # begins a comment.
+func parseAccounts(text string) (accounts []string, err error) {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		if accounts, err = appendAccounts(accounts, line); err != nil {
+			return nil, fmt.Errorf("line %d: %w; the file must hold only accounts, with # before a heading or a comment", i+1, err)
+		}
+	}
+	return accounts, nil
+}
+
+// appendAccounts splits at spaces, and at the separators and quotes that spreadsheets and jq write.
+func appendAccounts(accounts []string, text string) ([]string, error) {
+	for typed := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;"`, r) }) {
+		account, err := syntax.Account(typed)
+		if err != nil {
+			return nil, err
+		}
+		accounts = append(accounts, account)
+	}
+	return accounts, nil
+}
