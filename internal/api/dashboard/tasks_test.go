@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
 
@@ -126,6 +127,37 @@ func TestEditChangesOnlyWhatWasEdited(t *testing.T) {
 	if h := w.receiver.Webhooks()[0].Header; h.Get("X-Kept") != "kept" || h.Get("X-New") != "a: b" || h.Get("X-Dropped") != "" {
 		t.Errorf("the receiver got the headers %v", h)
 	}
+}
+
+func TestSetsAreEditedAndShown(t *testing.T) {
+	w := newWorld(t)
+	bob := w.network.NewAccount("bob.test")
+	list := w.alice.Write(simnet.List("friends"))
+	filter := match.Filter{DIDsIn: []string{list.URI}, DIDsNotIn: []string{"blocks:" + bob.DID}, Kinds: []string{"commit", "member"}}
+	id := w.subscribe("bot", filter, match.Filter{Labels: []string{"spam"}}).ID
+	before := call[wire.Subscription](w, adminToken, http.MethodPatch, "subscriptions/"+id,
+		&wire.SubscriptionRequest{Backfill: &wire.BackfillRequest{Labels: new(true), Since: new(time.Unix(1e9, 0))}})
+	w.alice.Write(simnet.ListItem(list, bob.DID))
+	w.signIn(adminToken)
+	w.click("bot")
+	w.click("Events")
+	w.see("joined "+list.URI, "Except members of", "Ready", "1 member", "Past labels")
+	w.inspect("sets")
+
+	w.click("Edit")
+	w.click("Stop at the end of history")
+	w.click("Add a filter")
+	w.fill("Subjects", "alice.test")
+	w.inspect("edit-sets")
+	w.click("Save")
+	w.awaitToast("Saved")
+	after := w.subscription(id)
+	if before.Backfill.Snapshot = true; !reflect.DeepEqual(after.Filters[:2], before.Filters) || *after.Backfill != *before.Backfill {
+		t.Errorf("got %+v and %+v, want %+v and %+v", after.Filters, after.Backfill, before.Filters, before.Backfill)
+	}
+
+	w.alice.Write(list.Delete())
+	w.see("The list does not exist", "Failed")
 }
 
 func TestKeyboardAlone(t *testing.T) {

@@ -64,7 +64,7 @@ function deadLetterRow({ event, attempt }) {
 }
 
 // Returns a word, a title and a line of text.
-function describe({ kind, did, commit, identity, account, label, gap }) {
+function describe({ kind, did, commit, identity, account, label, member, gap }) {
   switch (kind) {
     case "commit": {
       const { text, subject } = commit.record ?? {};
@@ -80,6 +80,8 @@ function describe({ kind, did, commit, identity, account, label, gap }) {
       return [kind, "repository reset", did];
     case "label":
       return [kind, label.neg ? `${label.val} removed` : label.val, label.uri];
+    case "member":
+      return [kind, `${member.active ? "joined" : "left"} ${member.set}`, did];
     case "gap":
       return [kind, gap.reason, gap.dropped ? `${count(gap.dropped)} dropped` : "Events may be missing"];
     default:

@@ -69,11 +69,12 @@ function backfillEditor(backfill = {}) {
   const since = input({ name: "backfill.since", type: "datetime-local", step: 1, value: backfill.since && localTime(backfill.since) });
   const [afterSeq, beforeSeq] = ["afterSeq", "beforeSeq"].map((key) => input({ name: `backfill.${key}`, type: "number", value: backfill[key] }));
   const snapshot = checkbox({ checked: backfill.snapshot });
-  const bounds = h("div.triples", field("Since", since), field("After sequence", afterSeq), field("Before sequence", beforeSeq));
-  const stop = check("Stop at the end of history", snapshot);
+  const labels = checkbox({ name: "backfill.labels", checked: backfill.labels });
+  const bounds = h("div.pairs", field("After sequence", afterSeq), field("Before sequence", beforeSeq));
+  const options = h("div.stack", field("Since", since), bounds, check("Send past labels too", labels), check("Stop at the end of history", snapshot));
   source.onchange = () => {
     bounds.hidden = source.value !== "jetstream";
-    stop.hidden = !source.value;
+    options.hidden = !source.value;
   };
   source.onchange();
 
@@ -81,12 +82,12 @@ function backfillEditor(backfill = {}) {
     if (!source.value) return null;
     const bound = (value) => (bounds.hidden ? null : value);
     return {
-      source: source.value, snapshot: snapshot.checked,
-      since: bound(timeOf(since)), afterSeq: bound(numberOf(afterSeq)), beforeSeq: bound(numberOf(beforeSeq)),
+      source: source.value, snapshot: snapshot.checked, labels: labels.checked,
+      since: timeOf(since), afterSeq: bound(numberOf(afterSeq)), beforeSeq: bound(numberOf(beforeSeq)),
     };
   }
-  const hint = "Past records are sent first. Repositories need accounts in every filter. A change here starts history again.";
-  return { element: [field("Backfill from", source, hint), bounds, stop], read };
+  const hint = "Past records are sent first. Repositories need accounts, sets or exact collections in every filter. A change here starts history again.";
+  return { element: [field("Backfill from", source, hint), options], read };
 }
 
 function batchEditor(batch = {}) {

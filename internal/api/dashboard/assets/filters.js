@@ -6,6 +6,7 @@ import { button } from "./parts.js";
 
 export const filterLabels = {
   dids: "Accounts", collections: "Collections", subjects: "Subjects", keywords: "Keywords",
+  didsIn: "Members of", didsNotIn: "Except members of", subjectsIn: "Pointing at members of",
   keywordFields: "Look for keywords in", domains: "Domains", langs: "Languages", embeds: "Embeds",
   operations: "Operations", kinds: "Kinds", labels: "Labels", labelers: "Labelers", where: "Condition",
 };
@@ -14,7 +15,7 @@ export const filterLabels = {
 
 function listPart(key, values = [], placeholder, hint) {
   const control = textarea({ placeholder }, values.join("\n"));
-  const separator = key === "keywords" ? "," : /[\s,]+/;
+  const separator = ["keywords", "didsIn", "didsNotIn", "subjectsIn"].includes(key) ? "," : /[\s,]+/;
   const stored = new Set(values); // a stored phrase may hold a comma
   function read() {
     const lines = control.value.split("\n").flatMap((line) => (stored.has(line) ? line : line.split(separator)));
@@ -45,12 +46,15 @@ function filterEditor(filter, onremove) {
     listPart("keywords", filter.keywords, "open source, #atproto", "Words, phrases or tags in its text."),
   ];
   const rare = [
+    listPart("didsIn", filter.didsIn, "follows:bot.example", "A list's or starter pack's link, follows:, blocks:, label:, collection: or set:."),
+    listPart("didsNotIn", filter.didsNotIn, "blocks:bot.example", "Sets whose members are left out."),
+    listPart("subjectsIn", filter.subjectsIn, "set:customers", "Sets whose members it mentions, likes or follows."),
     choicePart("keywordFields", filter.keywordFields, ["text", "alt", "card", "any"]),
     choicePart("embeds", filter.embeds, ["image", "video", "link", "quote"]),
     listPart("domains", filter.domains, "example.com", "Sites that it links to."),
     listPart("langs", filter.langs, "en, pt-BR", "Languages that it says it is in."),
     choicePart("operations", filter.operations, ["create", "update", "delete"]),
-    choicePart("kinds", filter.kinds, ["commit", "identity", "account", "sync", "label"]),
+    choicePart("kinds", filter.kinds, ["commit", "identity", "account", "sync", "label", "member"]),
     listPart("labels", filter.labels, "spam", "Label values, or * for any."),
     listPart("labelers", filter.labelers, "The server's default", "Handles or DIDs, or self."),
   ];

@@ -36,6 +36,9 @@ export function diagnosis(subscription, resume) {
     case "done":
       return notice("info", "The snapshot is complete", "No live events follow it.");
   }
+  const unready = stats.sets?.find((set) => set.state !== "ready");
+  if (unready?.state === "loading") return notice("info", "A set is loading", `Filters that name ${unready.set} match nothing until it is ready.`);
+  if (unready) return notice("warn", "A set could not be loaded", explain(unready.error, "hookd keeps trying."));
 }
 
 export function statsView({ stats }) {
@@ -46,6 +49,14 @@ export function statsView({ stats }) {
     tile("Queued", count(stats.queued), stats.oldestQueued ? `Oldest has waited ${age(stats.oldestQueued)}` : stats.queued ? "Waiting to be sent" : "No backlog"),
     tile("Dead letters", count(stats.dead), stats.dead ? "Refused by the endpoint" : "None set aside"),
     tile("Breaker", capital(stats.breaker), breakerNote));
+}
+
+const setTones = { ready: "good", loading: "info", failed: "bad" };
+
+export function setsCard(sets) {
+  const setView = ({ set, state, members, error }) =>
+    h("div", h("p", h("code", set)), h("p.muted", badge(setTones[state], capital(state)), " ", plural(members, "member")), error && h("p.problem", sentence(error)));
+  return card("Sets", null, h("div.padded.stacked", sets.map(setView)));
 }
 
 export function backfillCard({ source, state, done, total, records, error, failed = [] }) {

@@ -21,7 +21,7 @@ export function filtersCard({ filters, stats }) {
       stats.whereErrors > 0 && h("p.problem", `The condition failed on ${plural(stats.whereErrors, "event")}, which did not match.`)));
 }
 
-export function settingsCard({ id, owner, createdAt, batch, headers, stats }, ...actions) {
+export function settingsCard({ id, owner, createdAt, batch, headers, backfill, stats }, ...actions) {
   return card("Details", null,
     h("div.padded",
       facts(
@@ -31,6 +31,7 @@ export function settingsCard({ id, owner, createdAt, batch, headers, stats }, ..
         ["Batch", `${plural(batch.maxEvents, "event")} or ${bytes(batch.maxBytes)}`],
         ["Batch wait", batch.maxWaitMs ? duration(batch.maxWaitMs) : "None"],
         ["Headers", headers && Object.keys(headers).join(", ")],
+        ["Past labels", backfill?.labels && "Sent"],
         ["Last error", stats.lastError && [stats.lastError, stats.lastErrorAt && [", ", when(stats.lastErrorAt)]]]),
       h("div.actions", actions)));
 }

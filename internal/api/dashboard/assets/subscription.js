@@ -6,7 +6,7 @@ import { call, subscriptionPath } from "./api.js";
 import { h } from "./dom.js";
 import { edit } from "./editor.js";
 import { count } from "./format.js";
-import { backfillCard, diagnosis, stateBadge, statsView } from "./health.js";
+import { backfillCard, diagnosis, setsCard, stateBadge, statsView } from "./health.js";
 import { Pager } from "./pager.js";
 import { button, empty, skeleton } from "./parts.js";
 import { upstreamNotice } from "./service.js";
@@ -69,6 +69,7 @@ export function subscriptionPage(id) {
         h("div.stack",
           stats.backfill && backfillCard(stats.backfill),
           filtersCard(subscription),
+          stats.sets && setsCard(stats.sets),
           settingsCard(subscription, action("Rotate secret", rotate), action("Delete", remove, "risky")))),
     ];
   }
