@@ -70,7 +70,7 @@ func checkBackfill(spec *subscription.Spec) error {
 	case !hasRecords && len(labelers) == 0:
 		return invalid("backfill: these filters match only member events, of which there is no history")
 	case !hasRecords && !b.Labels:
-		return invalid(`backfill: these filters match only labels; ask for the past ones with "backfill": {"labels": true}`)
+		return invalid(`backfill: these filters match only labels; ask for the past ones with "backfill": {"labels": true}, or --past-labels`)
 	case !hasRecords && b.Source == wire.FromJetstream:
 		return invalid(`backfill.source: Jetstream has no labels; leave source out`)
 	case b.Source == wire.FromRepos && open >= 0:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"unicode"
 
@@ -24,15 +25,20 @@ func accountsFileFlag() cli.Flag {
 // It checks them all, so that a slip on the last line is found before the first call is made.
 func readAccounts(cmd *cli.Command) (accounts []string, err error) {
 	files, typed := cmd.StringSlice("file"), cmd.Args().Tail()
-	if len(files)+len(typed) == 0 && !cmd.Bool("empty") {
-		if isTerminal(os.Stdin) {
-			return nil, usageErrorf(cmd, "give accounts after the set's name, or with --file")
-		}
+	switch given := len(files)+len(typed) > 0; {
+	case given && cmd.Bool("empty"):
+		return nil, usageErrorf(cmd, "give accounts or --empty, not both")
+	case given || cmd.Bool("empty"):
+	case isTerminal(os.Stdin):
+		return nil, usageErrorf(cmd, "give accounts after the set's name, or with --file")
+	default:
 		files = []string{"-"}
 	}
 	for _, argument := range typed {
 		if argument == "-" {
 			files = append(files, argument)
+		} else if extension := strings.ToLower(filepath.Ext(argument)); extension == ".txt" || extension == ".csv" { // No handle ends like this.
+			return nil, usageErrorf(cmd, "to read %s, put --file before it", argument)
 		} else if accounts, err = appendAccounts(accounts, argument); err != nil {
 			return nil, usageErrorf(cmd, "%v", err)
 		}

@@ -25,11 +25,10 @@ Examples:
 		Flags: clientFlags(),
 		Commands: []*cli.Command{{
 			Name:        "put",
-			Aliases:     []string{"create"},
 			Usage:       "make a set, or replace its members",
 			ArgsUsage:   "NAME [ACCOUNT...]",
 			Description: accountsHelp + "Examples:\n  hookd sets put customers --file customers.txt\n  hookd sets put customers --empty",
-			Flags:       []cli.Flag{accountsFileFlag(), boolFlag("empty", "let it have no members")},
+			Flags:       []cli.Flag{accountsFileFlag(), boolFlag("empty", "give it no members, and read none from stdin")},
 			Action:      withSet(putSet),
 		}, {
 			Name:        "add",

@@ -25,6 +25,8 @@ func TestLifeOfASet(t *testing.T) {
 	m.fails(1, "`hookd sets put` makes one", "sets", "add", "team", "alice.test")
 	m.fails(2, "--empty", "sets", "put", "team")
 	m.fails(2, `"bob"`, "sets", "put", "team", "alice.test", "bob")
+	m.fails(2, "put --file before it", "sets", "put", "team", "team.txt")
+	m.fails(2, "not both", "sets", "put", "team", "alice.test", "--empty")
 	contains(t, m.ok("sets", "put", "Team", "--empty"), "set:team")
 	r := m.subscribe("--did-in", "set:team", "--collection", simnet.Posts)
 

@@ -81,7 +81,7 @@ function describe({ kind, did, commit, identity, account, label, member, gap }) 
     case "label":
       return [kind, label.neg ? `${label.val} removed` : label.val, label.uri];
     case "member":
-      return [kind, `${member.active ? "joined" : "left"} ${member.set}`, did];
+      return [kind, member.active ? "joined" : "left", `${did} · ${member.set}`];
     case "gap":
       return [kind, gap.reason, gap.dropped ? `${count(gap.dropped)} dropped` : "Events may be missing"];
     default:
