@@ -3,6 +3,8 @@ package deliver
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"hash/crc32"
 	"math"
 	"net/http"
 	"sync"
@@ -21,12 +23,21 @@ type batch struct {
 	parts  []part  // its events
 	stream *stream // nil while the body is in memory
 
+	rendering // used only if the target has a Format
+
 	header  http.Header // set by prepare
 	signErr error
 
+	// These are set by admit.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	slot   *slot
+
 	generation      uint64     // savedState.Generation when it was built
 	end             uint64     // the position after its last message
-	skipped         int        // messages before end that are left out, because they were delivered as samples
+	skipped         int        // messages before end that are left out, because they were delivered early
+	scattered       bool       // some of the messages before end may be neither in it nor finished
+	concurrent      bool       // other batches may be in flight with it
 	account, record uint64     // of its last message
 	sample          messageRef // set only if the batch is a sample
 }
@@ -44,14 +55,14 @@ var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // nextBatch returns what is to be sent, or the pause until something is: the zero pause if the
 // queue is empty.
 func (s *sender) nextBatch(t *Target) (*batch, pause) {
-	if time.Now().Before(s.rateAllowsAt) {
-		return nil, pause{until: s.rateAllowsAt, ignoreNotify: true}
-	}
-	if s.End != 0 || s.search != nil {
+	for s.End != 0 || s.search != nil || len(s.FailedBatches) > 0 {
 		if b := s.resume(t); b != nil {
 			return b, pause{}
 		}
 		s.forgetBatch() // Its messages have been delivered or have expired.
+		if len(s.FailedBatches) > 0 {
+			s.FailedBatches = s.FailedBatches[1:]
+		}
 	}
 	if due, ready := s.fill(t); !ready {
 		return nil, pause{until: due}
@@ -73,7 +84,7 @@ func (s *sender) nextBatch(t *Target) (*batch, pause) {
 func (s *sender) resume(t *Target) *batch {
 	sr := s.search
 	if sr == nil {
-		return s.oldestBatch(t, s.End, s.batchEvents(t))
+		return s.oldestBatch(t, cmp.Or(s.End, math.MaxUint64), s.batchEvents(t))
 	}
 	switch sr.next {
 	case sendPing:
@@ -126,37 +137,71 @@ func (s *sender) batchBytes(t *Target) int {
 	return min(t.MaxBytes, cmp.Or(s.SizeLimit, t.MaxBytes))
 }
 
-// oldestBatch builds a batch from the head of the queue, stopping before the position end. It returns
-// nil if there is nothing to send there.
+// oldestBatch builds a batch from the head of the first failed batch, or else of the queue, stopping
+// before the position end. It returns nil if there is nothing to send there.
 func (s *sender) oldestBatch(t *Target, end uint64, maxEvents int) *batch {
-	b, huge := s.readOldest(t, end, maxEvents)
+	if len(s.FailedBatches) > 0 {
+		return s.buildBatch(t, s.FailedBatches[0], end, maxEvents)
+	}
+	return s.buildBatch(t, nil, end, maxEvents)
+}
+
+// buildBatch takes the oldest of the messages at some positions, or of all if positions is nil.
+func (s *sender) buildBatch(t *Target, positions []uint64, end uint64, maxEvents int) *batch {
+	b, huge := s.readBatch(t, positions, end, maxEvents)
 	if huge {
 		s.beginHugeBuild()
-		b, _ = s.readOldest(t, end, maxEvents)
+		b, _ = s.readBatch(t, positions, end, maxEvents)
 	}
 	return b
 }
 
-// readOldest does the work of oldestBatch. It gives up on a huge batch unless beginHugeBuild came first.
-func (s *sender) readOldest(t *Target, end uint64, maxEvents int) (_ *batch, huge bool) {
+// peekAt visits the messages at ascending positions that have not expired, or all if positions is nil.
+func (s *sender) peekAt(positions []uint64, visit func(Message) bool) {
+	if positions == nil {
+		s.queue.Peek(0, visit)
+	}
+	for more := true; more && len(positions) > 0; {
+		from := positions[0]
+		positions = positions[1:]
+		s.queue.Peek(from, func(m Message) bool {
+			if m.Position != from {
+				return false
+			}
+			if more = visit(m); !more || len(positions) == 0 || positions[0] != from+1 {
+				return false
+			}
+			from, positions = positions[0], positions[1:]
+			return true
+		})
+	}
+}
+
+// readBatch does the work of buildBatch. It gives up on a huge batch unless beginHugeBuild came first.
+func (s *sender) readBatch(t *Target, positions []uint64, end uint64, maxEvents int) (_ *batch, huge bool) {
 	events := scratch.Get().(*bytes.Buffer)
 	defer scratch.Put(events)
 	events.Reset()
 
-	b := batch{target: t, generation: s.Generation}
+	b := batch{target: t, generation: s.Generation, scattered: positions != nil}
+	maxBytes := s.batchBytes(t)
+	if t.Format != nil && s.End == 0 && len(s.FailedBatches) == 0 && !s.hasRoomToRender() {
+		maxBytes = min(maxBytes, smallBody)
+	}
 	var room, passed int
 	var last Message
-	s.queue.Peek(0, func(m Message) bool {
+	s.peekAt(positions, func(m Message) bool {
+		ref, finished := s.finishedEarly(m)
 		switch {
 		case m.Position >= end:
 			return false
-		case s.deliveredAsSample(m):
-			if passed++; b.events == 0 {
+		case finished:
+			if passed += ref.delivered(); b.events == 0 {
 				b.end, b.skipped = m.Position+1, passed
 			}
 			return true
 		case b.events == 0:
-			room = s.batchBytes(t) - envelopeSize(t)
+			room = maxBytes - envelopeSize(t)
 		case events.Len()+len(",")+len(m.Body) > room:
 			return false
 		default:
@@ -167,8 +212,8 @@ func (s *sender) readOldest(t *Target, end uint64, maxEvents int) (_ *batch, hug
 			return false
 		}
 		events.Write(m.Body)
-		b.parts = append(b.parts, part{position: m.Position, size: len(m.Body)})
-		last, b.events, b.end, b.skipped = m, b.events+1, m.Position+1, passed
+		b.add(m)
+		last, b.end, b.skipped = m, m.Position+1, passed
 		return b.events < maxEvents
 	})
 	if huge {
@@ -177,7 +222,7 @@ func (s *sender) readOldest(t *Target, end uint64, maxEvents int) (_ *batch, hug
 	if b.events > 0 {
 		return b.withBody(last, events.Bytes()), false
 	}
-	if b.skipped > 0 {
+	if b.end > 0 && !b.scattered {
 		s.ack(&b, 0)
 		s.save()
 	}
@@ -189,18 +234,49 @@ func (s *sender) sampleBatch(t *Target, position uint64) (b *batch) {
 	s.beginHugeBuild() // Samples are too rare to be worth finding out their size first.
 	s.queue.Peek(position, func(m Message) bool {
 		if m.Position == position {
-			parts := []part{{position: position, size: len(m.Body)}}
-			b = batch{target: t, generation: s.Generation, events: 1, parts: parts, sample: refOf(m)}.withBody(m, m.Body)
+			b = &batch{target: t, generation: s.Generation, sample: refOf(m)}
+			b.add(m)
+			b = b.withBody(m, m.Body)
 		}
 		return false
 	})
 	return b
 }
 
+// eventBytes is the size that MaxBytes limits: the body's, or for a Format's own body that of its events.
+func (b *batch) eventBytes() (size int) {
+	if b.contentType == "" {
+		return b.size
+	}
+	for _, p := range b.parts {
+		size += p.size
+	}
+	return size + envelopeSize(b.target)
+}
+
+// add counts a message in. withBody must follow the last.
+func (b *batch) add(m Message) {
+	p := part{position: m.Position, account: m.Account, size: len(m.Body)}
+	if b.scattered || b.target.Format != nil {
+		p.checksum = crc32.ChecksumIEEE(m.Body)
+	}
+	if b.target.Format != nil {
+		b.messages = append(b.messages, m)
+	}
+	b.parts, b.events = append(b.parts, p), b.events+1
+}
+
 // withBody completes a batch from its events, which are joined by commas. The body is a copy, because
 // the transport may go on reading it after the answer has come.
 func (b batch) withBody(last Message, events []byte) *batch {
 	b.kind, b.account, b.record = typeEvents, last.Account, last.Record
+	if b.messages != nil {
+		b.size, events = len(events), bytes.Clone(events)
+		for i, p := range b.parts {
+			b.messages[i].Body, events = events[:p.size:p.size], events[min(p.size+len(","), len(events)):]
+		}
+		return &b
+	}
 	b.body = envelope(b.target, typeEvents, last.At, "", events)
 	b.id, b.size = webhookID(b.generation, b.body), len(b.body)
 	return &b

@@ -13,6 +13,7 @@ const (
 	typeEvents    = "events"
 	typePing      = "ping"
 	typeChallenge = "challenge"
+	typePost      = "post"
 
 	envelopeEnd = "]}"
 

@@ -27,8 +27,12 @@ func (s *sender) candidates() (inOrder, outOfOrder []uint64) {
 	var skipped, read int
 	s.queue.Peek(bl.samplesFrom, func(m Message) bool {
 		record, cost := [2]uint64{m.Account, m.Record}, 1+len(m.Body)/bytesPerMessageRead
+		_, finished := s.finishedEarly(m)
+		if finished {
+			cost = 0 // Their number is bounded, and may be more than lookAhead.
+		}
 		switch {
-		case records[record] || s.deliveredAsSample(m):
+		case records[record] || finished:
 			if read == 0 { // The next round need not read this message again.
 				bl.samplesFrom, skipped = m.Position+1, skipped+cost
 				return skipped < otherAccountLookAhead

@@ -16,6 +16,10 @@
 // queue: a refused batch is halved until one event is refused alone, and that event becomes a dead
 // letter only if the receiver accepts a later event and goes on refusing this one.
 //
+// A target may allow several requests at once. Each then has accounts of its own, and messages that
+// are finished before older ones are remembered until those are. After a failure the target has one
+// request at a time, until each batch that failed has been dealt with as above.
+//
 // Memory and open files do not grow with the number of endpoints that hang. The requests in flight
 // are bounded, with room kept for endpoints that answer promptly. Bodies beyond a fixed total are
 // not kept in memory, but streamed from the queue.
@@ -29,6 +33,7 @@
 package deliver
 
 import (
+	"cmp"
 	"log/slog"
 	"net/http"
 	"time"
@@ -58,7 +63,8 @@ type Queue interface {
 	// Ack marks every message up to a position as finished. The receiver accepted delivered of them,
 	// and the others are dead letters.
 	Ack(through uint64, delivered int)
-	// Bury copies the oldest message to the dead letters. Ack follows.
+	// Bury copies a message to the dead letters. It is the oldest, and Ack follows, unless the target
+	// has had a Concurrency or a Format.
 	Bury(position uint64, last Attempt)
 	// Log records a request.
 	Log(Attempt)
@@ -71,7 +77,7 @@ type Queue interface {
 // An Attempt is one request and its outcome.
 type Attempt struct {
 	WebhookID string
-	Type      string // events, ping or challenge
+	Type      string // events, ping, challenge or post
 	Time      time.Time
 	Duration  time.Duration
 	Events    int
@@ -98,7 +104,16 @@ type Target struct {
 
 	Held            bool    // delivery is paused; pings and challenges are still sent
 	EventsPerSecond float64 // shared by the owner's targets; 0 is unlimited
+
+	Concurrency       int           // requests in flight, of which no two have the same Account; 0 is 1
+	Timeout           time.Duration // of a request; 0 is 15 s
+	RequestsPerSecond float64       // retries included, but not Ping and Challenge; 0 is unlimited
+	SuccessStatuses   []int         // statuses that mean success, beside 2xx
+
+	Format Format // nil sends the messages as they are
 }
+
+func (t *Target) timeout() time.Duration { return cmp.Or(t.Timeout, requestTimeout) }
 
 // Options configure a [Dispatcher].
 type Options struct {
@@ -106,6 +121,13 @@ type Options struct {
 	GiveUpAfter time.Duration // how long a target may fail with no success before Disable; 0 is for ever
 	UserAgent   string        // empty is "hookd"
 	Log         *slog.Logger  // nil discards
+
+	// IsGap reports whether a message concerns all accounts, so that it may not be in flight together
+	// with other batches. If it is nil, none does.
+	IsGap func(body []byte) bool
+	// Mask hides the secrets of a target's URL in an error or an answer. Its password and its query
+	// are hidden even if Mask is nil.
+	Mask func(text, url string) string
 }
 
 // Stats describe one target since it was added.
@@ -115,6 +137,10 @@ type Stats struct {
 	NextAttempt time.Time // zero unless a failure has put off the next request
 	LastError   string
 	Breaker     string // closed, open or half-open
+
+	// FailingSince is the time of the first failure since a batch was last accepted, or zero if there
+	// was none. It survives a restart.
+	FailingSince time.Time
 }
 
 // Totals describe all targets since [New].

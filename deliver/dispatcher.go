@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,8 @@ type Dispatcher struct {
 	giveUpAfter time.Duration
 	userAgent   string
 	log         *slog.Logger
+	isGap       func([]byte) bool
+	mask        func(text, url string) string
 	bodies      *bodyMemory
 	connections *connectionLimit
 
@@ -62,6 +65,8 @@ func New(o Options) *Dispatcher {
 		giveUpAfter: o.GiveUpAfter,
 		userAgent:   cmp.Or(o.UserAgent, "hookd"),
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
+		isGap:       o.IsGap,
+		mask:        o.Mask,
 		bodies:      newBodyMemory(),
 		senders:     map[string]*sender{},
 		endpoints:   map[endpointKey]*endpoint{},
@@ -87,7 +92,7 @@ func (d *Dispatcher) setFileLimit(files int) {
 func (d *Dispatcher) Set(t Target, q Queue, saved []byte) {
 	t.MaxEvents = cmp.Or(t.MaxEvents, defaultMaxEvents)
 	t.MaxBytes = cmp.Or(t.MaxBytes, defaultMaxBytes)
-	t.Headers = maps.Clone(t.Headers)
+	t.Headers, t.SuccessStatuses = maps.Clone(t.Headers), slices.Clone(t.SuccessStatuses)
 
 	if d.put(&t, q, saved) {
 		return
@@ -125,7 +130,7 @@ func (d *Dispatcher) put(t *Target, q Queue, saved []byte) (woken bool) {
 	return true
 }
 
-// Remove forgets a target and abandons its request in flight, without waiting.
+// Remove forgets a target and abandons its requests in flight, without waiting.
 func (d *Dispatcher) Remove(id string) {
 	d.withSender(id, func(s *sender) {
 		delete(d.senders, id)
@@ -134,8 +139,9 @@ func (d *Dispatcher) Remove(id string) {
 		s.dropSlotLocked()
 		s.clearRetryLocked()
 		s.sleepLocked(time.Time{})
-		if s.cancel != nil {
-			s.cancel(nil)
+		s.stopRenderingLocked()
+		for _, b := range s.inFlight {
+			b.cancel(nil)
 		}
 	})
 }
@@ -187,7 +193,7 @@ func (d *Dispatcher) Rewind(id string, move func()) {
 	s.progressMu.Lock()
 	defer s.progressMu.Unlock()
 	s.Generation++
-	s.Samples = nil
+	s.Finished, s.FailedBatches, s.window = nil, nil, nil
 	s.forgetBatch()
 	// Saving comes first, so that a crash cannot leave a rewound queue with the old webhook-ids.
 	s.save()
@@ -199,7 +205,7 @@ func (d *Dispatcher) Rewind(id string, move func()) {
 func (d *Dispatcher) Stats(id string) Stats {
 	stats := Stats{Breaker: breakerClosed}
 	d.withSender(id, func(s *sender) {
-		stats.LastSuccess = s.lastSuccess
+		stats.LastSuccess, stats.FailingSince = s.lastSuccess, s.failingSince
 		if f := s.lastFailure; f != nil {
 			stats.LastError, stats.LastErrorAt = f.text, f.at
 		}
@@ -232,6 +238,7 @@ func (d *Dispatcher) Close(ctx context.Context) {
 	for _, s := range d.senders {
 		s.dropSlotLocked()
 		s.sleepLocked(time.Time{})
+		s.stopRenderingLocked()
 	}
 	for _, e := range d.endpoints {
 		e.timer.Stop()

@@ -36,7 +36,7 @@ type eventLimit struct {
 // of applies the limit to the most events that a target allows.
 func (l *eventLimit) of(most int) int { return min(most, cmp.Or(l.Events, most)) }
 
-func (l *eventLimit) timedOut(events int, took time.Duration) {
+func (l *eventLimit) timedOut(events int, took, timeout time.Duration) {
 	if events == 1 {
 		// Size was not the cause, so the limit may double freely once the receiver answers again.
 		*l = eventLimit{Events: 1}
@@ -44,7 +44,7 @@ func (l *eventLimit) timedOut(events int, took time.Duration) {
 	}
 	next := eventLimit{Events: max(1, events/shrinkFactor), TooMany: events, TimeAllowed: took}
 	if took < slowFailure {
-		next.TimeAllowed = requestTimeout // An immediate 504 says nothing about the time that is allowed.
+		next.TimeAllowed = timeout // An immediate 504 says nothing about the time that is allowed.
 	}
 	if 0 < l.lastAccepted && l.lastAccepted < events {
 		next.Events, next.FailedGrowths = l.lastAccepted, min(l.FailedGrowths+1, maxFailedGrowths)

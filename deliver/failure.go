@@ -26,6 +26,9 @@ const (
 )
 
 func (a answer) refusal() refusal {
+	if a.advice.Gone != "" {
+		return notRefused
+	}
 	switch a.Status {
 	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError:
 		return explicitRefusal
@@ -53,7 +56,7 @@ func (a answer) timedOut() bool {
 	case http.StatusRequestTimeout, http.StatusGatewayTimeout:
 		return true
 	case 0, http.StatusBadGateway:
-		return a.Duration >= slowFailure
+		return a.expired || a.Duration >= slowFailure
 	}
 	return false
 }

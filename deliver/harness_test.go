@@ -160,8 +160,10 @@ func (h *harness) must(err error) {
 	}
 }
 
+func isGap(body []byte) bool { return bytes.HasPrefix(body, []byte(`{"id":"gap`)) }
+
 func (h *harness) open() {
-	d := deliver.New(deliver.Options{Client: h.client, GiveUpAfter: h.retention, Log: slog.New(slog.NewTextHandler(&h.log, nil))})
+	d := deliver.New(deliver.Options{Client: h.client, GiveUpAfter: h.retention, Log: slog.New(slog.NewTextHandler(&h.log, nil)), IsGap: isGap})
 	var err error
 	h.store, err = store.Open(h.dir, store.Options{
 		Retention: h.retention,

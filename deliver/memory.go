@@ -26,6 +26,9 @@ type bodyMemory struct {
 	kept  atomic.Int64 // bytes
 	cache eventCache
 
+	rendering atomic.Int64 // bytes of the large batches of targets with a Format, which cannot be streamed
+	unsent    renderedCache
+
 	// building has semaphores for the goroutines that build a huge batch, since each has a whole body
 	// in memory. Each speed has its own, so that a healthy endpoint does not wait behind hanging ones.
 	building [speeds]chan struct{}
@@ -61,7 +64,7 @@ func (b *batch) large() bool { return b.size > smallBody && b.events > 0 }
 
 // keepOrStream counts the body of b, or replaces it with a stream. A call to release must follow.
 func (m *bodyMemory) keepOrStream(b *batch, q Queue) {
-	if b.large() && m.kept.Add(int64(b.size)) > maxBodyMemory {
+	if b.target.Format == nil && b.large() && m.kept.Add(int64(b.size)) > maxBodyMemory {
 		m.kept.Add(-int64(b.size))
 		b.stream, b.body = newStream(b, q, &m.cache), nil
 	}
@@ -69,9 +72,14 @@ func (m *bodyMemory) keepOrStream(b *batch, q Queue) {
 
 // release is called when the request for b has ended, or will not be made.
 func (m *bodyMemory) release(b *batch) {
-	if b.stream != nil {
+	switch {
+	case b.target.Format != nil:
+		m.rendering.Add(-b.reserved)
+		b.reserved = 0
+		m.unsent.keepOrDrop(b)
+	case b.stream != nil:
 		b.stream.end()
-	} else if b.large() {
+	case b.large():
 		m.kept.Add(-int64(b.size))
 	}
 }

@@ -15,7 +15,8 @@ const (
 func (s *sender) handleAnswer(b *batch, a answer) (reason string) {
 	s.progressMu.Lock()
 	defer s.progressMu.Unlock()
-	stateUnchanged := a.OK && s.End == 0 && s.Failing == 0 && s.Samples == nil && s.search == nil
+	stateUnchanged := a.OK && s.End == 0 && s.Failing == 0 && s.FailingSince.IsZero() && s.search == nil &&
+		(b.concurrent || s.Finished == nil && len(s.FailedBatches) == 0)
 	limitBefore := s.EventLimit
 	if a.OK {
 		s.d.delivered.Add(uint64(b.events))
@@ -27,7 +28,11 @@ func (s *sender) handleAnswer(b *batch, a answer) (reason string) {
 	if removed || urlChanged && !a.OK {
 		return ""
 	}
-	s.Failing, reason = s.reschedule(b, a, s.advance(b, a))
+	result := s.advance(b, a)
+	if b.concurrent && a.OK && len(s.FailedBatches) > 0 {
+		return "" // It began before another batch failed, so it does not end the wait.
+	}
+	reason = s.reschedule(b, a, result)
 	if !stateUnchanged || s.EventLimit != limitBefore {
 		s.save()
 	}
@@ -42,6 +47,8 @@ func (s *sender) advance(b *batch, a answer) outcome {
 			return accepted
 		}
 		return backOff
+	case b.concurrent:
+		return s.handleConcurrentAnswer(b, a)
 	case s.search != nil && s.search.next == sendSample:
 		return s.handleSampleAnswer(b, a)
 	case s.search != nil && s.search.next == sendPing:
@@ -59,7 +66,7 @@ func (s *sender) advance(b *batch, a answer) outcome {
 		s.ack(b, b.events)
 		return accepted
 	case a.Status == http.StatusRequestEntityTooLarge && b.events > 1:
-		s.SizeLimit = (b.size + envelopeSize(b.target)) / 2 // half of the events
+		s.SizeLimit = (b.eventBytes() + envelopeSize(b.target)) / 2 // half of the events
 		s.resetRefusals()
 		return sendNext
 	case a.Status == http.StatusRequestEntityTooLarge:

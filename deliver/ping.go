@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Ping sends a request with no events, now. It works while delivery is paused. It ignores the
-// target's retry wait and breaker, and does not change them.
+// Ping sends a request with no events, or the ping of the target's Format, now. It works while delivery
+// is paused. It ignores the target's retry wait and breaker, and does not change them.
 func (d *Dispatcher) Ping(ctx context.Context, id string) Attempt {
 	return d.call(ctx, id, typePing, "")
 }
@@ -20,42 +20,72 @@ func (d *Dispatcher) Challenge(ctx context.Context, id string) Attempt {
 	return d.call(ctx, id, typeChallenge, rand.Text())
 }
 
+// Post signs one body and sends it now, once, to a target that need not have been Set. The webhook-id
+// depends only on the body. The request is in no queue's log, and is not counted in [Totals].
+func (d *Dispatcher) Post(ctx context.Context, t Target, contentType string, body []byte) Attempt {
+	if !d.beginCall() {
+		return Attempt{Type: typePost, Time: time.Now(), Error: "the service is stopping"}
+	}
+	defer d.busy.Done()
+	b := &batch{target: &t, kind: typePost, id: webhookID(0, body), body: body, size: len(body)}
+	b.contentType = contentType
+	a, _ := d.postNow(ctx, b, answerGrace)
+	return a.Attempt
+}
+
+// beginCall reports whether the Dispatcher is open. If so, Close waits for a call to d.busy.Done.
+func (d *Dispatcher) beginCall() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.closed {
+		d.busy.Add(1)
+	}
+	return !d.closed
+}
+
 func (d *Dispatcher) call(ctx context.Context, id, kind, challenge string) Attempt {
 	var t *Target
 	var q Queue
-	d.withSender(id, func(s *sender) {
-		if !d.closed {
-			t, q = s.target, s.queue
-			d.busy.Add(1)
-		}
-	})
-	if t == nil {
+	d.withSender(id, func(s *sender) { t, q = s.target, s.queue })
+	if t == nil || !d.beginCall() {
 		return Attempt{Type: kind, Time: time.Now(), Error: "the subscription is gone, or the service is stopping"}
 	}
 	defer d.busy.Done()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(d.ctx, func() { cancel(nil) })()
 
-	release, ok := d.awaitSlot(ctx, cancel)
-	defer release()
-	if !ok {
-		return Attempt{Type: kind, Time: time.Now(), Error: "no connection became free in time"}
-	}
-
-	grace := answerGrace
+	b, grace := emptyBatch(t, kind, challenge), answerGrace
 	if challenge != "" {
-		grace = requestTimeout // The answer's body decides whether a challenge succeeds.
+		grace = t.timeout() // The answer's body decides whether a challenge succeeds.
+	} else if t.Format != nil {
+		switch r := t.Format.Ping(ctx); {
+		case r.Err != nil:
+			return Attempt{Type: kind, Time: time.Now(), Error: d.describe(r.Err, t)}
+		case r.Body != nil:
+			b.body, b.size, b.contentType = r.Body, len(r.Body), r.ContentType
+		}
 	}
-	b := emptyBatch(t, kind, challenge)
-	d.prepare(b)
-	a := d.post(ctx, b, grace)
+	a, sent := d.postNow(ctx, b, grace)
 	if a.OK && challenge != "" && !echoes(a.body, challenge) {
 		a.OK, a.Error = false, `the answer must be {"challenge": "<the value sent>"}`
 	}
-	d.count(a.Attempt)
-	q.Log(a.Attempt)
+	if sent {
+		d.count(a.Attempt)
+		q.Log(a.Attempt)
+	}
 	return a.Attempt
+}
+
+// postNow makes a request outside of a sender, unless it gets no slot.
+func (d *Dispatcher) postNow(ctx context.Context, b *batch, grace time.Duration) (_ answer, sent bool) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(d.ctx, func() { cancel(nil) })()
+	release, ok := d.awaitSlot(ctx, cancel)
+	defer release()
+	if !ok {
+		return answer{Attempt: Attempt{Type: b.kind, Time: time.Now(), Error: "no connection became free in time"}}, false
+	}
+	d.prepare(b)
+	return d.post(ctx, b, grace), true
 }
 
 // awaitSlot blocks until a request outside of a sender may start, and reports whether it may. The

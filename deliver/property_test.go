@@ -23,12 +23,57 @@ func TestEveryEventEndsSomewhere(t *testing.T) {
 	}
 }
 
+// TestEveryEventEndsSomewhereWithConcurrency adds changes of concurrency, and answers that take
+// random times. Half of its runs have a Format.
+func TestEveryEventEndsSomewhereWithConcurrency(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			withHarness(t, always(200), func(h *harness) {
+				run := newRandomRun(h, seed)
+				run.concurrent = true
+				run.answerWith(run.working)
+				for _, s := range run.subs {
+					s.change(func(t *deliver.Target) {
+						t.Concurrency = 2 + run.random.IntN(8)
+						if seed%2 == 1 {
+							t.Format = &stamping{most: 1 + run.random.IntN(12)}
+						}
+					})
+				}
+				run.play()
+			})
+		})
+	}
+}
+
+// answerWith makes a concurrent run's answers slow, and checks that no account is in two requests.
+func (run *randomRun) answerWith(answer handler) {
+	if !run.concurrent {
+		run.harness.answerWith(answer)
+		return
+	}
+	run.harness.answerWith(func(r *request) int {
+		for _, name := range r.names {
+			account := r.Subscription + name[:1]
+			if other, _ := run.inFlight.LoadOrStore(account, r); other != r {
+				run.t.Errorf("%v and %v are in flight together", r.names, other.(*request).names)
+			}
+			defer run.inFlight.Delete(account)
+		}
+		time.Sleep(time.Duration(r.id[len("msg_")]) * time.Millisecond)
+		return answer(r)
+	})
+}
+
 type randomRun struct {
 	*harness
 	random *rand.Rand
 	sent   map[*sub][]string
 	bad    sync.Map
 	serial int
+
+	concurrent bool
+	inFlight   sync.Map // the request that holds each subscription's account
 }
 
 func newRandomRun(h *harness, seed uint64) *randomRun {
@@ -74,25 +119,37 @@ func (run *randomRun) play() {
 		case 2:
 			s.hold(!s.target.Held)
 		case 3:
-			run.restart()
+			run.close(time.Minute)
+			run.open()
 		case 4:
 			run.Retry(s.target.ID)
 		case 5:
 			s.change(func(t *deliver.Target) {
 				t.MaxEvents, t.URL = 1+run.random.IntN(12), fmt.Sprint("http://receiver.test/", run.random.IntN(2))
+				if run.concurrent {
+					t.Concurrency = 1 + run.random.IntN(8)
+				}
 			})
 		default:
-			for range 1 + run.random.IntN(5) {
-				run.push(s, 'a'+byte(run.random.IntN(3)), run.random.IntN(4), run.random.IntN(12) == 0)
+			accounts := 3
+			if run.concurrent {
+				accounts = 8
+			}
+			for range 1 + run.random.IntN(2*accounts-1) {
+				run.push(s, 'a'+byte(run.random.IntN(accounts)), run.random.IntN(4), run.random.IntN(12) == 0)
 			}
 		}
-		run.wait(time.Duration(run.random.IntN(20_000)) * time.Millisecond)
+		longest := 20_000
+		if run.concurrent && run.random.IntN(2) == 0 {
+			longest = 200 // The next step finds requests in flight.
+		}
+		run.wait(time.Duration(run.random.IntN(longest)) * time.Millisecond)
 	}
 
 	run.answerWith(run.working)
 	for _, s := range run.subs {
 		s.hold(false)
-		for record := range 20 { // each bad event needs a later one that shows the endpoint to be up
+		for record := range 60 { // each bad event needs a later one that shows the endpoint to be up
 			run.push(s, 'z', record, false)
 			run.wait(time.Minute)
 		}
@@ -117,6 +174,9 @@ func (run *randomRun) check(s *sub, requests []*request) {
 			sample := len(r.names) == 1 && i > 0 && (requests[i-1].Type == "ping" || requests[i-1].status != 200 && len(requests[i-1].names) == 1)
 			record, _, _ := strings.Cut(name, ".")
 			for _, passed := range undelivered[:at] {
+				if run.concurrent && passed[0] != name[0] {
+					continue
+				}
 				if !sample || strings.HasPrefix(passed, record+".") {
 					run.t.Fatalf("%s overtook %s", name, passed)
 				}
@@ -130,7 +190,12 @@ func (run *randomRun) check(s *sub, requests []*request) {
 			dead = append(dead, name+":500")
 		}
 	}
-	if stats := s.Stats(); len(undelivered) > 0 || s.dead() != strings.Join(dead, " ") || stats.Queued > 0 || stats.Delivered != uint64(good) {
+	letters := strings.Fields(s.dead())
+	if run.concurrent {
+		slices.Sort(letters)
+		slices.Sort(dead)
+	}
+	if stats := s.Stats(); len(undelivered) > 0 || !slices.Equal(letters, dead) || stats.Queued > 0 || stats.Delivered != uint64(good) {
 		run.t.Errorf("%v never came; dead letters are %q, want %v; %d are good, and the queue has %+v", undelivered, s.dead(), dead, good, stats)
 	}
 }

@@ -25,6 +25,17 @@ func (t *Target) batchEvents() int {
 	return t.MaxEvents
 }
 
+// nextRequestAtLocked returns the earliest start that RequestsPerSecond and the last answers allow.
+func (s *sender) nextRequestAtLocked() time.Time {
+	if perSecond := s.target.RequestsPerSecond; perSecond > 0 {
+		interval := time.Duration(min(float64(time.Second)/perSecond, 1<<62))
+		if at := s.lastRequest.Add(interval); at.After(s.quietUntil) {
+			return at
+		}
+	}
+	return s.quietUntil
+}
+
 func (d *Dispatcher) joinRateLocked(t *Target) {
 	if t.EventsPerSecond <= 0 {
 		return

@@ -2,6 +2,7 @@ package deliver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +23,7 @@ const (
 	maxRetryAfter  = time.Hour
 	maxAnswerBytes = 4 << 10
 	maxErrorLength = 300
+	minSecret      = 6 // A shorter text is no secret, and would match by chance.
 
 	// answerGrace is how long an answer's body may take after its status. The body is only logged.
 	answerGrace = 250 * time.Millisecond
@@ -31,6 +34,8 @@ type answer struct {
 	Attempt
 	body       []byte
 	retryAfter time.Duration // 0 if the receiver asked for no wait
+	expired    bool          // the target's timeout ended it
+	advice     Advice        // from the target's Format
 
 	// inconclusive is set if the request failed for a reason that cannot lie in its body, such as a
 	// connection that was never made.
@@ -43,13 +48,13 @@ func (d *Dispatcher) prepare(b *batch) {
 	for name, value := range b.target.Headers {
 		b.header.Set(name, value)
 	}
-	b.header.Set("Content-Type", "application/json")
+	b.header.Set("Content-Type", cmp.Or(b.contentType, "application/json"))
 	b.signErr = sign(b.header, b, time.Now())
 }
 
 // post makes the request for a prepared batch, and reads the answer's body for at most grace.
 func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) answer {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, b.target.timeout())
 	defer cancel()
 	a := answer{Attempt: Attempt{WebhookID: b.id, Type: b.kind, Time: time.Now(), Events: b.events}}
 
@@ -57,9 +62,9 @@ func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) an
 	resp, err := d.send(httptrace.WithClientTrace(ctx, &trace.ClientTrace), b)
 	defer d.connections.end(trace, resp, ctx.Err() != nil)
 	if err != nil {
-		a.Duration, a.Error = time.Since(a.Time), describe(err, b.target)
+		a.Duration, a.Error, a.expired = time.Since(a.Time), d.describe(err, b.target), errors.Is(err, context.DeadlineExceeded)
 		// A transport that reports no connections at all is believed about a timeout only.
-		sent := trace.connected.Load() || !trace.asked.Load() && errors.Is(err, context.DeadlineExceeded)
+		sent := trace.connected.Load() || !trace.asked.Load() && a.expired
 		a.inconclusive = !sent || errors.Is(context.Cause(ctx), errInterrupted) || errors.Is(err, errEventChanged)
 		return a
 	}
@@ -67,10 +72,13 @@ func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) an
 	if resp.ContentLength != 0 {
 		defer time.AfterFunc(grace, cancel).Stop()
 		a.body, _ = io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes)) // The status stands even if the body breaks off.
-		a.Response = redact(strings.ToValidUTF8(string(a.body), "?"), b.target)
+		a.Response = d.redact(strings.ToValidUTF8(string(a.body), "?"), b.target)
 	}
 	a.Duration, a.Status = time.Since(a.Time), resp.StatusCode
-	a.OK = a.Status/100 == 2
+	a.OK = a.Status/100 == 2 || slices.Contains(b.target.SuccessStatuses, a.Status)
+	if b.target.Format != nil {
+		a.advice = b.target.Format.ReadAnswer(a.Status, resp.Header, a.body)
+	}
 	if a.OK {
 		return a
 	}
@@ -82,6 +90,10 @@ func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) an
 	// Some frameworks put RateLimit-Reset on every answer; only with 429 is it a request to wait.
 	if a.Status == http.StatusTooManyRequests || resp.Header.Get("Retry-After") != "" {
 		a.retryAfter = guard.RetryAfter(resp.Header, time.Now(), maxRetryAfter)
+	}
+	a.retryAfter = cmp.Or(a.advice.Wait, a.retryAfter)
+	if a.advice.Gone != "" {
+		a.Error += ": " + a.advice.Gone
 	}
 	return a
 }
@@ -111,25 +123,31 @@ func (d *Dispatcher) count(a Attempt) {
 }
 
 // describe turns an error into text that is safe to show to the subscription's owner and to log.
-func describe(err error, t *Target) string {
+func (d *Dispatcher) describe(err error, t *Target) string {
 	if quoting, ok := errors.AsType[*url.Error](err); ok {
 		err = quoting.Err
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Sprintf("no answer within %v", requestTimeout)
+		return fmt.Sprintf("no answer within %v", t.timeout())
 	case errors.Is(err, errEventChanged):
 		return errEventChanged.Error()
 	case errors.Is(err, io.EOF):
 		return "the connection was closed without an answer"
 	}
-	return syntax.Clean(redact(err.Error(), t), maxErrorLength)
+	return syntax.Clean(d.redact(err.Error(), t), maxErrorLength)
 }
 
 // redact hides the target's credentials in text that came from the receiver, which may echo them.
-func redact(text string, t *Target) string {
+func (d *Dispatcher) redact(text string, t *Target) string {
+	if len(text) < minSecret {
+		return text
+	}
+	if d.mask != nil {
+		text = d.mask(text, t.URL)
+	}
 	hide := func(secret string) {
-		if len(secret) >= 6 { // a shorter one is no secret, and would match by chance
+		if len(secret) >= minSecret {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
 	}

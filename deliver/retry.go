@@ -1,6 +1,7 @@
 package deliver
 
 import (
+	"cmp"
 	"container/list"
 	"fmt"
 	"net/http"
@@ -95,19 +96,31 @@ func (s *sender) clearRetryLocked() {
 	s.retry = nil
 }
 
-// reschedule decides when the request after b is sent. It returns how long the sender has been
-// failing, and a reason if it is to be disabled.
-func (s *sender) reschedule(b *batch, a answer, result outcome) (failing time.Duration, reason string) {
+// healthyLocked reports whether nothing says that the next request will fail.
+func (s *sender) healthyLocked() bool {
+	e := s.endpointLocked()
+	return s.retry == nil && (e == nil || !e.open())
+}
+
+// reschedule decides when the request after b is sent, and notes how long the sender has been
+// failing. It returns a reason if the sender is to be disabled.
+func (s *sender) reschedule(b *batch, a answer, result outcome) (reason string) {
 	s.d.mu.Lock()
 	defer s.d.mu.Unlock()
-	if s.removed || s.target.URL != b.target.URL {
+	s.Failing, reason = s.rescheduleLocked(b, a, result)
+	s.FailingSince = s.failingSince
+	return reason
+}
+
+func (s *sender) rescheduleLocked(b *batch, a answer, result outcome) (failing time.Duration, reason string) {
+	if s.removed || s.disabled || s.target.URL != b.target.URL {
 		return 0, ""
 	}
 	if result == sendNext || s.search != nil && result == accepted {
 		s.skipWait = true
 	}
 	if result == accepted {
-		s.lastSuccess = time.Now()
+		s.lastSuccess, s.failingSince = time.Now(), time.Time{}
 		if e := s.endpointLocked(); e != nil {
 			e.succeededLocked()
 		}
@@ -118,13 +131,16 @@ func (s *sender) reschedule(b *batch, a answer, result outcome) (failing time.Du
 	retry := s.ensureRetryLocked()
 	if !a.OK {
 		s.lastFailure = &failure{a.Error, time.Now()}
+		s.failingSince = cmp.Or(s.failingSince, time.Now())
 	}
 	until := time.Now().Add(a.retryAfter)
 	if a.retryAfter > 0 && until.After(retry.endpoint.retryAfter) {
 		retry.endpoint.retryAfter = until
 	}
 	if result == backOff {
-		retry.failures++
+		if !b.concurrent || retry.failures == 0 { // Batches that fail together make the wait grow once.
+			retry.failures++
+		}
 		retry.retryAt = time.Now().Add(max(a.retryAfter, backoff.Wait(retry.failures, firstWait, longestWait)))
 		retry.endpoint.failedLocked(s, a.Error)
 	}
@@ -135,6 +151,8 @@ func (s *sender) reschedule(b *batch, a answer, result outcome) (failing time.Du
 
 	limit := s.d.giveUpAfter
 	switch {
+	case a.advice.Gone != "":
+		reason = a.advice.Gone
 	case a.Status == http.StatusGone:
 		reason = "the endpoint answered 410 Gone"
 	case result == backOff && limit > 0 && failing >= limit:

@@ -113,7 +113,7 @@ func (s *sender) handleRefusal(b *batch, a answer, confirming bool) outcome {
 		s.refusals.ambiguous++
 	}
 	if a.timedOut() {
-		s.EventLimit.timedOut(b.events, a.Duration)
+		s.EventLimit.timedOut(b.events, a.Duration, b.target.timeout())
 		if b.events > 1 {
 			return backOff // The event limit makes the next batch smaller.
 		}
@@ -129,6 +129,9 @@ func (s *sender) handleRefusal(b *batch, a answer, confirming bool) outcome {
 	sr.span, sr.lastStatus = b.events, a.Status
 	if b.events == 1 && sr.blocker.id != b.id {
 		sr.blocker = blocker{id: b.id, account: b.account, record: b.record, samplesFrom: b.end}
+		if b.scattered {
+			sr.blocker.samplesFrom = 0 // Older messages may be waiting too.
+		}
 	}
 	if confirming {
 		sr.blocker.confirmations++
@@ -137,7 +140,12 @@ func (s *sender) handleRefusal(b *batch, a answer, confirming bool) outcome {
 			return sendNext
 		}
 	}
-	return s.continueSearch()
+	result := s.continueSearch()
+	if sr.next == sendPing && b.contentType != "" {
+		// A ping in such a format would be posted for people to read, so it counts as refused unsent.
+		return s.handlePingAnswer(answer{})
+	}
+	return result
 }
 
 // continueSearch chooses the request that follows a refusal of the oldest messages.
@@ -164,7 +172,7 @@ func (s *sender) handleSampleAnswer(b *batch, a answer) outcome {
 	sr := s.search
 	sr.next = sendOldest
 	if a.OK {
-		s.rememberSample(b.sample)
+		s.rememberSample(b)
 		sr.blocker.otherAccepted = true
 		return accepted
 	}

@@ -3,11 +3,12 @@ package deliver
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 )
 
-// A sender delivers one subscription's queue, one request at a time.
+// A sender delivers one subscription's queue. One goroutine plans its requests, and makes those that go one at a time.
 type sender struct {
 	d     *Dispatcher
 	queue Queue
@@ -21,12 +22,16 @@ type sender struct {
 	settingsChanged bool    // the URL or a batch setting changed, and progress has not been reset yet
 	disabled        bool
 	removed         bool
-	timer           *time.Timer             // ends the current pause; nil if there is none
-	cancel          context.CancelCauseFunc // cancels the request in flight; nil if there is none
-	retry           *retryState             // nil unless it is failing or its endpoint blocks it
+	timer           *time.Timer        // ends the current pause; nil if there is none
+	inFlight        []*batch           // admitted, and their answers are not handled yet
+	stopRendering   context.CancelFunc // nil unless a Format is at work
+	retry           *retryState        // nil unless it is failing or its endpoint blocks it
 	speed           speed
-	slot            *slot // for the next request, queued or granted; nil if it has not asked for one
+	slot            *slot     // for the next request, queued or granted; nil if it has not asked for one
+	lastRequest     time.Time // when it began
+	quietUntil      time.Time // A successful answer asked for no request before this.
 	lastSuccess     time.Time
+	failingSince    time.Time
 	lastFailure     *failure // nil if no request has failed
 
 	// progressMu guards progress, which decides what to send. It also keeps Rewind from moving the
@@ -47,6 +52,7 @@ func (s *sender) retargetLocked(t *Target) {
 	if t.URL != old.URL {
 		s.clearRetryLocked()
 		s.forgetSpeedLocked()
+		s.quietUntil = time.Time{}
 	}
 	if t.URL != old.URL || t.MaxEvents != old.MaxEvents || t.MaxBytes != old.MaxBytes || t.MaxWait != old.MaxWait {
 		s.settingsChanged = true
@@ -116,10 +122,17 @@ func (s *sender) sleepLocked(until time.Time) {
 
 func (s *sender) run() {
 	for {
-		if b, p := s.plan(); b != nil {
-			s.attempt(b)
-		} else if s.beginPause(p) {
+		b, p := s.plan()
+		switch {
+		case b == nil && s.beginPause(p):
 			return
+		case b == nil:
+		case b.concurrent:
+			s.d.busy.Go(func() { s.attempt(b) })
+		case s.admit(b):
+			s.attempt(b)
+		default:
+			s.d.bodies.release(b)
 		}
 	}
 }
@@ -128,11 +141,19 @@ func (s *sender) run() {
 func (s *sender) plan() (*batch, pause) {
 	s.progressMu.Lock()
 	defer s.progressMu.Unlock()
+	b, p := s.choose()
+	if due := s.saveIfDue(); !due.IsZero() && (p.until.IsZero() || due.Before(p.until)) {
+		p.until = due
+	}
+	return b, p
+}
 
+func (s *sender) choose() (*batch, pause) {
 	s.d.mu.Lock()
 	t, stopped, settingsChanged := s.target, s.stoppedLocked(), s.settingsChanged && !s.removed
 	retryAt, backingOff := s.backingOffLocked()
 	queuedForSlot := s.queuedForSlotLocked()
+	inFlight, healthy, allowedAt := len(s.inFlight), s.healthyLocked(), s.nextRequestAtLocked()
 	s.woken, s.settingsChanged = false, false
 	s.d.mu.Unlock()
 
@@ -141,13 +162,17 @@ func (s *sender) plan() (*batch, pause) {
 		s.forgetBatch()
 		s.save()
 	}
+	concurrent := t.Concurrency > 1 && healthy && s.End == 0 && s.search == nil && len(s.FailedBatches) == 0
+	if stopped || !concurrent {
+		s.window = nil
+	}
 	if stopped {
 		if s.search != nil {
 			s.search.blocker.otherAccepted = false // An outage may begin during the pause.
 		}
 		return nil, pause{ignoreNotify: true}
 	}
-	if queuedForSlot {
+	if queuedForSlot || inFlight > 0 && (!concurrent || inFlight >= t.Concurrency) {
 		return nil, pause{ignoreNotify: true}
 	}
 	if backingOff {
@@ -159,6 +184,15 @@ func (s *sender) plan() (*batch, pause) {
 		s.skipWait = true
 		s.d.mu.Unlock()
 	}
+	if time.Now().Before(allowedAt) {
+		return nil, pause{until: allowedAt, ignoreNotify: true}
+	}
+	if time.Now().Before(s.rateAllowsAt) {
+		return nil, pause{until: s.rateAllowsAt, ignoreNotify: true}
+	}
+	if concurrent {
+		return s.startConcurrent(t)
+	}
 	return s.prepareNext(t)
 }
 
@@ -169,38 +203,52 @@ func (s *sender) prepareNext(t *Target) (*batch, pause) {
 	if b == nil {
 		return nil, p
 	}
-	if !s.takeSlot() {
-		if s.End == 0 && s.search == nil {
+	if p, ok := s.prepare(b); !ok {
+		if s.End == 0 && s.search == nil && !b.discarded {
 			s.End = b.end // The batch is resumed, so it is neither filled nor charged to the rate again.
 		}
-		return nil, pause{ignoreNotify: true}
+		return nil, p
 	}
-	s.d.prepare(b)
-	s.d.bodies.keepOrStream(b, s.queue)
 	return b, pause{}
 }
 
-// attempt sends a batch, if the endpoint may be tried, and acts on the answer.
-func (s *sender) attempt(b *batch) {
-	defer s.d.bodies.release(b)
-	ctx, cancel := context.WithCancelCause(s.d.ctx)
-	defer cancel(nil)
-	slot := s.admit(b.target, cancel)
-	if slot == nil {
-		return
+// prepare gives a batch its final body, a slot and a signature, or else returns how long to pause.
+func (s *sender) prepare(b *batch) (_ pause, ok bool) {
+	if b.messages != nil {
+		if p, ok := s.render(b); !ok {
+			return p, false
+		}
 	}
-	a := s.d.post(ctx, b, answerGrace)
+	if !s.takeSlot() {
+		if b.target.Format != nil {
+			s.d.bodies.release(b)
+		}
+		return pause{ignoreNotify: true}, false
+	}
+	s.d.prepare(b)
+	s.d.bodies.keepOrStream(b, s.queue)
+	return pause{}, true
+}
+
+// attempt sends a batch that was admitted, and acts on the answer.
+func (s *sender) attempt(b *batch) {
+	defer s.endAttempt(b)
+	a := s.d.post(b.ctx, b, answerGrace)
 
 	s.d.mu.Lock()
-	s.d.slots.releaseLocked(slot)
+	s.d.slots.releaseLocked(b.slot)
 	if s.target.URL == b.target.URL {
 		s.speed = speedOf(a)
+		if until := time.Now().Add(a.advice.Wait); a.OK && until.After(s.quietUntil) {
+			s.quietUntil = until
+		}
 	}
 	s.d.mu.Unlock()
 
-	if !a.OK && errors.Is(context.Cause(ctx), context.Canceled) {
+	if !a.OK && errors.Is(context.Cause(b.ctx), context.Canceled) {
 		return // Remove or Close cancelled it, which says nothing about the receiver.
 	}
+	b.discarded = a.OK || a.advice.RenderAgain
 	s.d.count(a.Attempt)
 	s.queue.Log(a.Attempt)
 	if reason := s.handleAnswer(b, a); reason != "" {
@@ -209,13 +257,26 @@ func (s *sender) attempt(b *batch) {
 	}
 }
 
-// admit returns the slot for a request that was planned for t. It returns nil if the request may not
-// be sent now, and the next plan then pauses.
-func (s *sender) admit(t *Target, cancel context.CancelCauseFunc) *slot {
+// endAttempt frees the accounts of b. That must follow the handling of its answer.
+func (s *sender) endAttempt(b *batch) {
+	b.cancel(nil)
+	s.d.bodies.release(b)
+	s.progressMu.Lock()
+	defer s.progressMu.Unlock()
+	s.d.mu.Lock()
+	s.inFlight = slices.DeleteFunc(s.inFlight, func(other *batch) bool { return other == b })
+	s.wakeLocked()
+	s.d.mu.Unlock()
+	s.saveIfDue()
+}
+
+// admit reports whether b may be sent now, and if so gives it the sender's slot. If not, the next
+// plan pauses.
+func (s *sender) admit(b *batch) bool {
 	s.d.mu.Lock()
 	defer s.d.mu.Unlock()
-	if s.target != t || s.stoppedLocked() || !s.hasSlotLocked() {
-		return nil
+	if s.target != b.target || s.stoppedLocked() || !s.hasSlotLocked() {
+		return false
 	}
 	skipWait := s.skipWait
 	s.skipWait = false
@@ -224,12 +285,13 @@ func (s *sender) admit(t *Target, cancel context.CancelCauseFunc) *slot {
 		retry.unblock()
 	}
 	if e := s.endpointLocked(); e != nil && !e.admitLocked(s, skipWait) {
-		return nil
+		return false
 	}
-	slot := s.slot
-	s.slot, s.cancel = nil, cancel
-	s.d.slots.startLocked(slot, cancel)
-	return slot
+	b.ctx, b.cancel = context.WithCancelCause(s.d.ctx)
+	b.slot, s.slot = s.slot, nil
+	s.inFlight, s.lastRequest = append(s.inFlight, b), time.Now()
+	s.d.slots.startLocked(b.slot, b.cancel)
+	return true
 }
 
 // beginPause reports whether the goroutine may end. It may not if the sender was woken after it planned.
@@ -239,12 +301,12 @@ func (s *sender) beginPause(p pause) bool {
 	if s.woken {
 		return false
 	}
-	s.running, s.ignoreNotify, s.cancel = false, p.ignoreNotify, nil
+	s.running, s.ignoreNotify = false, p.ignoreNotify
 	s.sleepLocked(p.until)
 	if s.stoppedLocked() || !s.queuedForSlotLocked() {
 		s.dropSlotLocked()
 	}
-	if p == (pause{}) && !s.blockedLocked() {
+	if p == (pause{}) && !s.blockedLocked() && len(s.inFlight) == 0 {
 		s.clearRetryLocked() // A sender with an empty queue is not failing.
 	}
 	if retry := s.retry; retry != nil && retry.endpoint != nil {

@@ -16,7 +16,9 @@ var (
 // A part is one event of a body.
 type part struct {
 	position uint64
+	account  uint64
 	size     int
+	checksum uint32 // as in a messageRef; set only if the batch is scattered or has a Format
 	hash     uint64 // of the event; set only in a stream
 }
 
