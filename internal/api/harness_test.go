@@ -19,6 +19,7 @@ import (
 	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/guard"
+	"github.com/hookd/hookd/internal/include"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/source"
 	"github.com/hookd/hookd/internal/state"
@@ -112,11 +113,11 @@ func (w *world) restart(edits ...func(*Options)) {
 	o.DB, o.Registry = db, registry
 	o.Resolver = identity.New(identity.Options{PLC: w.network.URL, HandleResolver: w.network.URL, Guarded: outbound})
 	// The sources and history never run, so a test puts in the queues whatever it needs.
-	parts := source.Parts{DB: db, Registry: registry, Resolver: o.Resolver, Reject: func(string) {}, Log: o.Log}
+	parts := source.Parts{DB: db, Registry: registry, Resolver: o.Resolver, Context: include.New(include.Options{}), Reject: func(string) {}, Log: o.Log}
 	parts.Engine = must(engine.New(engine.Options{DB: db, Registry: registry, Reject: parts.Reject, Log: o.Log, GuestAccounts: o.Guests.Accounts}))
 	o.Engine = parts.Engine
 	o.Lifecycle = lifecycle.New(lifecycle.Options{
-		DB: db, Registry: registry, Engine: parts.Engine, Dispatcher: dispatcher, Log: o.Log,
+		DB: db, Registry: registry, Engine: parts.Engine, Dispatcher: dispatcher, Context: parts.Context, Log: o.Log,
 		Repos: must(source.NewRepos(parts, source.ReposOptions{Relay: w.network.URL})), Labelers: source.NewLabelers(parts, outbound),
 	})
 	w.handler = New(*o)

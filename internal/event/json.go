@@ -1,6 +1,7 @@
 package event
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/hookd/hookd/internal/atproto/dagcbor"
@@ -38,6 +39,12 @@ func (e *Event) JSON(matched []string) []byte {
 		}
 	}
 	return append(o, "}}"...)
+}
+
+// IsGap reports whether what [Event.JSON] wrote is a gap. The kind follows the id, which has no comma.
+func IsGap(eventJSON []byte) bool {
+	_, afterID, _ := bytes.Cut(eventJSON, []byte(","))
+	return bytes.HasPrefix(afterID, []byte(`"kind":"`+KindGap+`"`))
 }
 
 func (e *Event) appendCommit(o object, matched []string) object {

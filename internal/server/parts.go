@@ -10,10 +10,14 @@ import (
 	"github.com/hookd/hookd/internal/api/dashboard"
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/atproto/jetstream"
+	"github.com/hookd/hookd/internal/atproto/pds"
 	"github.com/hookd/hookd/internal/atproto/relay"
 	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/guard"
 	"github.com/hookd/hookd/internal/history"
+	"github.com/hookd/hookd/internal/include"
+	"github.com/hookd/hookd/internal/render"
 	"github.com/hookd/hookd/internal/source"
 	"github.com/hookd/hookd/internal/subscription/lifecycle"
 )
@@ -26,7 +30,10 @@ func (s *Server) makeParts() (err error) {
 		c.Webhooks = s.policy().Client()
 	}
 	s.meter.startedAt, s.meter.rejections = time.Now(), map[string]uint64{}
-	s.dispatcher = deliver.New(deliver.Options{Client: c.Webhooks, GiveUpAfter: s.db.Retention(), UserAgent: "hookd/" + c.Version, Log: c.Log})
+	s.dispatcher = deliver.New(deliver.Options{
+		Client: c.Webhooks, GiveUpAfter: s.db.Retention(), UserAgent: "hookd/" + c.Version, Log: c.Log,
+		IsGap: event.IsGap, Mask: func(text, url string) string { return render.MaskText(text, url) },
+	})
 	s.engine, err = engine.New(engine.Options{DB: s.db, Registry: s.registry, Reject: s.meter.reject, Log: c.Log, GuestAccounts: c.Guests.Accounts})
 	if err != nil {
 		return err
@@ -34,7 +41,12 @@ func (s *Server) makeParts() (err error) {
 	s.resolver = identity.New(identity.Options{
 		PLC: c.PLC, PLCRate: c.PLCRate, HandleResolver: c.HandleResolver, Guarded: s.guarded, Cache: s.db.Identities(), Log: c.Log,
 	})
-	parts := source.Parts{DB: s.db, Registry: s.registry, Engine: s.engine, Resolver: s.resolver, Reject: s.meter.reject, Log: c.Log}
+	cache := include.Options{Resolver: s.resolver, PDS: pds.NewClient(s.guarded), Log: c.Log}
+	if c.FromJetstream {
+		cache.MaxAge = time.Minute // Jetstream shows only the changes that some filter asks for.
+	}
+	s.context = include.New(cache)
+	parts := source.Parts{DB: s.db, Registry: s.registry, Engine: s.engine, Resolver: s.resolver, Context: s.context, Reject: s.meter.reject, Log: c.Log}
 	upstream := source.ReposOptions{Relay: c.Relay, VerifyAll: c.VerifyAll, Cores: c.Cores}
 	if c.FromJetstream {
 		upstream.Jetstream = s.newJetstreamClient()
@@ -46,7 +58,7 @@ func (s *Server) makeParts() (err error) {
 	s.labelers = source.NewLabelers(parts, s.guarded)
 	s.lifecycle = lifecycle.New(lifecycle.Options{
 		DB: s.db, Registry: s.registry, Engine: s.engine, Dispatcher: s.dispatcher, Repos: s.repos, Labelers: s.labelers,
-		GuestEventsPerSecond: c.GuestEventsPerSecond, Log: c.Log,
+		Context: s.context, GuestEventsPerSecond: c.GuestEventsPerSecond, Log: c.Log,
 	})
 	return nil
 }

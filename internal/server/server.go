@@ -15,13 +15,14 @@ import (
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/include"
 	"github.com/hookd/hookd/internal/source"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/subscription/lifecycle"
 )
 
-// shutdownWait is how long requests in flight get to finish at shutdown: as long as a receiver gets to answer.
+// shutdownWait is how long requests in flight get to finish at shutdown: as long as a receiver gets to answer by default.
 const shutdownWait = 15 * time.Second
 
 // A Server is a running hookd.
@@ -34,6 +35,7 @@ type Server struct {
 	dispatcher *deliver.Dispatcher
 	engine     *engine.Engine
 	resolver   *identity.Resolver
+	context    *include.Cache
 	repos      *source.Repos
 	labelers   *source.Labelers
 	lifecycle  *lifecycle.Manager
@@ -111,6 +113,7 @@ func (s *Server) Wait() error {
 // run returns when every part has stopped using the database.
 func (s *Server) run(ctx context.Context, public, metrics net.Listener) error {
 	defer s.resolver.Close()
+	defer s.context.Close()
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return s.serve(ctx, public, s.apiHandler()) })
 	if metrics != nil {
@@ -130,7 +133,13 @@ func (s *Server) run(ctx context.Context, public, metrics net.Listener) error {
 func (s *Server) drainWebhooks(ctx context.Context) {
 	<-ctx.Done()
 	s.config.Log.Info("stopping; webhooks in flight may finish")
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownWait)
+	wait := shutdownWait
+	for _, sub := range s.registry.All() {
+		if !sub.Guest { // A stranger must not be able to delay a restart.
+			wait = max(wait, time.Duration(sub.Delivery.TimeoutMs)*time.Millisecond)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wait)
 	defer cancel()
 	s.dispatcher.Close(ctx)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/include"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
@@ -34,7 +35,7 @@ func must[T any](v T, err error) T {
 
 // newParts returns parts with one subscription, and without a resolver.
 func newParts(t *testing.T, filters ...match.Filter) Parts {
-	p := Parts{DB: must(state.Open(t.TempDir(), state.Options{})), Registry: subscription.NewRegistry(), Reject: func(string) {}, Log: slog.New(slog.DiscardHandler)}
+	p := Parts{DB: must(state.Open(t.TempDir(), state.Options{})), Registry: subscription.NewRegistry(), Context: include.New(include.Options{}), Reject: func(string) {}, Log: slog.New(slog.DiscardHandler)}
 	t.Cleanup(func() { _ = p.DB.Close() })
 	p.Engine = must(engine.New(engine.Options{DB: p.DB, Registry: p.Registry, Reject: p.Reject, Log: p.Log}))
 	s := &subscription.Subscription{Spec: subscription.Spec{Filters: filters}, FiltersAt: time.Now()}

@@ -51,6 +51,9 @@ func (r *relayReader) readFrame(f *subscribe.Frame) (err error) {
 	var wanted, keep bool
 	switch f.Kind {
 	case subscribe.Commit:
+		for i := range f.Ops {
+			r.Context.RecordChanged(f.DID, f.Ops[i].Collection, f.Ops[i].RKey)
+		}
 		wanted = r.verifyAll || r.Engine.WantsCommit(f, &r.scratch)
 		keep = wanted
 		if !wanted && r.Engine.MayBeFollowUp(f) {

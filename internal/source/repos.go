@@ -166,6 +166,7 @@ func (r *Repos) applyBatch(ctx context.Context) error {
 	defer r.inbox.applied()
 	items = append(items, fresh...)
 	r.findKeys(items)
+	r.forgetContext(fresh)
 	r.verifyInParallel(items)
 	if err := r.linkToVerified(items); err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/include"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
@@ -35,6 +36,7 @@ type Parts struct {
 	Registry *subscription.Registry
 	Engine   *engine.Engine
 	Resolver *identity.Resolver
+	Context  *include.Cache      // is told what has changed
 	Reject   func(reason string) // counts something that was passed over
 	Log      *slog.Logger
 }

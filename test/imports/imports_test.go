@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/render"},
 	{"internal/sets"},
 	{"internal/subscription"},
-	{"internal/state"},
+	{"internal/state", "internal/format"},
 	{"internal/engine"},
 	{"internal/source"},
 	{"internal/subscription/lifecycle"},

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/format"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
@@ -16,12 +17,20 @@ func (m *Manager) dispatch(s *subscription.Subscription, saved []byte) {
 		ID: s.ID, Owner: s.Owner, URL: s.URL, Headers: s.Headers,
 		Secret: s.Secret, OldSecret: s.OldSecret, OldSecretUntil: s.OldSecretUntil,
 		MaxEvents: s.Batch.MaxEvents, MaxBytes: s.Batch.MaxBytes, MaxWait: time.Duration(s.Batch.MaxWaitMs) * time.Millisecond,
+		Concurrency: s.Delivery.Concurrency, Timeout: time.Duration(s.Delivery.TimeoutMs) * time.Millisecond,
+		RequestsPerSecond: s.Delivery.MaxRequestsPerSecond, SuccessStatuses: s.Delivery.SuccessStatuses,
 		Held: !s.Delivering(),
 	}
 	if s.Guest {
 		t.EventsPerSecond = m.opts.GuestEventsPerSecond
 	}
-	m.opts.Dispatcher.Set(t, &queue{m.opts.DB.Queue(s.Number), m, s.ID}, saved)
+	q := &queue{m.opts.DB.Queue(s.Number), m, s.ID}
+	if err := format.Apply(&t, s, format.Options{Cache: m.opts.Context, Budget: m.opts.Registry.Budget(s), Queue: q}); err != nil {
+		// The API has checked these fields, so only another version of hookd can have stored them.
+		m.opts.Log.Error("a subscription's events stay queued until it is corrected", "subscription", s.ID, "error", err)
+		t.Held = true
+	}
+	m.opts.Dispatcher.Set(t, q, saved)
 }
 
 // A queue is a [deliver.Queue].
@@ -54,7 +63,7 @@ func (m *Manager) queue(id string) (*state.Queue, error) {
 // Retry sends what is queued now, whatever the waits and the breaker say.
 func (m *Manager) Retry(id string) { m.opts.Dispatcher.Retry(id) }
 
-// Ping sends a signed request with no events.
+// Ping sends a signed request with no events, or a test message in the subscription's format.
 func (m *Manager) Ping(ctx context.Context, id string) wire.Attempt {
 	return state.WireAttempt(m.opts.Dispatcher.Ping(ctx, id))
 }

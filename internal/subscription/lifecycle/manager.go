@@ -17,6 +17,7 @@ import (
 
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/include"
 	"github.com/hookd/hookd/internal/source"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
@@ -35,6 +36,7 @@ type Options struct {
 	Registry   *subscription.Registry
 	Engine     *engine.Engine
 	Dispatcher *deliver.Dispatcher
+	Context    *include.Cache
 	Repos      *source.Repos
 	Labelers   *source.Labelers
 	Log        *slog.Logger

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/engine"
+	"github.com/hookd/hookd/internal/include"
 	"github.com/hookd/hookd/internal/source"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
@@ -25,7 +26,7 @@ func must[T any](v T, err error) T {
 
 // newManager returns a manager whose sources are not running.
 func newManager(t *testing.T) *Manager {
-	p := source.Parts{DB: must(state.Open(t.TempDir(), state.Options{})), Registry: subscription.NewRegistry(), Reject: func(string) {}, Log: slog.New(slog.DiscardHandler)}
+	p := source.Parts{DB: must(state.Open(t.TempDir(), state.Options{})), Registry: subscription.NewRegistry(), Context: include.New(include.Options{}), Reject: func(string) {}, Log: slog.New(slog.DiscardHandler)}
 	p.Engine = must(engine.New(engine.Options{DB: p.DB, Registry: p.Registry, Reject: p.Reject, Log: p.Log}))
 	dispatcher := deliver.New(deliver.Options{})
 	t.Cleanup(func() {
@@ -33,7 +34,7 @@ func newManager(t *testing.T) *Manager {
 		_ = p.DB.Close()
 	})
 	return New(Options{
-		DB: p.DB, Registry: p.Registry, Engine: p.Engine, Dispatcher: dispatcher, Log: p.Log,
+		DB: p.DB, Registry: p.Registry, Engine: p.Engine, Dispatcher: dispatcher, Context: p.Context, Log: p.Log,
 		Repos: must(source.NewRepos(p, source.ReposOptions{})), Labelers: source.NewLabelers(p, nil),
 	})
 }
