@@ -101,16 +101,10 @@ func (s *setEdit) removeItemOf(did string) {
 	}
 }
 
-// join and leave are for the sets that have no items.
+// join is for the sets that have no items.
 func (s *setEdit) join(did string) {
 	if s.c.Member(s.ID, did).Items == 0 {
 		s.addItemOf(did)
-	}
-}
-
-func (s *setEdit) leave(did string) {
-	if s.c.Member(s.ID, did).Items > 0 {
-		s.removeItemOf(did)
 	}
 }
 
