@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"time"
@@ -22,6 +21,10 @@ type firehose struct {
 	maxEvents         int                                    // in a request; 0 is the default
 	cold              bool                                   // whether the authors are new to the program
 	lookup            time.Duration                          // how long the directory takes
+
+	// If members is not 0, the one subscription names its accounts through a set, which silent accounts fill to that size.
+	members int
+	restart bool // whether the program is killed and started again before the measurement
 
 	// A signedAsSent load is too large to sign ahead, and its repositories start empty, so its
 	// frames are small. In any other, they are the real network's 5 KB.
@@ -47,14 +50,20 @@ func (f firehose) apply(ctx context.Context, m *measurement) error {
 		p.count(s)
 	}
 	began := time.Now()
-	if err := m.program.subscribe(ctx, m, subs, accounts); err != nil {
-		return err
+	if f.members > 0 {
+		subs[0].set = "set:" + ownSet
+		if err := m.makeSet(ctx, subs[0].dids, m.scaled(f.members)); err != nil {
+			return err
+		}
 	}
 	m.setup = time.Since(began)
-	connecting, cancel := context.WithTimeout(ctx, progressTimeout)
-	defer cancel()
-	if err := m.network.Relay.WaitReaders(connecting, 1); err != nil {
-		return fmt.Errorf("wait for a connection to the relay: %w", err)
+	if err := m.subscribeAndConnect(ctx, subs, accounts); err != nil {
+		return err
+	}
+	if f.restart {
+		if err := m.restart(ctx); err != nil {
+			return err
+		}
 	}
 
 	m.network.PLC.Delay(f.lookup)

@@ -30,6 +30,7 @@ type measurement struct {
 	receiverURL string
 	dir         string
 	scale       float64
+	exited      func(error) // It ends the run if the program ends by itself.
 }
 
 func runOnce(ctx context.Context, l load, p program, scale float64, r *result) (err error) {
@@ -46,12 +47,12 @@ func runOnce(ctx context.Context, l load, p program, scale float64, r *result) (
 	defer server.Close()
 	m.receiverURL = server.URL
 
-	ctx, exited := context.WithCancelCause(ctx)
-	defer exited(nil)
-	if m.process, err = start(ctx, m, exited); err != nil {
+	ctx, m.exited = context.WithCancelCause(ctx)
+	defer m.exited(nil)
+	if m.process, err = start(ctx, m); err != nil {
 		return err
 	}
-	defer m.process.stop()
+	defer func() { m.process.stop() }()
 	if err = m.process.awaitListening(ctx); err == nil {
 		err = l.apply(ctx, m)
 	}
@@ -59,6 +60,41 @@ func runOnce(ctx context.Context, l load, p program, scale float64, r *result) (
 		return fmt.Errorf("%w\n%s", err, m.process.logTail())
 	}
 	return nil
+}
+
+// subscribeAndConnect returns once the program is reading the relay for the subscriptions.
+func (m *measurement) subscribeAndConnect(ctx context.Context, subs []subscription, everyone []*simnet.Account) error {
+	began := time.Now()
+	if err := m.program.subscribe(ctx, m, subs, everyone); err != nil {
+		return err
+	}
+	m.setup += time.Since(began)
+	return m.awaitReaders(ctx, 1)
+}
+
+func (m *measurement) awaitReaders(ctx context.Context, count int) error {
+	ctx, cancel := context.WithTimeout(ctx, progressTimeout)
+	defer cancel()
+	if err := m.network.Relay.WaitReaders(ctx, count); err != nil {
+		return fmt.Errorf("wait for %d connections to the relay: %w", count, err)
+	}
+	return nil
+}
+
+// restart kills the program and starts it on the same data. The setup is then the time until it reads the relay again.
+func (m *measurement) restart(ctx context.Context) error {
+	m.process.stop()
+	if err := m.awaitReaders(ctx, 0); err != nil {
+		return err
+	}
+	began := time.Now()
+	next, err := start(ctx, m)
+	if err != nil {
+		return err
+	}
+	m.process, err = next, m.awaitReaders(ctx, 1)
+	m.setup = time.Since(began)
+	return err
 }
 
 // scaled applies -scale to a size. The least is 10, so that a scenario still does its kind of work.

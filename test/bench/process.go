@@ -31,8 +31,8 @@ type process struct {
 	running sync.WaitGroup
 }
 
-// start runs the measurement's program, and calls exited when it ends.
-func start(ctx context.Context, m *measurement, exited func(error)) (*process, error) {
+// start runs the measurement's program.
+func start(ctx context.Context, m *measurement) (*process, error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func start(ctx context.Context, m *measurement, exited func(error)) (*process, e
 		address: free.Addr().String(), data: filepath.Join(m.dir, "data"), log: filepath.Join(m.dir, "log"),
 		client: &http.Client{Timeout: progressTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: parallelCalls}},
 	}
-	if err := os.Mkdir(p.data, 0o700); err != nil {
+	if err := os.MkdirAll(p.data, 0o700); err != nil {
 		return nil, err
 	}
 	log, err := os.Create(p.log)
@@ -60,8 +60,9 @@ func start(ctx context.Context, m *measurement, exited func(error)) (*process, e
 	}
 	p.proc, err = procfs.NewProc(cmd.Process.Pid)
 	p.running.Go(func() {
-		_ = cmd.Wait()
-		exited(fmt.Errorf("the program ended with %s", cmd.ProcessState))
+		if _ = cmd.Wait(); ctx.Err() == nil {
+			m.exited(fmt.Errorf("the program ended with %s", cmd.ProcessState))
+		}
 	})
 	if err != nil {
 		p.stop()

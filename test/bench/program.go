@@ -30,6 +30,7 @@ type program interface {
 
 type subscription struct {
 	dids      []string // nil is every commit
+	set       string   // If this is given, it stands in place of dids, and only commits are asked for.
 	stuck     bool     // its endpoint never answers
 	maxEvents int
 	source    string // of a snapshot, or empty for live events
@@ -62,7 +63,10 @@ func (hookd) subscribe(ctx context.Context, m *measurement, subs []subscription,
 
 func (s subscription) request(receiver string, i int) object {
 	filter := match.Filter{DIDs: s.dids}
-	if s.dids == nil {
+	if s.set != "" {
+		filter = match.Filter{DIDsIn: []string{s.set}}
+	}
+	if filter.DIDs == nil {
 		filter.Kinds = []string{"commit"}
 	}
 	if s.stuck {

@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// A result holds the figures of one measurement. An event is a commit read from the relay, or a backfilled record.
+// A result holds the figures of one measurement. An event is a commit read from the relay, a backfilled record,
+// a list's item or a call that changes a set.
 type result struct {
 	events, deliveries int
 	setup, elapsed     time.Duration
