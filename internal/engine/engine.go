@@ -61,6 +61,8 @@ type Engine struct {
 	deferring map[uint64]bool                    // the subscriptions that have deferred events
 	newGaps   []*state.PendingGap                // from noteLoss to sendGaps
 
+	ownSetsMu sync.Mutex // It is held, outside any Change, until all of a change to an owner's set is written.
+
 	mu              sync.Mutex
 	reservations    map[*Reservation]bool
 	work            map[uint64]Work   // by subscription, until history takes it
@@ -89,7 +91,7 @@ func New(o Options) (*Engine, error) {
 		}
 		e.registry.Replace(nil, s)
 	}
-	return e, errors.Join(e.dropReservedSets(), e.findUnfinishedWork())
+	return e, errors.Join(e.dropReservedSets(), e.findUnfinishedWork(), e.writePendingMembers())
 }
 
 // Queued counts the events queued so far, each once however many queues took it.

@@ -73,9 +73,11 @@ func (s *setEdit) addItemOf(did string) bool {
 	if m.Items == 0 {
 		m.JoinedAt, newMembers = time.Now(), 1
 	}
-	if limit := s.limitReached(newMembers); limit != "" && !s.unlimited {
-		s.Full = "it has stopped growing, because " + limit
-		return false
+	if !s.unlimited {
+		if limit := s.limitReached(newMembers); limit != "" {
+			s.Full = "it has stopped growing, because " + limit
+			return false
+		}
 	}
 	m.Items++
 	s.c.SetMember(s.ID, did, m)

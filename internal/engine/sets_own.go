@@ -12,6 +12,9 @@ import (
 )
 
 // This file changes the sets that owners fill themselves. A change is made whole, or refused with nothing changed.
+//
+// Each member of a large set dirties a page of its own, and a Change holds its pages in memory. So one Change stores
+// a large change as it was asked for, and its members are then written a chunk at a time, after a restart if need be.
 
 // maxReplaced is the size of the largest set that can be replaced, since everyone's events wait for that.
 const maxReplaced = 100_000
@@ -33,7 +36,7 @@ func (e SetLimitError) Error() string { return "the set has no room: " + e.Limit
 // PutSet makes a set with these members, or replaces the members of the one that has the name.
 func (e *Engine) PutSet(owner Owner, name string, members []string) (created bool, err error) {
 	var refusal error
-	err = e.db.Update(func(c *state.Change) {
+	err = e.updateOwnSets(func(c *state.Change) {
 		now, key := time.Now(), sets.Name{Kind: sets.Own, Account: owner.Name, Value: name}
 		set := e.registry.Sets.ByName(key)
 		if created = set == nil; created {
@@ -71,12 +74,47 @@ func (e *Engine) DeleteSet(owner Owner, name string) error {
 
 func (e *Engine) withOwnSet(owner Owner, name string, change func(*state.Change, *sets.Set) error) error {
 	refusal := ErrNoSuchSet
-	err := e.db.Update(func(c *state.Change) {
+	err := e.updateOwnSets(func(c *state.Change) {
 		if set := e.registry.Sets.ByName(sets.Name{Kind: sets.Own, Account: owner.Name, Value: name}); set != nil {
 			refusal = change(c, set)
 		}
 	})
 	return errors.Join(err, refusal)
+}
+
+func (e *Engine) updateOwnSets(change func(*state.Change)) error {
+	e.ownSetsMu.Lock()
+	defer e.ownSetsMu.Unlock()
+	if err := e.db.Update(change); err != nil {
+		return err
+	}
+	return e.writePendingMembers()
+}
+
+func (e *Engine) writePendingMembers() error {
+	for {
+		var pending bool
+		if err := e.db.Read(func(v *state.View) { pending = v.HasPendingMembers() }); err != nil || !pending {
+			return err
+		}
+		if err := e.db.Update(func(c *state.Change) { e.writeMembers(c, c.TakePendingMembers()) }); err != nil {
+			return err
+		}
+	}
+}
+
+func (e *Engine) writeMembers(c *state.Change, p *state.PendingMembers) {
+	e.editSet(c, p.Set, p.Cause, func(s *setEdit) {
+		count := s.Count // It already stands for the whole change.
+		s.unlimited = true
+		for _, did := range p.Remove {
+			s.removeItemOf(did)
+		}
+		for _, did := range p.Add {
+			s.addItemOf(did)
+		}
+		s.Count = count
+	})
 }
 
 func (e *Engine) changeOwnSet(c *state.Change, owner Owner, set *sets.Set, add, remove []string) error {
@@ -86,7 +124,7 @@ func (e *Engine) changeOwnSet(c *state.Change, owner Owner, set *sets.Set, add, 
 		})
 	}
 	add, remove = distinctIf(add, false), distinctIf(remove, true)
-	s := &setEdit{Set: *set, e: e, c: c, cause: time.Now().String(), guestLimit: new(int64(math.MaxInt64))}
+	s := &setEdit{Set: *set, e: e, c: c, guestLimit: new(int64(math.MaxInt64))}
 	if owner.Guest && e.guestAccounts > 0 {
 		*s.guestLimit = e.guestAccounts - e.countAccounts(owner.Name, e.registry.Owned(owner.Name), set.ID)
 	}
@@ -95,13 +133,18 @@ func (e *Engine) changeOwnSet(c *state.Change, owner Owner, set *sets.Set, add, 
 			return SetLimitError{limit, s.Count+int64(growth) > *s.guestLimit}
 		}
 	}
-	s.unlimited = true
-	for _, did := range remove {
-		s.removeItemOf(did)
-	}
-	for _, did := range add {
-		s.addItemOf(did)
-	}
+	s.Count += int64(len(add) - len(remove))
 	e.saveSet(c, s.Set)
+	cause := time.Now().String()
+	if len(add)+len(remove) <= chunkEvents {
+		e.writeMembers(c, &state.PendingMembers{Set: set.ID, Cause: cause, Remove: remove, Add: add})
+		return nil
+	}
+	for dids := range slices.Chunk(remove, chunkEvents) {
+		c.AddPendingMembers(state.PendingMembers{Set: set.ID, Cause: cause, Remove: dids})
+	}
+	for dids := range slices.Chunk(add, chunkEvents) {
+		c.AddPendingMembers(state.PendingMembers{Set: set.ID, Cause: cause, Add: dids})
+	}
 	return nil
 }

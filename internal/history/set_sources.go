@@ -22,7 +22,7 @@ import (
 // This file reads each kind of set from its source.
 
 const (
-	itemsPerChunk = 2000
+	itemsPerChunk = 1000
 	// A label's set is ready after a short silence. Its replay goes on until a long one, in case the labeler only paused.
 	readySilence = time.Second
 	finalSilence = 30 * time.Second

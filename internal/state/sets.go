@@ -8,12 +8,13 @@ import (
 	"github.com/hookd/hookd/store"
 )
 
-// The table of sets has four sorts of row. Each key starts with one of these bytes.
+// The table of sets has five sorts of row. Each key starts with one of these bytes.
 const (
-	setRow    = 's' // The set's id follows.
-	memberRow = 'm' // The id and the member's DID follow.
-	itemRow   = 'i' // The id and the item's key follow.
-	expiryRow = 'x' // A time, the id and the item's key follow.
+	setRow     = 's' // The set's id follows.
+	memberRow  = 'm' // The id and the member's DID follow.
+	itemRow    = 'i' // The id and the item's key follow.
+	expiryRow  = 'x' // A time, the id and the item's key follow.
+	pendingRow = 'p' // A serial number follows.
 )
 
 func setKey(row byte, id uint32) string {
@@ -66,6 +67,28 @@ func (c *Change) SetMember(id uint32, did string, m Member) {
 	} else {
 		c.tx.Put(store.Sets, key, binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, m.Items), uint32(m.JoinedAt.Unix())))
 	}
+}
+
+// PendingMembers are part of a large change to a set. The change has been accepted, and they have yet to be written.
+type PendingMembers struct {
+	Set         uint32
+	Cause       string // This goes into the ids of member events.
+	Remove, Add []string
+}
+
+// AddPendingMembers stores a part behind the others.
+func (c *Change) AddPendingMembers(p PendingMembers) {
+	c.tx.Put(store.Sets, string(pendingRow)+store.NumberKey(c.NewSerial()), encode(&p))
+}
+
+// HasPendingMembers reports whether any part is stored.
+func (v *View) HasPendingMembers() bool { return v.firstKey(store.Sets, string(pendingRow), "") != "" }
+
+// TakePendingMembers removes and returns the first part. There must be one.
+func (c *Change) TakePendingMembers() *PendingMembers {
+	key := c.firstKey(store.Sets, string(pendingRow), "")
+	defer c.tx.Delete(store.Sets, key)
+	return decode[PendingMembers](&c.View, "part of a change to a set", c.tx.Get(store.Sets, key))
 }
 
 // A MemberChange is an account's joining or leaving a set. One that waits is stored under these field names.

@@ -30,11 +30,15 @@ type measurement struct {
 	receiverURL string
 	dir         string
 	scale       float64
+	flags       []string    // for hookd, beside the usual ones
 	exited      func(error) // It ends the run if the program ends by itself.
 }
 
 func runOnce(ctx context.Context, l load, p program, scale float64, r *result) (err error) {
 	m := &measurement{result: r, program: p, scale: scale, receiver: newReceiver()}
+	if large, ok := l.(interface{ maxDisk() string }); ok {
+		m.flags = []string{"--max-disk", large.maxDisk()}
+	}
 	if m.dir, err = os.MkdirTemp("", "hookd-bench-"); err != nil {
 		return err
 	}

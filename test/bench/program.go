@@ -42,11 +42,11 @@ func (hookd) name() string { return "hookd" }
 
 func (h hookd) command(m *measurement, address, data string) []string {
 	network := m.network.URL
-	return []string{
+	return append([]string{
 		h.binary, "serve", "--listen", address, "--data", data, "--admin-token", adminToken, "--allow-private",
 		"--relay", network, "--plc", network, "--plc-rate", "0", "--handle-resolver", network,
 		"--jetstream", network, "--jetstream-key", jetstreamKey,
-	}
+	}, m.flags...)
 }
 
 func (hookd) subscribe(ctx context.Context, m *measurement, subs []subscription, _ []*simnet.Account) error {

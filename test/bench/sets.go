@@ -127,6 +127,9 @@ type list struct{ items int }
 
 func (list) network() simnet.Options { return simnet.Options{} }
 
+// The repository must fit into a quarter of the disk.
+func (list) maxDisk() string { return "2GiB" }
+
 func (l list) apply(ctx context.Context, m *measurement) error {
 	items, owner := m.scaled(l.items), m.network.NewAccount("")
 	record := owner.Write(simnet.List("everyone"))
