@@ -754,6 +754,11 @@ components:
         headers: {$ref: "#/components/schemas/HeadersInput"}
         secret: {$ref: "#/components/schemas/Secret"}
         backfill: {$ref: "#/components/schemas/BackfillInput"}
+        include: {$ref: "#/components/schemas/IncludeInput"}
+        format: {$ref: "#/components/schemas/FormatInput"}
+        body: {$ref: "#/components/schemas/BodyInput"}
+        delivery: {$ref: "#/components/schemas/DeliveryInput"}
+        alertUrl: {$ref: "#/components/schemas/AlertUrl"}
       example:
         name: my-bot
         url: https://bot.example/hook
@@ -771,6 +776,11 @@ components:
         headers: {$ref: "#/components/schemas/HeadersInput"}
         secret: {$ref: "#/components/schemas/Secret"}
         backfill: {$ref: "#/components/schemas/BackfillInput"}
+        include: {$ref: "#/components/schemas/IncludeInput"}
+        format: {$ref: "#/components/schemas/FormatInput"}
+        body: {$ref: "#/components/schemas/BodyInput"}
+        delivery: {$ref: "#/components/schemas/DeliveryInput"}
+        alertUrl: {$ref: "#/components/schemas/AlertUrl"}
     Name:
       type: string
       nullable: true
@@ -843,6 +853,36 @@ components:
         beforeSeq: {type: integer, format: int64, nullable: true, minimum: 1, description: Jetstream only.}
         labels: {type: boolean, nullable: true, description: "Send label filters their labelers' past labels."}
         snapshot: {type: boolean, nullable: true, description: "Stop at the end of history, in state `done`."}
+    IncludeInput:
+      type: array
+      nullable: true
+      description: The parts of `context` to add to commit and label events.
+      items: {type: string, enum: [author, links, refs]}
+    FormatInput:
+      type: string
+      nullable: true
+      enum: [events, discord, slack, custom, null]
+      description: By default `custom` with a `body`, `discord` or `slack` for a new URL that is one of theirs, and otherwise `events`.
+    BodyInput:
+      type: string
+      nullable: true
+      maxLength: 2000
+      description: "For `custom`: a CEL expression over `event`, `record` and `context`. A map or list is sent as JSON, a string as text, and null skips the event."
+    DeliveryInput:
+      type: object
+      nullable: true
+      additionalProperties: false
+      description: Null restores a default.
+      properties:
+        concurrency: {type: integer, nullable: true, minimum: 1, maximum: 64, description: "Requests in flight; 1 by default, and 4 at most for a guest. Each account's events stay in order."}
+        timeoutMs: {type: integer, nullable: true, minimum: 1000, maximum: 120000, description: "15,000 by default."}
+        maxRequestsPerSecond: {type: number, nullable: true, description: "At least 0.0001, and it may be a fraction. Retries count. There is no limit by default."}
+        successStatuses: {type: array, nullable: true, items: {type: integer, minimum: 200, maximum: 599}, description: Further statuses that mean accepted. A redirect is still not followed.}
+    AlertUrl:
+      type: string
+      nullable: true
+      maxLength: 2048
+      description: Gets a signed request when somebody should look. It has the same rules as `url`, and is not sent `headers`.
     Rotation:
       type: object
       additionalProperties: false
@@ -896,6 +936,11 @@ components:
         headers: {$ref: "#/components/schemas/HeadersInput"}
         secret: {$ref: "#/components/schemas/Secret"}
         backfill: {$ref: "#/components/schemas/BackfillInput"}
+        include: {$ref: "#/components/schemas/IncludeInput"}
+        format: {$ref: "#/components/schemas/FormatInput"}
+        body: {$ref: "#/components/schemas/BodyInput"}
+        delivery: {$ref: "#/components/schemas/DeliveryInput"}
+        alertUrl: {$ref: "#/components/schemas/AlertUrl"}
     XrpcPut:
       type: object
       additionalProperties: false
@@ -910,6 +955,11 @@ components:
         headers: {$ref: "#/components/schemas/HeadersInput"}
         secret: {$ref: "#/components/schemas/Secret"}
         backfill: {$ref: "#/components/schemas/BackfillInput"}
+        include: {$ref: "#/components/schemas/IncludeInput"}
+        format: {$ref: "#/components/schemas/FormatInput"}
+        body: {$ref: "#/components/schemas/BodyInput"}
+        delivery: {$ref: "#/components/schemas/DeliveryInput"}
+        alertUrl: {$ref: "#/components/schemas/AlertUrl"}
     XrpcRotation:
       type: object
       additionalProperties: false
@@ -960,7 +1010,7 @@ components:
         message: {type: string, example: "filters[0].dids[2]: must be a string, not a number"}
     Subscription:
       type: object
-      required: [id, owner, url, filters, batch, state, createdAt, stats]
+      required: [id, owner, url, filters, batch, format, delivery, state, createdAt, stats]
       properties:
         id: {type: string, pattern: ^sub_}
         name: {type: string}
@@ -985,6 +1035,17 @@ components:
             beforeSeq: {$ref: "#/components/schemas/Count"}
             labels: {type: boolean}
             snapshot: {type: boolean}
+        include: {type: array, items: {type: string, enum: [author, links, refs]}}
+        format: {type: string, enum: [events, discord, slack, custom]}
+        body: {type: string}
+        delivery:
+          type: object
+          properties:
+            concurrency: {type: integer}
+            timeoutMs: {type: integer}
+            maxRequestsPerSecond: {type: number}
+            successStatuses: {type: array, items: {type: integer}}
+        alertUrl: {type: string}
         secret: {type: string, pattern: ^whsec_, description: Only on creation and rotation.}
         state: {type: string, enum: [active, paused, disabled, unconfirmed, done]}
         stateReason: {type: string}
@@ -1125,7 +1186,7 @@ components:
     Status:
       type: object
       description: Counters start at zero with the process.
-      required: [version, serviceDid, startedAt, upstreams, rates, history, rejections, subscriptions, queued, waiting, openBreakers, disk]
+      required: [version, serviceDid, startedAt, upstreams, rates, history, rejections, subscriptions, subscriptionsByState, queued, waiting, openBreakers, disk]
       properties:
         version: {type: string}
         serviceDid: {type: string}
@@ -1135,6 +1196,7 @@ components:
         history: {type: array, items: {$ref: "#/components/schemas/Sample"}, description: Oldest first.}
         rejections: {type: object, additionalProperties: {$ref: "#/components/schemas/Count"}, description: "What was dropped, by reason."}
         subscriptions: {$ref: "#/components/schemas/Count"}
+        subscriptionsByState: {type: object, additionalProperties: {$ref: "#/components/schemas/Count"}}
         queued: {$ref: "#/components/schemas/Count"}
         waiting: {type: integer, format: int64, description: Events whose account's key is being fetched.}
         openBreakers: {$ref: "#/components/schemas/Count"}
@@ -1198,6 +1260,58 @@ components:
         subscription: {type: string, pattern: ^sub_}
         events: {type: array, items: {$ref: "#/components/schemas/Event"}, description: Empty for a ping or a challenge.}
         challenge: {type: string, description: "With the type `challenge`: the value to send back."}
+    Alert:
+      type: object
+      description: The body of a request to an alert URL.
+      required: [type, timestamp, events, alert]
+      properties:
+        type: {type: string, enum: [alert]}
+        timestamp: {$ref: "#/components/schemas/Time"}
+        subscription: {type: string, pattern: ^sub_, description: Absent from an alert about the server.}
+        events: {type: array, maxItems: 0, items: {$ref: "#/components/schemas/Event"}}
+        alert:
+          type: object
+          required: [reason, message]
+          properties:
+            reason: {type: string, enum: [failing, disabled, deadLetter, gap, recovered, upstream, disk]}
+            message: {type: string}
+    Context:
+      type: object
+      description: What `include` adds to a commit or label event in a webhook. It is not kept with the event.
+      properties:
+        author: {$ref: "#/components/schemas/Author"}
+        links:
+          type: object
+          properties:
+            web: {type: string, description: "The record's page on bsky.app, if it has one."}
+            profile: {type: string}
+            blobs:
+              type: array
+              items:
+                type: object
+                required: [cid]
+                properties:
+                  cid: {type: string}
+                  mimeType: {type: string}
+                  url: {type: string, description: On the author's PDS.}
+        refs:
+          type: object
+          description: The first five records that this one points at, by URI. Null is one that is gone.
+          additionalProperties:
+            type: object
+            nullable: true
+            required: [cid]
+            properties:
+              cid: {type: string}
+              record: {type: object, additionalProperties: true}
+              author: {$ref: "#/components/schemas/Author"}
+        missing: {type: array, items: {type: string, enum: [author, links, refs]}, description: The parts that could not be had in 5 s.}
+    Author:
+      type: object
+      properties:
+        handle: {type: string, description: "Verified in both directions, else `handle.invalid`."}
+        displayName: {type: string}
+        avatar: {type: string}
     ChallengeAnswer:
       type: object
       required: [challenge]
@@ -1212,6 +1326,7 @@ components:
         kind: {type: string, enum: [commit, identity, account, sync, label, member, gap]}
         did: {type: string, description: "The account, or for a label the labelled one. A gap has it if it is about one account."}
         time: {type: string, description: The upstream's.}
+        context: {$ref: "#/components/schemas/Context"}
         live: {type: boolean, description: False for history and repairs.}
         proof:
           type: string

@@ -132,6 +132,9 @@ func (q *Queue) appendLocked(e entry, now time.Time, size int) {
 	// Times never go back within a queue, whatever the clock does, because Rewind and expiry rely on their order.
 	e.at, e.offset = max(uint64(now.UnixMilli()), q.tailAt), q.bytes
 	q.s.stageLocked(entryTable, NumberKey(q.id, q.tail), e.encode())
+	if e.dropped > 0 {
+		q.gaps++
+	}
 	if q.head == q.tail {
 		q.headAt = e.at
 	}

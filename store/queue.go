@@ -35,6 +35,7 @@ type queueState struct {
 	marks              [markKinds]uint64 // how many were ever made
 	waitingSince       uint64            // Store.uptime at the last Ack, or when the queue last stopped being empty if that is later
 	failing            uint64            // 1 if a request has failed since then
+	gaps               uint64            // how often a gap was added, or made to stand for more
 }
 
 const (
@@ -46,7 +47,7 @@ func (st *queueState) fields() []*uint64 {
 	return []*uint64{
 		&st.head, &st.next, &st.tail, &st.headAt, &st.tailAt, &st.bytes, &st.delivered,
 		&st.deadHead, &st.deadTail, &st.attempts, &st.flags, &st.marks[0], &st.marks[1], &st.marks[2],
-		&st.waitingSince, &st.failing,
+		&st.waitingSince, &st.failing, &st.gaps,
 	}
 }
 
@@ -255,6 +256,12 @@ func (q *Queue) Note() (note []byte) {
 type QueueStats struct {
 	Queued, QueuedBytes, Delivered, Dead uint64
 	OldestQueued, LastQueued             time.Time
+}
+
+// Troubles counts how often the queue has had a gap added or widened, and the dead letters that it has ever had.
+func (q *Queue) Troubles() (gaps, deadLetters uint64) {
+	st := q.snapshot()
+	return st.gaps, st.deadTail
 }
 
 // Stats counts what is committed.

@@ -152,6 +152,7 @@ func (tx *Tx) dropUndelivered(q *Queue, cutoff uint64, budget int) (work int) {
 		q.setHeadGapLocked(g)
 		q.head, q.headAt, q.next, q.changed = g.position, g.at, max(q.next, g.position), true
 		q.trims++
+		q.gaps++
 		tx.s.dropped += events
 	})
 	tx.deleteEntries(q, st.next, g.position)

@@ -64,6 +64,9 @@ func checkGuestScope(who caller, before, after *subscription.Subscription) error
 	if i := slices.IndexFunc(after.Filters, func(f match.Filter) bool { return !hasAccounts(f) && f.Subjects == nil && f.SubjectsIn == nil }); i >= 0 {
 		return forbidden("filters[%d]: a guest's filter must have dids or subjects, or didsIn or subjectsIn; this hookd's operator can add you to --allow", i)
 	}
+	if after.Delivery.Concurrency > maxGuestConcurrency && (before == nil || after.Delivery.Concurrency > before.Delivery.Concurrency) {
+		return overQuota("delivery.concurrency: a guest may have %d requests in flight", maxGuestConcurrency)
+	}
 	if startsJetstreamBackfill(before, after) {
 		return forbidden(`backfill: guests may not use the operator's Jetstream key; give every filter dids, and use "source": "repos"`)
 	}
@@ -153,14 +156,14 @@ func (s *server) confirm(c *call, sub *subscription.Subscription, confirmed wire
 	}
 	ctx, cancel := context.WithTimeout(c.context(), challengeTimeout)
 	defer cancel()
-	attempt := s.Lifecycle.Challenge(ctx, sub.ID)
-	if attempt.OK && !c.admin() {
+	failure := s.Lifecycle.Challenge(ctx, sub)
+	if failure == nil && !c.admin() {
 		s.failedChallenges.refund(sub.Owner)
 	}
 	return s.Lifecycle.Update(sub.ID, func(sub *subscription.Subscription) error {
 		switch {
-		case !attempt.OK:
-			sub.StateReason = "the challenge failed: " + attempt.Error + "; resume asks again"
+		case failure != nil:
+			sub.StateReason = "the challenge failed: " + failure.Error() + "; resume asks again"
 		case confirmed == wire.Paused:
 			sub.State, sub.StateReason = wire.Paused, ""
 		default:

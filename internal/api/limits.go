@@ -26,11 +26,14 @@ const (
 	maxHeaders     = 20
 	maxHeaderBytes = 8 << 10 // names and values together
 
-	defaultBatchEvents, maxBatchEvents = 100, 1000
-	defaultBatchBytes, maxBatchBytes   = 96 << 10, 4_000_000
-	maxBatchWaitMs                     = 300_000
-	defaultGrace, maxGrace             = 24 * time.Hour, 30 * 24 * time.Hour
-	defaultPageSize, maxPageSize       = 100, 1000
+	defaultBatchEvents, maxBatchEvents  = 100, 1000
+	defaultBatchBytes, maxBatchBytes    = 96 << 10, 4_000_000
+	maxConcurrency, maxGuestConcurrency = 64, 4
+	minTimeoutMs, maxTimeoutMs          = 1000, 120_000
+	minRequestsPerSecond                = 0.0001 // That is one in under three hours.
+	maxBatchWaitMs                      = 300_000
+	defaultGrace, maxGrace              = 24 * time.Hour, 30 * 24 * time.Hour
+	defaultPageSize, maxPageSize        = 100, 1000
 
 	maxLookups        = 1000 // handles and labelers in one request
 	parallelLookups   = 16

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/guard"
+	"github.com/hookd/hookd/internal/render"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
 )
@@ -56,19 +58,28 @@ func (e *edit) apply(old subscription.Spec) (spec subscription.Spec, err error) 
 	if spec.Headers, err = e.headers(old.Headers); err != nil {
 		return spec, err
 	}
-	err = e.applyBackfill(&spec)
+	merge(&spec.AlertURL, e.AlertURL, e.cleared["/alertUrl"], "")
+	err = cmp.Or(e.applyInclude(&spec), e.applyFormat(old, &spec), e.applyDelivery(&spec.Delivery), e.applyBackfill(&spec))
 	return spec, err
 }
 
-func (e *edit) checkURL(policy guard.Policy) error {
-	if e.URL == nil {
+func (e *edit) checkURLs(policy guard.Policy) error {
+	if e.AlertURL != nil && strings.TrimSpace(*e.AlertURL) == "" {
+		return invalid("alertUrl: must not be empty; leave it out, or set it to null, for no alerts")
+	}
+	return cmp.Or(checkURL("url", e.URL, policy), checkURL("alertUrl", e.AlertURL, policy))
+}
+
+// checkURL also trims the URL, which is nil if the request gave none.
+func checkURL(field string, url *string, policy guard.Policy) error {
+	if url == nil {
 		return nil
 	}
-	if *e.URL = strings.TrimSpace(*e.URL); len(*e.URL) > maxURLBytes {
-		return invalid("url: at most %d bytes are allowed", maxURLBytes)
+	if *url = strings.TrimSpace(*url); len(*url) > maxURLBytes {
+		return invalid("%s: at most %d bytes are allowed", field, maxURLBytes)
 	}
-	if err := policy.CheckURL(*e.URL); err != nil {
-		return invalid("url: %v", err)
+	if err := policy.CheckURL(*url); err != nil {
+		return invalid("%s: %s", field, render.MaskText(err.Error(), *url))
 	}
 	return nil
 }

@@ -152,7 +152,7 @@ func (c *call) readEdit(replace bool) (e *edit, err error) {
 // prepare does the part of a change that needs the network, once all that can be refused without it has passed.
 // old is nil for a new subscription.
 func (s *server) prepare(c *call, e *edit, old *subscription.Subscription) error {
-	if err := e.checkURL(s.Guard); err != nil {
+	if err := e.checkURLs(s.Guard); err != nil {
 		return err
 	}
 	filters, err := draftFilters(e.Filters, s.Labeler)
@@ -233,7 +233,7 @@ func (s *server) update(c *call, e *edit, old *subscription.Subscription) error 
 			confirmed = wire.Paused
 		}
 		switch moved := sub.URL != before.URL; {
-		case moved && sub.Guest:
+		case sub.Guest && (moved || sub.AlertURL != "" && sub.AlertURL != before.AlertURL):
 			sub.State, sub.StateReason = wire.Unconfirmed, awaitingChallenge
 		case moved && sub.State == wire.Disabled: // It was the old endpoint that failed.
 			s.activate(sub)

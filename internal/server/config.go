@@ -16,8 +16,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/api"
 	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/guard"
+	"github.com/hookd/hookd/internal/render"
 )
 
 // Config holds the flags of `hookd serve`, as they were typed. Listen, Data, Relay and PLC are required.
@@ -42,6 +45,9 @@ type Config struct {
 	GuestEventsPerSecond  float64
 	AllowPrivate          bool
 	AllowNet              []netip.Prefix
+
+	AlertURL, AlertSecret string
+	AlertAfter            time.Duration
 
 	Version  string
 	Cores    int          // This many verify at once. 0 is GOMAXPROCS.
@@ -78,7 +84,22 @@ func (c *Config) normalize() (err error) {
 	if c.AdminToken = strings.TrimSpace(c.AdminToken); c.AdminToken != "" && len(c.AdminToken) < 16 {
 		c.Log.Warn("--admin-token is short enough to guess; leave it unset to have one generated")
 	}
+	return c.checkAlerts()
+}
+
+func (c *Config) checkAlerts() error {
+	c.AlertURL, c.AlertSecret = strings.TrimSpace(c.AlertURL), strings.TrimSpace(c.AlertSecret)
+	if err := c.policy().CheckURL(c.AlertURL); err != nil && c.AlertURL != "" {
+		return fmt.Errorf("--alert-url: %s", render.MaskText(err.Error(), c.AlertURL))
+	}
+	if err := deliver.CheckSecret(c.AlertSecret); err != nil && c.AlertSecret != "" {
+		return fmt.Errorf("--alert-secret: %w", err)
+	}
 	return nil
+}
+
+func (c *Config) policy() guard.Policy {
+	return guard.Policy{AllowPrivate: c.AllowPrivate, AllowNets: c.AllowNet}
 }
 
 // setPublicNames fills in the public URL and the service DID, once the port is known.
@@ -95,12 +116,28 @@ func (c *Config) setPublicNames(listening net.Addr) {
 // AdminTokenPath is where a generated admin token is kept.
 func AdminTokenPath(data string) string { return filepath.Join(data, "admin-token") }
 
-// loadAdminToken makes the token if there is none. The caller holds the folder's lock.
-func loadAdminToken(data string) (string, error) {
-	kept, err := os.ReadFile(AdminTokenPath(data))
-	if token := strings.TrimSpace(string(kept)); token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return token, err
+// loadSecrets fills in the secrets that were not given, from files in the data folder. The caller holds its lock.
+func (c *Config) loadSecrets() (err error) {
+	if c.AdminToken == "" {
+		c.Log.Info("the admin token is in a file", "path", AdminTokenPath(c.Data))
+		if c.AdminToken, err = loadSecret(AdminTokenPath(c.Data), "hka_"+strings.ToLower(rand.Text())); err != nil {
+			return fmt.Errorf("keep the admin token: %w", err)
+		}
 	}
-	token := "hka_" + strings.ToLower(rand.Text())
-	return token, os.WriteFile(AdminTokenPath(data), []byte(token+"\n"), 0o600)
+	if path := filepath.Join(c.Data, "alert-secret"); c.AlertURL != "" && c.AlertSecret == "" {
+		c.Log.Info("the secret that signs alerts is in a file", "path", path)
+		if c.AlertSecret, err = loadSecret(path, deliver.NewSecret()); err != nil {
+			return fmt.Errorf("keep the alerts' secret: %w", err)
+		}
+	}
+	return nil
+}
+
+// loadSecret keeps and returns a fresh secret if the file has none.
+func loadSecret(path, fresh string) (string, error) {
+	kept, err := os.ReadFile(path)
+	if secret := strings.TrimSpace(string(kept)); secret != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return secret, err
+	}
+	return fresh, os.WriteFile(path, []byte(fresh+"\n"), 0o600)
 }

@@ -50,6 +50,9 @@ func (s *Server) collect(out chan<- prometheus.Metric) {
 	gauge("events_waiting", "Events whose account's key is being fetched.", float64(status.Waiting), nil)
 
 	gauge("subscriptions", "Subscriptions in any state.", float64(status.Subscriptions), nil)
+	for state, count := range status.ByState {
+		gauge("subscriptions_by_state", "Subscriptions in each state.", float64(count), prometheus.Labels{"state": string(state)})
+	}
 	counter("events_matched_total", "Events queued, each once however many subscriptions took it.", float64(s.engine.Queued()), nil)
 	gauge("events_queued", "Undelivered events in all queues.", float64(status.Queued), nil)
 	counter("events_delivered_total", "Events that a receiver accepted.", float64(sent.Delivered), nil)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/alert"
 	"github.com/hookd/hookd/internal/api"
 	"github.com/hookd/hookd/internal/api/dashboard"
 	"github.com/hookd/hookd/internal/atproto/identity"
@@ -25,9 +26,9 @@ import (
 // makeParts makes each part from those before it. The database is already open.
 func (s *Server) makeParts() (err error) {
 	c := s.config
-	s.guarded = s.policy().Client()
+	s.guarded = s.config.policy().Client()
 	if c.Webhooks == nil {
-		c.Webhooks = s.policy().Client()
+		c.Webhooks = s.config.policy().Client()
 	}
 	s.meter.startedAt, s.meter.rejections = time.Now(), map[string]uint64{}
 	s.dispatcher = deliver.New(deliver.Options{
@@ -70,10 +71,6 @@ func (s *Server) notifyDispatcher(number uint64) {
 	}
 }
 
-func (s *Server) policy() guard.Policy {
-	return guard.Policy{AllowPrivate: s.config.AllowPrivate, AllowNets: s.config.AllowNet}
-}
-
 func (s *Server) newJetstreamClient() *jetstream.Client {
 	return &jetstream.Client{URL: s.config.Jetstream, Key: s.config.JetstreamKey, Log: s.config.Log, OnReject: s.meter.reject}
 }
@@ -88,10 +85,18 @@ func (s *Server) runHistory(ctx context.Context) error {
 	})
 }
 
+func (s *Server) runAlerts(ctx context.Context) error {
+	c := s.config
+	return alert.Run(ctx, alert.Options{
+		DB: s.db, Registry: s.registry, Sender: s.dispatcher, Upstream: s.repos.Status, Log: c.Log,
+		URL: c.AlertURL, Secret: c.AlertSecret, After: c.AlertAfter,
+	})
+}
+
 func (s *Server) apiHandler() http.Handler {
 	c := s.config
 	return api.New(api.Options{
-		DB: s.db, Registry: s.registry, Engine: s.engine, Lifecycle: s.lifecycle, Resolver: s.resolver, Guard: s.policy(),
+		DB: s.db, Registry: s.registry, Engine: s.engine, Lifecycle: s.lifecycle, Resolver: s.resolver, Guard: s.config.policy(),
 		AdminToken: c.AdminToken, ServiceDID: c.ServiceDID, PublicURL: c.PublicURL, Allow: c.Allow, Labeler: c.Labeler, Guests: c.Guests,
 		Status: s.status, CheckJetstream: s.newJetstreamClient().CheckKey, Dashboard: dashboard.Handler(),
 		Ready:            func() bool { return s.repos.Status().Connected },

@@ -75,11 +75,8 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 		}
 		c.Log.Info("serving metrics", "address", metrics.Addr().String())
 	}
-	if c.AdminToken == "" {
-		if s.config.AdminToken, err = loadAdminToken(c.Data); err != nil {
-			return nil, fmt.Errorf("keep the admin token: %w", err)
-		}
-		c.Log.Info("the admin token is in a file", "path", AdminTokenPath(c.Data))
+	if err := s.config.loadSecrets(); err != nil {
+		return nil, err
 	}
 	s.url = "http://" + public.Addr().String()
 	s.config.setPublicNames(public.Addr())
@@ -124,6 +121,7 @@ func (s *Server) run(ctx context.Context, public, metrics net.Listener) error {
 	})
 	g.Go(func() error { return s.repos.Run(ctx) })
 	g.Go(func() error { return s.runHistory(ctx) })
+	g.Go(func() error { return s.runAlerts(ctx) })
 	for _, part := range []func(context.Context){s.labelers.Run, s.sample, s.drainWebhooks} {
 		g.Go(func() error { part(ctx); return nil })
 	}

@@ -54,7 +54,8 @@ func (s *Server) status() wire.Status {
 	waiting, _ := s.db.WaitingSize()
 	status := wire.Status{
 		Version: s.config.Version, ServiceDID: s.config.ServiceDID, StartedAt: wire.Time(s.meter.startedAt),
-		Upstreams: slices.Insert(s.labelers.Status(), 0, s.repos.Status()), Subscriptions: s.registry.Len(), Queued: usage.Queued, Waiting: waiting,
+		Upstreams: slices.Insert(s.labelers.Status(), 0, s.repos.Status()), Subscriptions: s.registry.Len(), ByState: s.registry.CountByState(),
+		Queued: usage.Queued, Waiting: waiting,
 		OpenBreakers: s.dispatcher.Totals().OpenBreakers, Disk: wire.Disk{File: usage.File, Used: usage.Used, Limit: usage.Limit},
 	}
 	s.meter.mu.Lock()

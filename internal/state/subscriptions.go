@@ -57,6 +57,7 @@ func (c *Change) PutSubscription(s *subscription.Subscription) error {
 func (c *Change) DeleteSubscription(number uint64) {
 	c.tx.Delete(store.Subscriptions, store.NumberKey(number))
 	c.tx.Delete(store.Cursors, progressKey(number))
+	c.tx.Delete(store.Cursors, alertsKey(number))
 	c.tx.RemoveQueue(c.db.store.Queue(number))
 	delete(c.db.heldBytes, number)
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/hookd/hookd/internal/sets"
+	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
 )
 
@@ -33,6 +34,8 @@ type Registry struct {
 	byOwner        map[string][]uint64        // ascending
 	all            []uint64                   // ascending
 	setUsers       map[uint32]map[uint64]bool // by set
+	withAlertURL   map[uint64]bool
+	byState        map[wire.State]int
 	unnamedReaders map[uint64]bool
 	unnamedHistory []uint64 // replaced and never edited, since callers keep it
 }
@@ -47,6 +50,7 @@ type budgetKey struct {
 // NewRegistry returns an empty Registry.
 func NewRegistry() *Registry {
 	r := &Registry{
+		withAlertURL: map[uint64]bool{}, byState: map[wire.State]int{},
 		Sets: sets.NewCatalog(), setUsers: map[uint32]map[uint64]bool{},
 		guestsBudget: newGuestsBudget(), budgets: map[budgetKey]*Budget{},
 		byNumber: map[uint64]*Subscription{}, byID: map[string]*Subscription{},
@@ -78,6 +82,15 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 		after.binding = r.bind(after)
 	}
 	r.replaceSetUserLocked(before, after)
+	if before != nil {
+		r.byState[before.State]--
+		delete(r.withAlertURL, before.Number)
+	}
+	if after != nil {
+		if r.byState[after.State]++; after.AlertURL != "" {
+			r.withAlertURL[after.Number] = true
+		}
+	}
 	if before.hasHistoryOfUnnamedAccounts() {
 		r.unnamedHistory = slices.DeleteFunc(slices.Clone(r.unnamedHistory), func(n uint64) bool { return n == before.Number })
 	}
@@ -221,6 +234,22 @@ func (r *Registry) Page(owner string, after uint64, limit int) (page []*Subscrip
 	first, _ := slices.BinarySearch(numbers, after+1)
 	numbers = numbers[first:]
 	return r.byNumbersLocked(numbers[:min(limit, len(numbers))]), len(numbers) > limit
+}
+
+// WithAlertURL returns the subscriptions that have an alert URL, in no order.
+func (r *Registry) WithAlertURL() []*Subscription {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byNumbersLocked(slices.Collect(maps.Keys(r.withAlertURL)))
+}
+
+// CountByState counts the subscriptions in each state.
+func (r *Registry) CountByState() map[wire.State]int {
+	counts := map[wire.State]int{wire.Active: 0, wire.Paused: 0, wire.Disabled: 0, wire.Unconfirmed: 0, wire.Done: 0}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	maps.Copy(counts, r.byState)
+	return counts
 }
 
 // Len counts the subscriptions.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
@@ -26,6 +27,7 @@ type Spec struct {
 	Batch    wire.Batch        `json:"batch"`
 	Headers  map[string]string `json:"headers,omitempty"`
 	Secret   string            `json:"secret"`
+	AlertURL string            `json:"alertUrl,omitempty"`
 	Backfill *wire.Backfill    `json:"backfill,omitempty"`
 	Delivery wire.Delivery     `json:"delivery,omitzero"`
 	Include  []string          `json:"include,omitempty"`
@@ -69,6 +71,11 @@ func (s *Subscription) Live() bool { return s.Backfill == nil || !s.Backfill.Sna
 
 // Delivering reports whether its queue is being sent to its receiver.
 func (s *Subscription) Delivering() bool { return s.State == wire.Active || s.State == wire.Done }
+
+// AlertTarget says where its alerts go. It has no headers, because those are credentials for its other URL.
+func (s *Subscription) AlertTarget() deliver.Target {
+	return deliver.Target{ID: s.ID, Owner: s.Owner, URL: s.AlertURL, Secret: s.Secret, OldSecret: s.OldSecret, OldSecretUntil: s.OldSecretUntil}
+}
 
 // HasHadBackfill reports whether history may cover its live events of accounts that it does not name.
 func (s *Subscription) HasHadBackfill() bool { return s.Backfill != nil || s.HadBackfill }

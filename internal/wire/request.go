@@ -22,6 +22,19 @@ type SubscriptionRequest struct {
 	Headers  map[string]*string `json:"headers,omitzero"` // A nil value removes the header.
 	Secret   *string            `json:"secret,omitzero"`
 	Backfill *BackfillRequest   `json:"backfill,omitzero"`
+	Include  []string           `json:"include,omitzero"`
+	Format   *string            `json:"format,omitzero"`
+	Body     *string            `json:"body,omitzero"`
+	Delivery *DeliveryRequest   `json:"delivery,omitzero"`
+	AlertURL *string            `json:"alertUrl,omitzero"`
+}
+
+// A DeliveryRequest changes the parts of a Delivery that are not nil.
+type DeliveryRequest struct {
+	Concurrency          *int     `json:"concurrency,omitzero"`
+	TimeoutMs            *int     `json:"timeoutMs,omitzero"`
+	MaxRequestsPerSecond *float64 `json:"maxRequestsPerSecond,omitzero"`
+	SuccessStatuses      []int    `json:"successStatuses,omitzero"`
 }
 
 // A BatchRequest changes the parts of a Batch that are not nil.

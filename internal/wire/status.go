@@ -12,6 +12,7 @@ type Status struct {
 	History       []Sample          `json:"history"` // oldest first
 	Rejections    map[string]uint64 `json:"rejections"`
 	Subscriptions int               `json:"subscriptions"`
+	ByState       map[State]int     `json:"subscriptionsByState"`
 	Queued        uint64            `json:"queued"`
 	Waiting       int64             `json:"waiting"` // events whose account's key is being fetched
 	OpenBreakers  int               `json:"openBreakers"`

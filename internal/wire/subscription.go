@@ -31,6 +31,11 @@ type Subscription struct {
 	Batch       Batch             `json:"batch"`
 	Headers     map[string]string `json:"headers,omitempty"` // Each value is shown as Hidden.
 	Backfill    *Backfill         `json:"backfill,omitempty"`
+	Include     []string          `json:"include,omitempty"`
+	Format      string            `json:"format"`
+	Body        string            `json:"body,omitempty"`
+	Delivery    Delivery          `json:"delivery"`
+	AlertURL    string            `json:"alertUrl,omitempty"`
 	Secret      string            `json:"secret,omitempty"`
 	State       State             `json:"state"`
 	StateReason string            `json:"stateReason,omitempty"`

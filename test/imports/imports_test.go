@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"internal/engine"},
 	{"internal/source"},
 	{"internal/subscription/lifecycle"},
-	{"internal/history", "internal/api"},
+	{"internal/history", "internal/api", "internal/alert"},
 	{"internal/server"},
 	{"internal/cli"},
 	{"cmd", "examples", "scripts"},

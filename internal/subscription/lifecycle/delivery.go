@@ -68,11 +68,6 @@ func (m *Manager) Ping(ctx context.Context, id string) wire.Attempt {
 	return state.WireAttempt(m.opts.Dispatcher.Ping(ctx, id))
 }
 
-// Challenge asks the endpoint to echo a value, which shows that it wants these requests.
-func (m *Manager) Challenge(ctx context.Context, id string) wire.Attempt {
-	return state.WireAttempt(m.opts.Dispatcher.Challenge(ctx, id))
-}
-
 // Replay sends again the kept events that were queued at or after a time.
 func (m *Manager) Replay(id string, since time.Time) (requeued wire.Requeued, err error) {
 	q, err := m.queue(id)

@@ -4,16 +4,20 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/hookd/hookd/internal/render"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
 )
+
+const defaultTimeoutMs = 15_000
 
 // Show describes a subscription, with its stats and without its secrets.
 func (m *Manager) Show(s *subscription.Subscription) (shown wire.Subscription, err error) {
 	queue, sending := m.opts.DB.QueueStats(s.Number), m.opts.Dispatcher.Stats(s.ID)
 	shown = wire.Subscription{
 		ID: s.ID, Name: s.Name, Owner: s.Owner, URL: s.URL, Filters: s.Filters, Batch: s.Batch, Backfill: s.Backfill,
+		Include: s.Include, Format: cmp.Or(s.Format, string(render.Events)), Body: s.Body, Delivery: s.Delivery, AlertURL: s.AlertURL,
 		State: s.State, StateReason: s.StateReason, CreatedAt: s.CreatedAt, Headers: map[string]string{},
 		Stats: wire.Stats{
 			Queued: queue.Queued, Delivered: queue.Delivered, Dead: queue.Dead,
@@ -22,6 +26,7 @@ func (m *Manager) Show(s *subscription.Subscription) (shown wire.Subscription, e
 			Breaker: sending.Breaker, NextAttempt: wire.Time(sending.NextAttempt),
 		},
 	}
+	shown.Delivery.Concurrency, shown.Delivery.TimeoutMs = cmp.Or(s.Delivery.Concurrency, 1), cmp.Or(s.Delivery.TimeoutMs, defaultTimeoutMs)
 	for name := range s.Headers {
 		shown.Headers[name] = wire.Hidden
 	}

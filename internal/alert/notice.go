@@ -1,0 +1,143 @@
+package alert
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/hookd/hookd/internal/render"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+const (
+	// quietTime ends a spell of gaps, dead letters or disk trouble. Only the first of a spell is told.
+	quietTime = time.Hour
+	// A subscription's URL may have this many alerts waiting, and the server's this many. Past that, the oldest go.
+	maxUnsent, maxUnsentForServer = 10, 100
+)
+
+// notice looks at the server, and at each subscription whose alerts go anywhere.
+func (w *watcher) notice() error {
+	watched := w.Registry.WithAlertURL()
+	if w.URL != "" {
+		if _, err := w.load(server); err != nil {
+			return err
+		}
+		w.noticeServer()
+		watched = w.Registry.All()
+	}
+	for _, s := range watched {
+		alerts, err := w.load(s.Number)
+		if err != nil {
+			return err
+		}
+		w.noticeSubscription(s, alerts)
+	}
+	maps.DeleteFunc(w.known, func(number uint64, _ *state.Alerts) bool {
+		return number != server && w.Registry.ByNumber(number) == nil
+	})
+	return nil
+}
+
+func (w *watcher) noticeSubscription(s *subscription.Subscription, a *state.Alerts) {
+	tell := func(reason, format string, args ...any) {
+		w.changed[s.Number] = a
+		w.tell(s, reason, render.MaskText(fmt.Sprintf(format, args...), s.URL, s.AlertURL))
+	}
+	stats := w.Sender.Stats(s.ID)
+	failingFor := time.Since(cmp.Or(stats.FailingSince, time.Now()))
+	switch disabled := s.State == wire.Disabled; {
+	case disabled && !a.Disabled:
+		a.Disabled, a.ToldAt = true, time.Now()
+		tell(reasonDisabled, "The subscription was disabled: %s. Its events are still queued; resume it when the endpoint works.", s.StateReason)
+	case s.Delivering() && failingFor >= w.After && !a.Failing:
+		a.Failing, a.ToldAt = true, time.Now()
+		tell(reasonFailing, "Requests to %s have failed for %v: %s. hookd keeps trying.",
+			render.MaskURL(s.URL), failingFor.Round(time.Second), cmp.Or(stats.LastError, "no answer was accepted"))
+	case s.Delivering() && (a.Failing || a.Disabled) && stats.FailingSince.IsZero() && stats.LastSuccess.After(a.ToldAt):
+		a.Failing, a.Disabled = false, false
+		tell(reasonRecovered, "%s is accepting requests again.", render.MaskURL(s.URL))
+	}
+	gaps, deadLetters := w.DB.Troubles(s.Number)
+	if !a.Watched && time.Since(s.CreatedAt) > time.Minute { // Its troubles so far are from before it had alerts.
+		a.Gaps.Seen, a.DeadLetters.Seen = gaps, deadLetters
+	}
+	if !a.Watched {
+		a.Watched, w.changed[s.Number] = true, a
+	}
+	if w.beginsSpell(s.Number, &a.DeadLetters, deadLetters) {
+		tell(reasonDeadLetter, "An event could not be delivered, and became a dead letter. See why with: hookd subs dead-letters %s", s.ID)
+	}
+	if w.beginsSpell(s.Number, &a.Gaps, gaps) {
+		tell(reasonGap, "The subscription was sent a gap, so events may be missing. See it with: hookd subs events %s", s.ID)
+	}
+}
+
+// beginsSpell takes in a count's present value, and reports whether it has risen for the first time in a while.
+func (w *watcher) beginsSpell(number uint64, c *state.Count, now uint64) bool {
+	if now == c.Seen {
+		return false
+	}
+	w.changed[number] = w.known[number]
+	rose, wasQuiet := now > c.Seen, time.Since(c.RoseAt) >= quietTime
+	if c.Seen = now; rose {
+		c.RoseAt = time.Now()
+	}
+	return rose && wasQuiet
+}
+
+func (w *watcher) noticeServer() {
+	a, upstream := w.known[server], w.Upstream()
+	if upstream.Connected {
+		w.downSince = time.Time{}
+	} else {
+		w.downSince = cmp.Or(w.downSince, time.Now())
+	}
+	switch down := time.Since(w.downSince); {
+	case !upstream.Connected && down >= w.After && !a.Failing:
+		a.Failing = true
+		w.tell(nil, reasonUpstream, fmt.Sprintf("hookd has not been able to read %s for %v: %s. Events are late, and will come if it is back in time.",
+			upstream.URL, down.Round(time.Second), cmp.Or(upstream.LastError, "it does not answer")))
+	case upstream.Connected && a.Failing:
+		a.Failing = false
+		w.tell(nil, reasonRecovered, fmt.Sprintf("hookd is reading %s again.", upstream.URL))
+	}
+
+	// A full database is normal, because delivered events are kept for replay. Losing undelivered ones to it is not.
+	usage := w.DB.Usage()
+	lost := usage.Damaged - w.damaged
+	if usage.Used >= usage.Limit/2 { // Otherwise it was --retention that dropped them.
+		lost += usage.Dropped - w.dropped
+	}
+	w.damaged, w.dropped = usage.Damaged, usage.Dropped
+	if w.beginsSpell(server, &a.Dropped, a.Dropped.Seen+lost) {
+		w.tell(nil, reasonDisk, fmt.Sprintf("The database is full or damaged: it uses %d of %d MiB (--max-disk), has dropped %d undelivered events, and has found %d damaged values.",
+			usage.Used>>20, usage.Limit>>20, usage.Dropped, usage.Damaged))
+	}
+}
+
+// tell makes an alert about a subscription, or if that is nil about the server.
+func (w *watcher) tell(s *subscription.Subscription, reason, message string) {
+	alert := state.Alert{Reason: reason, Message: message, At: wire.Time(time.Now())}
+	if s != nil {
+		alert.Subscription, alert.Name = s.ID, s.Name
+	}
+	if s != nil && s.AlertURL != "" && s.AlertURL != w.URL {
+		w.addUnsent(s.Number, alert, maxUnsent)
+	}
+	if w.URL != "" {
+		w.addUnsent(server, alert, maxUnsentForServer)
+	}
+}
+
+func (w *watcher) addUnsent(number uint64, alert state.Alert, limit int) {
+	a := w.known[number]
+	if len(a.Unsent) >= limit {
+		w.Log.Warn("too many alerts are waiting, so the oldest was dropped", "subscription", a.Unsent[0].Subscription, "reason", a.Unsent[0].Reason)
+		a.Unsent = a.Unsent[1:]
+	}
+	a.Unsent, w.changed[number] = append(a.Unsent, alert), a
+}
