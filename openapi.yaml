@@ -670,7 +670,7 @@ components:
           summary: What hookd sends to a receiver
           description: >-
             Signed as https://www.standardwebhooks.com specifies. Delivery is at least once, in order for each
-            account, one request at a time. A retry keeps its `webhook-id` and body.
+            account, and by default one request at a time. A retry keeps its `webhook-id` and body. This is the body of the format `events`.
           security: []
           parameters:
             - {name: webhook-id, in: header, required: true, schema: {type: string}}
@@ -681,11 +681,22 @@ components:
             content: {application/json: {schema: {$ref: "#/components/schemas/Webhook"}}}
           responses:
             "2XX":
-              description: Accepted, if it comes within 15 seconds. Only the answer to a challenge needs a body.
+              description: Accepted, if it comes within `delivery.timeoutMs`. Only the answer to a challenge needs a body.
               content: {application/json: {schema: {$ref: "#/components/schemas/ChallengeAnswer"}}}
             "410": {description: Disables the subscription.}
             "413": {description: Halves the batch.}
             default: {description: "Retried with backoff, or after `Retry-After`. Redirects are not followed."}
+      "{$request.body#/alertUrl}":
+        post:
+          summary: What hookd sends when somebody should look
+          description: Signed as a webhook is. A Discord or Slack URL gets a chat message instead.
+          security: []
+          requestBody:
+            required: true
+            content: {application/json: {schema: {$ref: "#/components/schemas/Alert"}}}
+          responses:
+            "2XX": {description: Accepted.}
+            default: {description: Retried with backoff for a day.}
 
   responses:
     Subscription:
