@@ -3,6 +3,7 @@ package deliver_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -128,6 +129,48 @@ func TestEventsFinishedEarlyAreSavedSoonAndNotRepeated(t *testing.T) {
 		h.expect("a1:200")
 		equal(h, "delivered", s.Stats().Delivered, 4)
 	})
+}
+
+func TestKillsLoseNothingAndKeepEachAccountInOrder(t *testing.T) {
+	unreliable := func(r *request) int {
+		status := 200
+		if rand.New(rand.NewPCG(uint64(r.at), uint64(r.id[5]))).IntN(20) == 0 {
+			status = 503
+		}
+		return slowly(time.Duration(r.id[4])*5*time.Millisecond, always(status))(r)
+	}
+	for seed := range uint64(10) {
+		withHarness(t, unreliable, func(h *harness) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			s := h.add(deliver.Target{Concurrency: 8, MaxEvents: 3, Format: &stamping{most: 3}})
+			var names []string
+			sent, got := map[byte][]string{}, map[byte][]string{}
+			for i := range 300 {
+				account := 'A' + byte(random.IntN(12))
+				names = append(names, fmt.Sprintf("%c%d", account, i))
+				sent[account] = append(sent[account], names[i])
+			}
+			s.push(names...)
+			for range 8 {
+				h.wait(time.Duration(random.IntN(2000)) * time.Millisecond)
+				s.killed.Store(true)
+				h.close(0)
+				s.killed.Store(false)
+				h.open()
+			}
+			h.wait(time.Hour)
+			requests := h.take()
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			for _, name := range accepted(requests) {
+				if !slices.Contains(got[name[0]], name) {
+					got[name[0]] = append(got[name[0]], name)
+				}
+			}
+			equal(h, "first arrivals", fmt.Sprint(got), fmt.Sprint(sent))
+			equal(h, "queued", s.Stats().Queued, 0)
+		})
+	}
 }
 
 func TestReplayWaitsForAccountsInFlight(t *testing.T) {

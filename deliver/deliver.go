@@ -7,7 +7,8 @@
 //
 // No body is kept after its request. A retry is rebuilt from the queue. The body depends only on the
 // messages in it, and the webhook-id only on the body, so both are the same again, even after a
-// restart.
+// restart. The exception is a body made by a [Format], which is kept in a bounded cache for its
+// retries. Without it, a retry may have another body, and then has another id.
 //
 // A failed request has one of three causes, which look alike. The receiver may be down, and then no
 // event may be given up: retries with growing waits and a circuit breaker for each endpoint handle
@@ -29,7 +30,7 @@
 // The order is a sender's progressMu, then a semaphore for building huge batches, then the Dispatcher's mu.
 // None is held while a request waits for the network. A Queue may be called with the first two held,
 // or with a stream's mu, but never with the Dispatcher's mu. Nothing is called with the mu of the
-// connectionLimit or the eventCache held.
+// connectionLimit or of a cache held, and no lock is held while a Format renders.
 package deliver
 
 import (

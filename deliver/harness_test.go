@@ -303,6 +303,7 @@ type sub struct {
 	h      *harness
 	target deliver.Target
 	read   atomic.Int64 // messages that Peek has visited
+	killed atomic.Bool  // acknowledgements and saves are lost, as in the last moments before a kill
 
 	mu       sync.Mutex
 	attempts []deliver.Attempt
@@ -393,7 +394,17 @@ func (s *sub) Bury(position uint64, last deliver.Attempt) {
 	s.AddDeadLetter(position, []byte(strconv.Itoa(last.Status)))
 }
 
-func (s *sub) Save(state []byte) { s.SetNote(state) }
+func (s *sub) Ack(through uint64, delivered int) {
+	if !s.killed.Load() {
+		s.Queue.Ack(through, delivered)
+	}
+}
+
+func (s *sub) Save(state []byte) {
+	if !s.killed.Load() {
+		s.SetNote(state)
+	}
+}
 
 func (s *sub) Log(a deliver.Attempt) {
 	s.mu.Lock()

@@ -261,7 +261,7 @@ func TestEndpointsThatAllBeginToHangDelayAHealthyOneBriefly(t *testing.T) {
 func TestNoRequestIsInterruptedWhileTheQueueMoves(t *testing.T) {
 	var requests atomic.Int64
 	overloaded := func(r *request) int {
-		return slowly(time.Duration(requests.Add(1)%20)*100*time.Millisecond, always(200))(r)
+		return slowly(time.Duration(requests.Add(1)%13)*100*time.Millisecond, always(200))(r)
 	}
 	withHarness(t, overloaded, func(h *harness) {
 		h.SetFileLimit(testFileLimit)

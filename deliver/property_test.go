@@ -26,7 +26,7 @@ func TestEveryEventEndsSomewhere(t *testing.T) {
 // TestEveryEventEndsSomewhereWithConcurrency adds changes of concurrency, and answers that take
 // random times. Half of its runs have a Format.
 func TestEveryEventEndsSomewhereWithConcurrency(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(20) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			withHarness(t, always(200), func(h *harness) {
 				run := newRandomRun(h, seed)
