@@ -149,10 +149,10 @@ func (w *world) live(commits ...*write) {
 	w.must(w.Apply(&b))
 }
 
-// accountEvent is active if its status is empty.
-func accountEvent(did, status string, age time.Duration) *event.Event {
+// accountEvent is alice's, and active if its status is empty.
+func accountEvent(status string, age time.Duration) *event.Event {
 	return &event.Event{Event: match.Event{
-		Kind: event.KindAccount, DID: []byte(did), Active: status == "", Status: status, Time: event.Timestamp(time.Now().Add(-age)), Live: true,
+		Kind: event.KindAccount, DID: []byte(alice), Active: status == "", Status: status, Time: event.Timestamp(time.Now().Add(-age)), Live: true,
 	}}
 }
 
@@ -229,15 +229,13 @@ func brief(e simnet.Event) string {
 	return strings.TrimSpace(cmp.Or(e.Commit.Operation, e.Kind) + " " + e.Commit.RKey + e.Account.Status + e.Gap.Reason)
 }
 
-func (w *world) want(number uint64, want ...string) []simnet.Event {
+func (w *world) want(number uint64, want ...string) {
 	w.Helper()
-	events := w.take(number)
 	var got []string
-	for _, e := range events {
+	for _, e := range w.take(number) {
 		got = append(got, brief(e))
 	}
 	if !slices.Equal(got, want) {
 		w.Fatalf("queued %q, want %q", got, want)
 	}
-	return events
 }

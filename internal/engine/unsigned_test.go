@@ -12,15 +12,15 @@ func TestAnAccountEventThatIsOutOfDateIsDropped(t *testing.T) {
 		first, second *event.Event
 		want          []string
 	}{
-		"an old deletion":   {accountEvent(alice, "", 0), accountEvent(alice, "deleted", time.Hour), []string{"account"}},
-		"an old activation": {accountEvent(alice, "takendown", 0), accountEvent(alice, "", time.Hour), []string{"account takendown"}},
+		"an old deletion":   {accountEvent("", 0), accountEvent("deleted", time.Hour), []string{"account"}},
+		"an old activation": {accountEvent("takendown", 0), accountEvent("", time.Hour), []string{"account takendown"}},
 		"a new host whose clock is a little behind": {
-			accountEvent(alice, "deactivated", 0), accountEvent(alice, "", 10*time.Second), []string{"account deactivated", "account"},
+			accountEvent("deactivated", 0), accountEvent("", 10*time.Second), []string{"account deactivated", "account"},
 		},
 		"one from the future blocks nothing": {
-			accountEvent(alice, "", -24*time.Hour), accountEvent(alice, "deleted", -time.Hour), []string{"account", "account deleted"},
+			accountEvent("", -24*time.Hour), accountEvent("deleted", -time.Hour), []string{"account", "account deleted"},
 		},
-		"both are late": {accountEvent(alice, "", 2*time.Hour), accountEvent(alice, "deleted", time.Hour), []string{"account", "account deleted"}},
+		"both are late": {accountEvent("", 2*time.Hour), accountEvent("deleted", time.Hour), []string{"account", "account deleted"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, t.TempDir())
@@ -37,6 +37,6 @@ func TestADeletionFromBeforeTheLastCommitIsDropped(t *testing.T) {
 	w := newWorld(t, t.TempDir())
 	s := w.subscribe(nil, allPosts)
 	w.live(w.commit(alice, event.Create, "a", "x"))
-	w.liveEvents(accountEvent(alice, "deleted", time.Hour), accountEvent(alice, "deactivated", time.Second))
+	w.liveEvents(accountEvent("deleted", time.Hour), accountEvent("deactivated", time.Second))
 	w.want(s, "create a", "account deactivated")
 }

@@ -166,16 +166,6 @@ func (s *subscriber) next(want ...string) []simnet.Event {
 	return events
 }
 
-// nextInAnyOrder is next for events that may overtake each other.
-func (s *subscriber) nextInAnyOrder(want ...string) []simnet.Event {
-	s.w.Helper()
-	events, got := s.take(len(want))
-	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
-		s.w.Fatalf("got  %q\nwant %q", got, want)
-	}
-	return events
-}
-
 // take returns fewer than count events if the test runs out of time.
 func (s *subscriber) take(count int) (events []simnet.Event, briefs []string) {
 	for ; len(events) < count; s.read++ {

@@ -72,7 +72,7 @@ func (l *Labelers) Replay(ctx context.Context, replay Replay, visit func(PastLab
 	defer running.Wait()
 	defer func() {
 		cancel()
-		for range frames { //nolint:revive // This lets the stream's last send end.
+		for range frames { // This lets the stream's last send end.
 		}
 	}()
 	running.Go(func() {

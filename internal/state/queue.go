@@ -121,27 +121,24 @@ func decodeAttempt(b []byte) (a wire.Attempt) {
 	return a
 }
 
-// maxPageBytes ends a page early when its events are large.
-const maxPageBytes = 4 << 20
-
 // A Page is part of a list.
 type Page[T any] struct {
 	Items []T
 	Next  uint64 // where the next page starts; 0 if nothing follows
 
-	limit, bytes int
-	last         uint64
+	limit int
+	last  uint64
 }
 
 func newPage[T any](limit int) Page[T] { return Page[T]{Items: []T{}, limit: limit} }
 
 // add reports false, and leaves the item out, if the page is full.
-func (p *Page[T]) add(position uint64, size int, item func() T) bool {
-	if len(p.Items) >= p.limit || p.bytes >= maxPageBytes {
+func (p *Page[T]) add(position uint64, item func() T) bool {
+	if len(p.Items) >= p.limit {
 		p.Next = p.last
 		return false
 	}
-	p.Items, p.last, p.bytes = append(p.Items, item()), position, p.bytes+size
+	p.Items, p.last = append(p.Items, item()), position
 	return true
 }
 
@@ -149,7 +146,7 @@ func (p *Page[T]) add(position uint64, size int, item func() T) bool {
 func (q *Queue) Events(start uint64, limit int) Page[json.RawMessage] {
 	page := newPage[json.RawMessage](limit)
 	q.queue.Kept(start, func(m store.Message) bool {
-		return page.add(m.Position, len(m.Body), func() json.RawMessage { return bytes.Clone(m.Body) })
+		return page.add(m.Position, func() json.RawMessage { return bytes.Clone(m.Body) })
 	})
 	return page
 }
@@ -158,7 +155,7 @@ func (q *Queue) Events(start uint64, limit int) Page[json.RawMessage] {
 func (q *Queue) Attempts(start uint64, limit int) Page[wire.Attempt] {
 	page := newPage[wire.Attempt](limit)
 	q.queue.Attempts(start, func(number uint64, attempt []byte) bool {
-		return page.add(number, len(attempt), func() wire.Attempt { return decodeAttempt(attempt) })
+		return page.add(number, func() wire.Attempt { return decodeAttempt(attempt) })
 	})
 	return page
 }
@@ -167,7 +164,7 @@ func (q *Queue) Attempts(start uint64, limit int) Page[wire.Attempt] {
 func (q *Queue) DeadLetters(start uint64, limit int) Page[wire.DeadLetter] {
 	page := newPage[wire.DeadLetter](limit)
 	q.queue.DeadLetters(start, func(m store.Message, attempt []byte) bool {
-		return page.add(m.Position, len(m.Body), func() wire.DeadLetter {
+		return page.add(m.Position, func() wire.DeadLetter {
 			return wire.DeadLetter{Event: bytes.Clone(m.Body), Attempt: decodeAttempt(attempt)}
 		})
 	})
