@@ -86,6 +86,13 @@ function replyKey(event) {
   return '3' + Array.from(hash.subarray(0, 12), (byte) => '234567abcdefghijklmnopqrstuvwxyz'[byte % 32]).join('')
 }
 
+// hookd has verified the author's handle, so the bot looks nothing up. If the author's servers were too slow or the
+// handle is not theirs, the event still comes.
+function replyText({ context }) {
+  const handle = context?.author?.handle ?? 'handle.invalid'
+  return handle === 'handle.invalid' ? 'You called?' : `You called, ${handle}?`
+}
+
 async function handle(event) {
   if (!mentionsBot(event.commit?.record)) return
   const { uri, cid, record } = event.commit
@@ -94,7 +101,7 @@ async function handle(event) {
     repo: session.did,
     collection: POSTS,
     rkey: replyKey(event),
-    record: { $type: POSTS, text: 'You called?', reply: { root: record.reply?.root ?? parent, parent }, createdAt: event.time },
+    record: { $type: POSTS, text: replyText(event), reply: { root: record.reply?.root ?? parent, parent }, createdAt: event.time },
   })
   console.log('answered', uri)
 }
@@ -149,6 +156,7 @@ async function register() {
     url: setting('WEBHOOK_URL', address),
     secret,
     filters: [{ subjects: [session.did], collections: [POSTS], operations: ['create'] }],
+    include: ['author'], // 'refs' would add the post that it answers, and 'links' its pictures.
     batch: { maxEvents: 10 }, // Each event costs a call to the PDS, and hookd waits 15 s for an answer.
   })
 }

@@ -29,7 +29,7 @@ type botTest struct {
 
 func newBotTest(t *testing.T, hookd harness.Hookd, network *simnet.Network, handle string) *botTest {
 	account := network.NewAccount(handle)
-	return &botTest{hookd: hookd, account: account, alice: network.NewAccount(""), pds: newBotPDS(t, account)}
+	return &botTest{hookd: hookd, account: account, alice: network.NewAccount("alice." + handle), pds: newBotPDS(t, account)}
 }
 
 func (b *botTest) start(t *testing.T, host, webhookURL string) *harness.Process {
@@ -83,6 +83,24 @@ func testBot(t *testing.T, hookd harness.Hookd, network *simnet.Network) {
 	if got := b.pds.answered(); !slices.Equal(got, mentions) {
 		t.Errorf("replied to %q, want one reply to each of %q", got, mentions)
 	}
+}
+
+// The author's handle is not in the post, and the bot's PDS answers no look-up, so only the event's context can give it.
+func testBotGreetsByHandle(t *testing.T, hookd harness.Hookd, network *simnet.Network) {
+	b := newBotTest(t, hookd, network, "greeter.test")
+	bot := b.start(t, "127.0.0.1", "")
+	bot.Await(t, active)
+	mustAnswer := func(want string) {
+		t.Helper()
+		if got := b.pds.replyTo(b.mention(t, bot)); got != want {
+			t.Errorf("the reply is %q, want %q", got, want)
+		}
+	}
+	mustAnswer("You called, alice.greeter.test?")
+	b.alice.SetHandle("renamed.greeter.test")
+	mustAnswer("You called, renamed.greeter.test?")
+	b.alice = network.NewAccount("")
+	mustAnswer("You called?")
 }
 
 // With no WEBHOOK_URL, the bot registers the address on which it listens.
@@ -157,14 +175,16 @@ type botPDS struct {
 	session  int
 	failures []pdsFailure      // the answers to the next requests
 	parents  map[string]string // the URI that each reply answers, by record key
+	texts    map[string]string // of each reply, by the URI that it answers
 }
 
 func newBotPDS(t *testing.T, account *simnet.Account) *botPDS {
-	p := &botPDS{parents: map[string]string{}}
+	p := &botPDS{parents: map[string]string{}, texts: map[string]string{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var in struct {
 			RKey   string
 			Record struct {
+				Text  string
 				Reply struct{ Parent struct{ URI string } }
 			}
 		}
@@ -193,7 +213,9 @@ func newBotPDS(t *testing.T, account *simnet.Account) *botPDS {
 			out["token"] = account.Token(r.FormValue("aud"), r.FormValue("lxm"))
 		case r.URL.Path == "/xrpc/com.atproto.repo.putRecord":
 			p.parents[in.RKey] = in.Record.Reply.Parent.URI
+			p.texts[in.Record.Reply.Parent.URI] = in.Record.Text
 		default:
+			t.Errorf("the bot asked its PDS for %s", r.URL)
 			w.WriteHeader(http.StatusNotImplemented)
 		}
 		_ = json.NewEncoder(w).Encode(out)
@@ -213,6 +235,12 @@ func (p *botPDS) expireSession() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.session++
+}
+
+func (p *botPDS) replyTo(uri string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.texts[uri]
 }
 
 // answered lists each reply's parent. Record keys sort by time, so the oldest comes first.

@@ -53,6 +53,7 @@ func TestExamples(t *testing.T) {
 	}
 	t.Run("appview", func(t *testing.T) { testAppView(t, hookd, network) })
 	t.Run("bot", func(t *testing.T) { testBot(t, hookd, network) })
+	t.Run("bot greets by handle", func(t *testing.T) { testBotGreetsByHandle(t, hookd, network) })
 	t.Run("bot on IPv6", func(t *testing.T) { testBotOnIPv6(t, hookd, network) })
 	t.Run("bot with a failing PDS", func(t *testing.T) { testBotWithAFailingPDS(t, hookd, network) })
 }
