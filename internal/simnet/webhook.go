@@ -39,6 +39,43 @@ type Event struct {
 	Label    LabelEvent    `json:"label,omitzero"`
 	Member   MemberEvent   `json:"member,omitzero"`
 	Gap      GapEvent      `json:"gap,omitzero"`
+	Context  EventContext  `json:"context,omitzero"`
+}
+
+// EventContext is what a subscription's include adds to an event.
+type EventContext struct {
+	Author  Author          `json:"author,omitzero"`
+	Links   Links           `json:"links,omitzero"`
+	Refs    map[string]*Ref `json:"refs,omitempty"` // by URI; nil for a record that is gone
+	Missing []string        `json:"missing,omitempty"`
+}
+
+// Author describes an account.
+type Author struct {
+	Handle      string `json:"handle"`
+	DisplayName string `json:"displayName,omitempty"`
+	Avatar      string `json:"avatar,omitempty"`
+}
+
+// Links are the URLs of a record, its author and its blobs.
+type Links struct {
+	Web     string     `json:"web,omitempty"`
+	Profile string     `json:"profile"`
+	Blobs   []BlobLink `json:"blobs"`
+}
+
+// BlobLink says where a blob can be downloaded.
+type BlobLink struct {
+	CID      string `json:"cid"`
+	MimeType string `json:"mimeType"`
+	URL      string `json:"url"`
+}
+
+// Ref is a record that an event's record points at.
+type Ref struct {
+	CID    string          `json:"cid"`
+	Record json.RawMessage `json:"record"`
+	Author Author          `json:"author,omitzero"`
 }
 
 // CommitEvent is a change to one record.

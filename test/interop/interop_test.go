@@ -44,6 +44,7 @@ func TestInterop(t *testing.T) {
 	t.Run("handle", n.testHandle)
 	t.Run("pair", n.testPair)
 	t.Run("subjects", n.testSubjects)
+	t.Run("context", n.testContext)
 	t.Run("labels", n.testLabels)
 	t.Run("list", n.testList)
 	t.Run("follows", n.testFollows)

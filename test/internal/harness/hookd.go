@@ -46,7 +46,7 @@ func Send(t *testing.T, method, url string, header http.Header, body []byte) (in
 	if header != nil {
 		req.Header = header.Clone()
 	}
-	if body != nil {
+	if body != nil && req.Header.Get("Content-Type") == "" {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	resp, err := http.DefaultClient.Do(req)
