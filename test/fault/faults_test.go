@@ -3,6 +3,7 @@ package fault
 import (
 	"bytes"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,7 +21,7 @@ func TestFaultsLoseNothing(t *testing.T) {
 	defer func() { // This runs even if something is missing.
 		var wrong []string
 		for _, sub := range s.subscribers {
-			wrong = append(wrong, s.wrongDeliveries(sub)...)
+			wrong = slices.Concat(wrong, s.wrongDeliveries(sub), wrongContext(sub))
 		}
 		if len(wrong) > 0 {
 			t.Errorf("wrongly delivered, %s", summary(wrong))
@@ -52,6 +53,9 @@ func TestFaultsLoseNothing(t *testing.T) {
 		if failures.Load() == 0 {
 			t.Errorf("the receiver %s never failed", name)
 		}
+	}
+	if !s.overlapped.Load() {
+		t.Error("the parallel subscriber never had two requests at once")
 	}
 	var delivered int
 	for _, sub := range s.subscribers {

@@ -81,6 +81,8 @@ type subscriber struct {
 	receiver  *simnet.Receiver
 	refusal   int  // the status with which it refuses badText, or 0 if it accepts that
 	mayExpire bool // whether its events may be dropped for want of room
+
+	parallel, takesContext bool
 }
 
 func (s *subscriber) names(did string) bool { return slices.Contains(s.filter.DIDs, did) }
@@ -194,7 +196,7 @@ func (m *model) wrongDeliveries(s *subscriber) (problems []string) {
 		if len(hook.Events) == 1 && refusedBadEvent {
 			sentAlone[hook.Events[0].ID] = true // The search for a bad event may send one out of order.
 		}
-		if hook.Type == "events" {
+		if hook.Type == "events" && (!s.parallel || !refusedBadEvent) { // Other requests may come between a refusal and its sample.
 			refusedBadEvent = len(hook.Events) == 1 && s.refusal != 0 && hook.Status == s.refusal
 		}
 	}

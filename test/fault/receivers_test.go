@@ -38,6 +38,7 @@ func (s *script) addSubscribers() {
 	s.addSubscriber("narrow", posts, func(hook *simnet.Webhook) (simnet.Answer, bool) {
 		return simnet.Answer{Status: http.StatusRequestEntityTooLarge}, len(hook.Events) > 8
 	})
+	s.addParallelSubscribers(named, posts)
 	s.addSubscriber("backfilling", posts, nil)
 	s.addRefusingSubscriber("refusing", named, http.StatusInternalServerError)
 	s.addRefusingSubscriber("firewall", named, http.StatusForbidden)

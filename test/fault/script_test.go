@@ -29,6 +29,7 @@ type script struct {
 	faults      map[string]int           // how often each was injected
 	steps       []string                 // the step of each fault, to explain a failure
 	faultsEnded atomic.Bool              // whether receivers have stopped failing
+	overlapped  atomic.Bool              // whether the parallel subscriber has had two requests at once
 	failures    map[string]*atomic.Int64 // by kind of subscriber
 }
 
@@ -114,6 +115,7 @@ func (s *script) runUntilKill(run int) {
 		s.inject("flipped bit", s.killAndFlipBit)
 	}
 	s.inject("kill", s.kill)
+	s.renameAccounts()
 	s.burst()
 	relay.InclusiveCursors(s.oneIn(2))
 	if resets {
