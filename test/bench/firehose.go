@@ -20,7 +20,9 @@ type firehose struct {
 	subscribe         func([]*simnet.Account) []subscription // must cover the first account
 	maxEvents         int                                    // in a request; 0 is the default
 	cold              bool                                   // whether the authors are new to the program
-	lookup            time.Duration                          // how long the directory takes
+	lookup            time.Duration                          // how long the directory, a PDS and a handle take
+	answer            time.Duration                          // how long the receiver takes
+	profiles          bool                                   // whether accounts have a handle and a profile, which every delivery must then hold
 
 	// If members is not 0, the one subscription names its accounts through a set, which silent accounts fill to that size.
 	members int
@@ -40,7 +42,7 @@ func (f firehose) network() simnet.Options {
 
 func (f firehose) apply(ctx context.Context, m *measurement) error {
 	commits := m.scaled(f.commits)
-	accounts := m.network.NewAccounts(m.scaled(f.accounts))
+	accounts := f.newAccounts(m)
 	subs := f.subscribe(accounts)
 	// Busy subscriptions should not be neighbours in the database.
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(subs), func(i, j int) { subs[i], subs[j] = subs[j], subs[i] })
@@ -67,6 +69,8 @@ func (f firehose) apply(ctx context.Context, m *measurement) error {
 	}
 
 	m.network.PLC.Delay(f.lookup)
+	m.network.PDS.Delay(f.lookup)
+	m.network.Handles.Delay(f.lookup)
 	m.receiver.timed.Store(f.rate > 0)
 	if f.signedAsSent {
 		return m.measure(commits, func() error { return p.signAndPublish(ctx, commits) })
@@ -78,7 +82,11 @@ func (f firehose) apply(ctx context.Context, m *measurement) error {
 	}
 	frames := p.signAll(commits)
 	runtime.GC() // Collect now, rather than during the measurement.
-	return m.measure(commits, func() error { return p.publishAll(ctx, frames, f.rate) })
+	m.receiver.delay.Store(int64(f.answer))
+	if err := m.measure(commits, func() error { return p.publishAll(ctx, frames, f.rate) }); err != nil || !f.profiles {
+		return err
+	}
+	return m.checkContext()
 }
 
 type frame struct {

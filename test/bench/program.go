@@ -34,6 +34,9 @@ type subscription struct {
 	stuck     bool     // its endpoint never answers
 	maxEvents int
 	source    string // of a snapshot, or empty for live events
+
+	include     []string
+	concurrency int
 }
 
 type hookd struct{ binary string }
@@ -75,6 +78,12 @@ func (s subscription) request(receiver string, i int) object {
 	request := object{"url": receiver + "/" + strconv.Itoa(i), "filters": []match.Filter{filter}}
 	if s.maxEvents > 0 {
 		request["batch"] = object{"maxEvents": s.maxEvents}
+	}
+	if s.include != nil {
+		request["include"] = s.include
+	}
+	if s.concurrency > 0 {
+		request["delivery"] = object{"concurrency": s.concurrency}
 	}
 	if s.source != "" {
 		request["backfill"] = wire.Backfill{Source: s.source, Snapshot: true}

@@ -19,7 +19,9 @@ const (
 // A receiver counts deliveries by their commit's rev, which no two commits on the network share.
 // It searches the body and checks no signature, so as to leave the CPU to the program, and to read Tap's JSON too.
 type receiver struct {
-	timed atomic.Bool // Whether to record delays. At full speed they would show only the length of a queue.
+	timed       atomic.Bool  // Whether to record delays. At full speed they would show only the length of a queue.
+	delay       atomic.Int64 // nanoseconds before each answer
+	withContext atomic.Int64 // deliveries that had a verified handle and a profile
 
 	mu          sync.Mutex
 	expected    map[string]*expectation
@@ -46,6 +48,8 @@ func (r *receiver) ServeHTTP(_ http.ResponseWriter, req *http.Request) {
 		<-req.Context().Done()
 		return
 	}
+	time.Sleep(time.Duration(r.delay.Load()))
+	r.withContext.Add(int64(bytes.Count(body.Bytes(), []byte(`.bench.test","displayName"`))))
 	r.count(body.Bytes(), time.Now())
 }
 
@@ -108,6 +112,7 @@ func (r *receiver) reset() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.delivered, r.unexpected, r.delays = 0, 0, nil
+	r.withContext.Store(0)
 }
 
 func (r *receiver) received() (deliveries int, delays []time.Duration, err error) {
