@@ -70,10 +70,10 @@ func TestGapIsInFlightAlone(t *testing.T) {
 	})
 }
 
-// slowFor answers late for one event, and at once for the others.
-func slowFor(name string, delay time.Duration) handler {
+// slowForA1 answers late for the event a1, and at once for the others.
+func slowForA1(delay time.Duration) handler {
 	return func(r *request) int {
-		if slices.Contains(r.names, name) {
+		if slices.Contains(r.names, "a1") {
 			return slowly(delay, always(200))(r)
 		}
 		return 200
@@ -81,7 +81,7 @@ func slowFor(name string, delay time.Duration) handler {
 }
 
 func TestGapThatReplacesAFinishedEventIsDelivered(t *testing.T) {
-	withRetention(t, time.Minute, slowFor("a1", 5*time.Minute), func(h *harness) {
+	withRetention(t, time.Minute, slowForA1(5*time.Minute), func(h *harness) {
 		h.maintain()
 		s := h.add(deliver.Target{Concurrency: 4, MaxEvents: 1, Timeout: time.Hour})
 		s.push("a1", "a2", "b1")
@@ -116,7 +116,7 @@ func TestFailedConcurrentBatchesAreRetriedAsTheyWere(t *testing.T) {
 }
 
 func TestEventsFinishedEarlyAreSavedSoonAndNotRepeated(t *testing.T) {
-	withHarness(t, slowFor("a1", time.Hour), func(h *harness) {
+	withHarness(t, slowForA1(time.Hour), func(h *harness) {
 		s := h.add(deliver.Target{Concurrency: 2, MaxEvents: 1})
 		s.push("a1", "b1", "c1")
 		h.wait(time.Second)
@@ -174,7 +174,7 @@ func TestKillsLoseNothingAndKeepEachAccountInOrder(t *testing.T) {
 }
 
 func TestReplayWaitsForAccountsInFlight(t *testing.T) {
-	withHarness(t, slowFor("a1", time.Second), func(h *harness) {
+	withHarness(t, slowForA1(time.Second), func(h *harness) {
 		s := h.add(deliver.Target{Concurrency: 4, MaxEvents: 1})
 		s.push("b1", "a1", "c1")
 		h.expectAnyOrder("a1:0 b1:200 c1:200")
@@ -187,7 +187,7 @@ func TestReplayWaitsForAccountsInFlight(t *testing.T) {
 }
 
 func TestOneSlowAccountBoundsWhatIsFinishedEarly(t *testing.T) {
-	withHarness(t, slowFor("a1", time.Hour), func(h *harness) {
+	withHarness(t, slowForA1(time.Hour), func(h *harness) {
 		s := h.add(deliver.Target{Concurrency: 2, MaxEvents: 100})
 		s.push("a1")
 		s.push(series("b", 3000)...)

@@ -147,7 +147,7 @@ func TestSlowFormatsDelayNobodyElse(t *testing.T) {
 }
 
 func TestRenderedBodiesOfHangingEndpointsAreBounded(t *testing.T) {
-	withHarness(t, slowFor("a1", time.Hour), func(h *harness) {
+	withHarness(t, slowForA1(time.Hour), func(h *harness) {
 		for range 40 {
 			h.add(deliver.Target{Format: &stamping{most: 1}}).pushPadded(1<<20, "a1")
 		}
