@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/render"
 )
 
 const (
@@ -33,11 +34,23 @@ func Main(version string, args []string) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "hookd:", syntax.Clean(err.Error(), maxErrorBytes))
+	fmt.Fprintln(os.Stderr, "hookd:", syntax.Clean(maskURLs(err.Error()), maxErrorBytes))
 	if _, ok := errors.AsType[*usageError](err); ok {
 		return 2
 	}
 	return 1
+}
+
+// maskURLs hides the secrets of a webhook's URL that an error repeats, as when it was typed in the wrong place.
+// Links to bsky.app stay whole, because they name accounts and lists.
+func maskURLs(text string) string {
+	words := strings.Split(text, " ")
+	for i, word := range words {
+		if !strings.Contains(word, "://bsky.app/") {
+			words[i] = render.MaskText(word)
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 func run(ctx context.Context, version string, args []string) error {

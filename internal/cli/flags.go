@@ -82,6 +82,21 @@ func readIfSet[T any](r *flagReader, name string, parse func(string) (T, error))
 	return new(read(r, name, parse))
 }
 
+// readEach parses the values of a list flag. It returns nil for a flag that was not given.
+func readEach[T any](r *flagReader, name string, parse func(string) (T, error)) (values []T) {
+	for _, typed := range splitList(r.cmd, name) {
+		value, err := parse(typed)
+		if err != nil {
+			r.addProblem(name, err)
+		}
+		values = append(values, value)
+	}
+	if values == nil && r.cmd.IsSet(name) {
+		r.addProblem(name, errEmpty)
+	}
+	return values
+}
+
 func readOr[T any](r *flagReader, name string, parse func(string) (T, error), absent T) T {
 	if !r.cmd.IsSet(name) {
 		return absent

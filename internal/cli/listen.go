@@ -16,6 +16,7 @@ import (
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/cli/display"
 	"github.com/hookd/hookd/internal/cli/listen"
+	"github.com/hookd/hookd/internal/render"
 	"github.com/hookd/hookd/internal/sets"
 	"github.com/hookd/hookd/match"
 )
@@ -23,18 +24,20 @@ import (
 func listenCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "listen",
-		Usage: "print events, or forward them to a local receiver, with no server or account",
+		Usage: "print events, or forward them to a local receiver, Discord or Slack, with no server or account",
 		Description: `Runs the real pipeline in this process, and keeps nothing but its signing secret. It reads the whole
 firehose whatever the filter; --source jetstream takes far less bandwidth, and proves nothing.
 
 Examples:
   hookd listen --did alice.example --collection app.bsky.feed.post
   hookd listen --subject bot.example --forward http://localhost:3000/hook
+  hookd listen --did bsky.app --forward https://discord.com/api/webhooks/ID/TOKEN
+  hookd listen --subject bot.example --include author,links,refs
   hookd listen --did-in follows:alice.example --collection app.bsky.feed.post
   hookd listen --did alice.example --snapshot --json > alice.jsonl
   hookd listen --print-secret`,
 		Flags: slices.Concat([]cli.Flag{
-			stringFlag("forward", "send signed webhooks to this `URL`"),
+			stringFlag("forward", "send the requests to this `URL`"),
 			boolFlag("print-secret", "print the signing secret, and exit"),
 		}, feedFlags(), requestFlags(), upstreamFlags(), logFlags("error")),
 		Action: runListen,
@@ -57,7 +60,7 @@ func runListen(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	source := "that --secret gives"
-	if o.Request.Secret == nil && (onlySecret || o.Forward != nil) {
+	if o.Request.Secret == nil && (onlySecret || o.Forward != nil && !isChat(o.Format())) {
 		secret, err := savedSecret()
 		if err != nil {
 			return fmt.Errorf("%w (or give --secret)", err)
@@ -67,8 +70,10 @@ func runListen(ctx context.Context, cmd *cli.Command) error {
 	if onlySecret {
 		return display.Line(cmd.Writer, "%s", *o.Request.Secret)
 	}
-	if o.Forward != nil {
-		note(cmd, "Forwarding to %s://%s%s, signed with the secret %s.", o.Forward.Scheme, o.Forward.Host, o.Forward.Path, source)
+	if o.Forward != nil && isChat(o.Format()) {
+		note(cmd, "Posting to %s.", render.MaskURL(o.Forward.String()))
+	} else if o.Forward != nil {
+		note(cmd, "Forwarding to %s, signed with the secret %s.", render.MaskURL(o.Forward.String()), source)
 	}
 	return listen.Run(ctx, o)
 }

@@ -27,13 +27,14 @@ func requestFlags() []cli.Flag {
 		stringFlag("max-wait", "wait this `DURATION` for a batch to fill (default: 0s)"),
 		listFlag("header", "send this `HEADER` too, as \"Name: value\"; \"Name:\" removes it"),
 		stringFlag("secret", "sign with this `SECRET`, whsec_... (default: generated)"),
-	})
+	}, outputFlags())
 }
 
 // readRequest reads requestFlags. What was not given stays absent, so an update leaves it alone.
 func readRequest(r *flagReader) client.Request {
 	request := client.Request{Filters: readFilters(r), Backfill: readBackfill(r)}
 	request.Batch, request.Headers, request.Secret = readBatch(r), readHeaders(r), readIfSet(r, "secret", nonEmpty)
+	readOutput(r, &request)
 	return request
 }
 

@@ -18,6 +18,7 @@ func rootCommand(version string) *cli.Command {
   hookd demo
   hookd listen --did alice.example --forward http://localhost:3000/hook
   hookd serve --allow alice.example
+  hookd subs create https://discord.com/api/webhooks/ID/TOKEN --did bsky.app
   hookd subs create https://bot.example/hook --name my-bot --subject bot.example`,
 		Commands: []*cli.Command{
 			demoCommand(), serveCommand(), listenCommand(), loginCommand(), logoutCommand(), subsCommand(), setsCommand(), keysCommand(),

@@ -26,6 +26,7 @@ func serveCommand() *cli.Command {
 Examples:
   hookd serve
   hookd serve --listen :8080 --public-url https://hooks.example --allow alice.example,bob.example
+  hookd serve --alert-url https://discord.com/api/webhooks/ID/TOKEN
   hookd serve --retention 7d --max-disk 5GiB --log-format json`,
 		Flags: slices.Concat([]cli.Flag{
 			envFlag("listen", defaultListen, "`ADDRESS` of the API and the dashboard"),
@@ -38,6 +39,9 @@ Examples:
 			envFlag("max-disk", "1GiB", "`SIZE` that the database may reach"),
 			envFlag("verify", "matched", "`WHICH` commits to verify: matched, or all"),
 			envFlag("labeler", defaultLabeler, "`DID` of the labeler meant by a filter that names none"),
+			envFlag("alert-url", "", "`URL` to tell when the server or any subscription is in trouble; it may be Discord's or Slack's"),
+			envFlag("alert-after", "5m", "`DURATION` for which a failure must last before it is told"),
+			envFlag("alert-secret", "", "`SECRET` that signs the requests to --alert-url, whsec_... (default: generated, and kept in --data)"),
 		}, upstreamFlags(), []cli.Flag{
 			envFlag("guest-subscriptions", "10", "a guest may have `N` subscriptions"),
 			envFlag("guest-accounts", "1000", "a guest may name `N` accounts"),
@@ -78,6 +82,8 @@ func serveConfig(cmd *cli.Command) (server.Config, error) {
 	c.MaxDisk = read(r, "max-disk", aboveZero(parseSize))
 	c.VerifyAll = read(r, "verify", oneOf("matched", "all")) == "all"
 	c.Labeler = read(r, "labeler", nonEmpty)
+	c.AlertURL, c.AlertSecret = cmd.String("alert-url"), cmd.String("alert-secret")
+	c.AlertAfter = read(r, "alert-after", aboveZero(parseDuration))
 	c.Guests = api.Quotas{
 		Subscriptions:  read(r, "guest-subscriptions", aboveZero(parseCount)),
 		Accounts:       read(r, "guest-accounts", aboveZero(parseCount)),

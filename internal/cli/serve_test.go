@@ -43,7 +43,7 @@ func TestServeDefaults(t *testing.T) {
 	sameConfig(t, configOf(t), server.Config{
 		Listen: "127.0.0.1:8080", Data: "./hookd-data", Relay: "wss://bsky.network", PLC: "https://plc.directory", PLCRate: 100,
 		Allow: []string{}, Retention: 72 * time.Hour, MaxDisk: 1 << 30, Labeler: "did:plc:ar7c4by46qjdydhdevvrndac",
-		Jetstream: "https://jetstream.us-west.bsky.network", GuestEventsPerSecond: 10,
+		Jetstream: "https://jetstream.us-west.bsky.network", GuestEventsPerSecond: 10, AlertAfter: 5 * time.Minute,
 		Guests: api.Quotas{Subscriptions: 10, Accounts: 1000, Labelers: 3, CallsPerMinute: 60},
 	})
 }
@@ -55,7 +55,7 @@ func TestEveryServeFlagIsAlsoAVariable(t *testing.T) {
 		"allow-private": "true", "allow-net": "10.1.2.3/8,::1", "verify": "ALL", "retention": "1d12h", "max-disk": "64 mib",
 		"labeler": "mod.test", "jetstream": "js.test", "jetstream-key": "k", "source": "Jetstream", "metrics-listen": "9091",
 		"guest-subscriptions": "1", "guest-accounts": "2", "guest-labelers": "4", "guest-event-rate": "0.5", "guest-call-rate": "5",
-		"log-level": "debug", "log-format": "json",
+		"log-level": "debug", "log-format": "json", "alert-url": "https://ops.test", "alert-after": "90s", "alert-secret": "whsec_a",
 	}
 	want := server.Config{
 		Listen: ":9000", Data: "/d", Relay: "relay.test", PLC: "plc.test", HandleResolver: "names.test",
@@ -63,6 +63,7 @@ func TestEveryServeFlagIsAlsoAVariable(t *testing.T) {
 		AllowPrivate: true, AllowNet: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("::1/128")},
 		VerifyAll: true, Retention: 36 * time.Hour, MaxDisk: 64 << 20, Labeler: "mod.test", Jetstream: "js.test", JetstreamKey: "k",
 		FromJetstream: true, MetricsListen: "127.0.0.1:9091", FlyApp: "my-app", GuestEventsPerSecond: 0.5,
+		AlertURL: "https://ops.test", AlertAfter: 90 * time.Second, AlertSecret: "whsec_a",
 		Guests: api.Quotas{Subscriptions: 1, Accounts: 2, Labelers: 4, CallsPerMinute: 5},
 	}
 	equal(t, "flags", len(given), len(serveCommand().Flags))

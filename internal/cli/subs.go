@@ -12,6 +12,7 @@ import (
 
 	"github.com/hookd/hookd/internal/cli/client"
 	"github.com/hookd/hookd/internal/cli/display"
+	"github.com/hookd/hookd/internal/render"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -34,11 +35,13 @@ Examples:
 func editCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name:      "create",
-		Usage:     "register a webhook, and print its secret",
+		Usage:     "register a webhook, or a Discord or Slack channel",
 		ArgsUsage: "RECEIVER_URL",
 		Description: `An event must match every filter flag that is given, and any one of that flag's values.
 
 Examples:
+  hookd subs create https://discord.com/api/webhooks/ID/TOKEN --did bsky.app
+  hookd subs create https://bot.example/hook --subject bot.example --include author,links,refs
   hookd subs create https://bot.example/hook --did alice.example --collection app.bsky.feed.post
   hookd subs create https://bot.example/hook --name my-bot --subject bot.example --replace
   hookd subs create https://app.example/hook --did alice.example,bob.example --backfill
@@ -47,7 +50,7 @@ Examples:
 		Flags: slices.Concat([]cli.Flag{
 			stringFlag("name", "`NAME` to use in place of the id"),
 			boolFlag("replace", "if --name exists, replace its settings and keep its secret and queue"),
-		}, requestFlags(), []cli.Flag{waitFlag()}),
+		}, requestFlags(), []cli.Flag{alertFlag(), waitFlag()}),
 		Action: withClient(createSubscription),
 	}, {
 		Name:        "list",
@@ -73,8 +76,9 @@ Examples:
   hookd subs update my-bot https://new.example/hook
   hookd subs update my-bot --did alice.example,bob.example --collection app.bsky.feed.post
   hookd subs update my-bot --max-events 500 --max-wait 2s --header 'X-Api-Key: 123456'
+  hookd subs update my-bot --concurrency 8 --timeout 1m --clear alert-url
   hookd subs update my-app --backfill=false`,
-		Flags:  slices.Concat([]cli.Flag{stringFlag("name", "rename it to `NAME`")}, requestFlags(), []cli.Flag{waitFlag()}),
+		Flags:  slices.Concat([]cli.Flag{stringFlag("name", "rename it to `NAME`")}, requestFlags(), []cli.Flag{alertFlag(), clearFlag(), waitFlag()}),
 		Action: withClient(updateSubscription),
 	}, {
 		Name:        "delete",
@@ -102,6 +106,7 @@ func createSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 	r := &flagReader{cmd: cmd}
 	request := readRequest(r)
 	request.URL, request.Name = new(cmd.Args().First()), readIfSet(r, "name", nonEmpty)
+	request.AlertURL = readIfSet(r, "alert-url", nonEmpty)
 	requireFilters(r, request.Filters)
 	if err := r.err(); err != nil {
 		return err
@@ -130,17 +135,32 @@ func createSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 
 // showSaved prints a subscription that was just made or changed, and what is left to do.
 func showSaved(cmd *cli.Command, sub wire.Subscription) error {
+	isNew := sub.Secret != "" && !cmd.Bool("json")
+	if isNew && !checksSignatures(sub) {
+		sub.Secret = ""
+	}
 	if err := show(cmd, sub, display.Subscription); err != nil {
 		return err
 	}
-	switch {
+	switch service := render.Detect(sub.URL); {
 	case sub.State == wire.Unconfirmed:
 		note(cmd, "Nothing is sent until the receiver answers a challenge. Once it can, run `hookd subs resume %s`.", sub.ID)
-	case sub.Secret != "" && !cmd.Bool("json"):
+	case service != render.Events && sub.Format == string(render.Events):
+		note(cmd, "This URL takes chat messages, and will refuse events. Run `hookd subs update %s --format %s`.", sub.ID, service)
+	case isNew && sub.Secret == "":
+		note(cmd, "Matching events will be posted there. `hookd subs test %s` posts a message now.", sub.ID)
+	case isNew:
 		note(cmd, "The secret is not shown again. Give it to the receiver, then try `hookd subs test %s`.", sub.ID)
 	}
 	return nil
 }
+
+// checksSignatures reports whether anything that the subscription sends to could use its secret.
+func checksSignatures(sub wire.Subscription) bool {
+	return !isChat(render.Format(sub.Format)) || sub.AlertURL != "" && !isChat(render.Detect(sub.AlertURL))
+}
+
+func isChat(f render.Format) bool { return f == render.Discord || f == render.Slack }
 
 func listSubscriptions(ctx context.Context, cmd *cli.Command, api *client.Client) error {
 	all, err := api.Subscriptions(ctx)
@@ -164,6 +184,7 @@ func showSubscription(ctx context.Context, cmd *cli.Command, ref client.Subscrip
 func updateSubscription(ctx context.Context, cmd *cli.Command, api *client.Client) error {
 	r := &flagReader{cmd: cmd}
 	request := readRequest(r)
+	request.AlertURL, request.Clear = readIfSet(r, "alert-url", nonEmpty), readClear(r)
 	if cmd.IsSet("name") {
 		request.Name = new(strings.TrimSpace(cmd.String("name")))
 	}
@@ -176,7 +197,14 @@ func updateSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 	if reflect.ValueOf(request).IsZero() {
 		return usageErrorf(cmd, "say what to change; a new receiver's URL follows the subscription's name, as --url is hookd's own")
 	}
-	sub, err := api.Subscription(cmd.Args().First()).Update(ctx, request)
+	ref := api.Subscription(cmd.Args().First())
+	if slices.Contains(request.Clear, "body") && request.Format == nil {
+		// The custom format cannot be without a body. If this call fails, so does the next.
+		if old, _ := ref.Get(ctx); old.Format == string(render.Custom) {
+			request.Clear = append(request.Clear, "format")
+		}
+	}
+	sub, err := ref.Update(ctx, request)
 	if err != nil {
 		return withAdviceOn(err, http.StatusNotFound, listAdvice)
 	}

@@ -12,15 +12,16 @@ import (
 
 	"github.com/hookd/hookd/internal/cli/client"
 	"github.com/hookd/hookd/internal/cli/display"
+	"github.com/hookd/hookd/internal/render"
 	"github.com/hookd/hookd/internal/wire"
 )
 
 func deliveryCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name:        "test",
-		Usage:       "send a signed ping now, and show the receiver's answer",
+		Usage:       "send a ping or a test message now, and show the receiver's answer",
 		ArgsUsage:   "SUBSCRIPTION",
-		Description: "Exits 1 unless the receiver answers 2xx.\n\nExample:\n  hookd subs test my-bot",
+		Description: "Exits 1 unless the receiver accepts it.\n\nExample:\n  hookd subs test my-bot",
 		Action:      withSubscription(testSubscription),
 	}, {
 		Name:        "pause",
@@ -68,10 +69,19 @@ func testSubscription(ctx context.Context, cmd *cli.Command, ref client.Subscrip
 	if err := show(cmd, attempt, display.Attempt); err != nil || attempt.OK {
 		return err
 	}
-	switch attempt.Status {
-	case 0:
+	sub, err := ref.Get(ctx)
+	switch status := attempt.Status; {
+	case err != nil:
+		return err
+	case attempt.WebhookID == "":
+		return errors.New("no request was made")
+	case status == 0:
 		return errors.New("the receiver did not answer; check that it is running, and that hookd's machine can reach its URL")
-	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden:
+	case isChat(render.Format(sub.Format)):
+		return errors.New("the message was not posted; check that the webhook still exists, and that its URL was copied whole")
+	case sub.Format == string(render.Custom):
+		return errors.New("the receiver did not accept the request; check its URL, and that --body makes what it expects")
+	case status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return errors.New("the receiver refused the ping; check that it has this subscription's secret, and verifies the raw body")
 	}
 	return errors.New("the receiver did not accept the ping; check that its URL takes a POST, and read its log")

@@ -16,6 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/hookd/hookd/internal/guard"
+	"github.com/hookd/hookd/internal/render"
 )
 
 // parseDuration adds days to Go's units: 3d, 1.5d, 1d12h.
@@ -122,13 +123,16 @@ func parseNetwork(typed string) (netip.Prefix, error) {
 	return prefix.Masked(), nil
 }
 
-// parseReceiver reads a URL to forward to. With no scheme it is plain HTTP, and a bare port is on this machine.
+// parseReceiver reads a URL to forward to. With no scheme it is plain HTTP, unless it is Discord's or Slack's.
+// A bare port is on this machine.
 func parseReceiver(typed string) (*url.URL, error) {
 	s := strings.TrimSpace(typed)
 	if port := regexp.MustCompile(`^:?([0-9]+(/.*)?)$`).FindStringSubmatch(s); port != nil {
 		s = "localhost:" + port[1]
 	}
-	if !strings.Contains(s, "://") {
+	if render.Detect("https://"+s) != render.Events {
+		s = "https://" + s
+	} else if !strings.Contains(s, "://") {
 		s = "http://" + s
 	}
 	if err := (guard.Policy{AllowPrivate: true}).CheckURL(s); err != nil {

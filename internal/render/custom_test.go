@@ -2,6 +2,8 @@ package render_test
 
 import (
 	"encoding/json"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,47 +13,30 @@ import (
 	"github.com/hookd/hookd/internal/simnet"
 )
 
-const (
-	telegramRecipe = `!has(record.text) ? null : {
-  "chat_id": "@mychannel",
-  "text": context.?author.handle.orValue(event.did) + ": " + record.text + "\n\n" + context.links.?web.orValue(context.links.profile)
-}`
-	ntfyRecipe = `!has(record.text) ? null : {
-  "topic": "mytopic",
-  "title": context.?author.displayName.or(context.?author.handle).orValue(event.did),
-  "message": record.text == "" ? "A post with no text" : record.text,
-  "click": context.links.?web.orValue(context.links.profile),
-  ?"icon": context.?author.avatar,
-  ?"attach": context.links.blobs[?0].url
-}`
-	teamsRecipe = `!has(record.text) ? null : {
-  "type": "message",
-  "attachments": [{
-    "contentType": "application/vnd.microsoft.card.adaptive",
-    "content": {
-      "type": "AdaptiveCard",
-      "version": "1.2",
-      "body": [
-        {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "weight": "Bolder", "text": context.?author.handle.orValue(event.did)}]},
-        {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": record.text}]}
-      ],
-      "actions": [{"type": "Action.OpenUrl", "title": "Open on Bluesky", "url": context.links.?web.orValue(context.links.profile)}]
-    }
-  }]
-}`
-)
+// recipes returns the expressions that the manual gives, by their headings.
+func recipes(t testing.TB) map[string]string {
+	page, err := os.ReadFile("../../docs/formats.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	found := map[string]string{}
+	for _, m := range regexp.MustCompile("(?s)### (.*?)\r?\n.*?```cel(.*?)```").FindAllStringSubmatch(string(page), -1) {
+		found[m[1]] = m[2]
+	}
+	return found
+}
 
 func TestRecipes(t *testing.T) {
 	const page = "https://bsky.app/profile/did:plc:ana/post/2"
-	for recipe, want := range map[string]string{
-		telegramRecipe: `{"chat_id":"@mychannel","text":"ana.example: \"Hi\"\n\n` + page + `"}`,
-		ntfyRecipe:     `{"attach":"` + blobs + `1","click":"` + page + `","icon":"` + blobs + `avatar","message":"\"Hi\"","title":"Ana","topic":"mytopic"}`,
-		teamsRecipe: `{"attachments":[{"content":{"actions":[{"title":"Open on Bluesky","type":"Action.OpenUrl","url":"` + page + `"}],"body":[` +
+	for heading, want := range map[string]string{
+		"Telegram": `{"chat_id":"@mychannel","text":"ana.example: \"Hi\"\n\n` + page + `"}`,
+		"ntfy":     `{"attach":"` + blobs + `1","click":"` + page + `","icon":"` + blobs + `avatar","message":"\"Hi\"","title":"Ana","topic":"mytopic"}`,
+		"Microsoft Teams": `{"attachments":[{"content":{"actions":[{"title":"Open on Bluesky","type":"Action.OpenUrl","url":"` + page + `"}],"body":[` +
 			`{"inlines":[{"text":"ana.example","type":"TextRun","weight":"Bolder"}],"type":"RichTextBlock"},` +
 			`{"inlines":[{"text":"\"Hi\"","type":"TextRun"}],"type":"RichTextBlock"}],"type":"AdaptiveCard","version":"1.2"},` +
 			`"contentType":"application/vnd.microsoft.card.adaptive"}],"type":"message"}`,
 	} {
-		r := newRenderer(t, render.Custom, recipe)
+		r := newRenderer(t, render.Custom, recipes(t)[heading])
 		m := r.Render(encode(deletion(), gap(), marker("identity"), commit(simnet.Likes, "1", object{}), post(object{"text": `"Hi"`}), gap()))
 		if string(m.Body) != want || m.Taken != 5 || !slices.Equal(m.Skipped, []int{0, 1, 2, 3}) || r.Parts() != include.Author|include.Links {
 			t.Errorf("got %s, %+v\nwant %s", m.Body, m.Err, want)
@@ -143,7 +128,7 @@ func TestExpressionsThatAreRefused(t *testing.T) {
 }
 
 func FuzzCustom(f *testing.F) {
-	for _, source := range []string{telegramRecipe, ntfyRecipe, `[null, "é", {"a": null}.map(k, k), type(1)]`} {
+	for _, source := range []string{recipes(f)["Telegram"], recipes(f)["ntfy"], `[null, "é", {"a": null}.map(k, k), type(1)]`} {
 		f.Add(source)
 	}
 	events := encode(replyWithPictures())

@@ -1,9 +1,13 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hookd/hookd/internal/wire"
@@ -19,6 +23,36 @@ type Request struct {
 	Filters []json.RawMessage `json:"filters,omitzero"`
 	// Backfill points to nil to end a backfill.
 	Backfill **wire.BackfillRequest `json:"backfill,omitzero"`
+	// Clear names the fields to send as null, such as "alertUrl" or "delivery.concurrency".
+	Clear []string `json:"-"`
+}
+
+// MarshalJSON adds the nulls of Clear.
+func (r Request) MarshalJSON() ([]byte, error) {
+	type fields Request // It lacks this method.
+	encoded, err := json.Marshal(fields(r))
+	for _, path := range r.Clear {
+		if err == nil {
+			encoded, err = setNull(encoded, path)
+		}
+	}
+	return encoded, err
+}
+
+// setNull sets the field at a dotted path in an object, which may be empty.
+func setNull(object json.RawMessage, path string) (_ json.RawMessage, err error) {
+	fields := map[string]json.RawMessage{}
+	if len(object) > 0 {
+		if err := json.Unmarshal(object, &fields); err != nil {
+			return nil, err
+		}
+	}
+	if name, rest, nested := strings.Cut(path, "."); !nested {
+		fields[name] = json.RawMessage("null")
+	} else if fields[name], err = setNull(fields[name], rest); err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
 }
 
 // Create makes a subscription.
@@ -96,6 +130,23 @@ func (s Subscription) Redrive(ctx context.Context) (wire.Requeued, error) {
 // Events lists up to limit kept events, newest first. A limit of 0 is all.
 func (s Subscription) Events(ctx context.Context, limit int) ([]json.RawMessage, error) {
 	return collect(ctx, s.client, s.path+"/events", limit, func(p wire.EventList) ([]json.RawMessage, string) { return p.Events, p.Cursor })
+}
+
+// EventsAfter lists the kept events that are newer than last, oldest first. If last is nil, it lists them all.
+func (s Subscription) EventsAfter(ctx context.Context, last json.RawMessage) (events []json.RawMessage, err error) {
+	for cursor := ""; ; {
+		page, err := call[wire.EventList](ctx, s.client, http.MethodGet, s.path+"/events?cursor="+url.QueryEscape(cursor), nil)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(page.Events, func(e json.RawMessage) bool { return bytes.Equal(e, last) }); i >= 0 {
+			page.Events, page.Cursor = page.Events[:i], ""
+		}
+		if events, cursor = append(events, page.Events...), page.Cursor; cursor == "" {
+			slices.Reverse(events)
+			return events, nil
+		}
+	}
 }
 
 // Attempts is like Events, for requests to the receiver.

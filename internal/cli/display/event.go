@@ -37,6 +37,7 @@ type event struct {
 		Reason  string
 		Dropped int64
 	}
+	Context eventContext
 }
 
 func parseEvent(raw json.RawMessage) (e event) {
@@ -110,7 +111,7 @@ func recordDetail(raw json.RawMessage) string {
 	return ""
 }
 
-// A Feed prints events as they arrive, one to a line.
+// A Feed prints events as they arrive, one to a line, with any context below.
 type Feed struct {
 	Out   io.Writer
 	JSON  bool
@@ -131,7 +132,21 @@ func (f Feed) Print(raw json.RawMessage) error {
 	if !e.Live {
 		what += " (history)"
 	}
-	return Line(f.Out, "%s  %-10s  %-14s  %-28s  %s", e.when(time.TimeOnly), who, "proof="+e.Proof, what, truncate(detail, maxDetail))
+	if err := Line(f.Out, "%s  %-10s  %-14s  %-28s  %s", e.when(time.TimeOnly), who, "proof="+e.Proof, what, truncate(detail, maxDetail)); err != nil {
+		return err
+	}
+	return e.Context.table().write(f.Out)
+}
+
+// PrintBody writes a request's body on one line. With JSON, a text becomes a JSON string.
+func (f Feed) PrintBody(body []byte, isJSON bool) error {
+	switch {
+	case isJSON:
+		return writeJSON(f.Out, json.RawMessage(body), "")
+	case f.JSON:
+		return writeJSON(f.Out, string(body), "")
+	}
+	return Line(f.Out, "%s", body)
 }
 
 // Events writes a table of events.

@@ -20,7 +20,7 @@ func Status(w io.Writer, s wire.Status) error {
 		t.field("Upstream", Upstream(u))
 	}
 	t.field("Per second", fmt.Sprintf("%.1f read, %.1f matched, %.1f delivered", s.Rates.FramesPerSec, s.Rates.MatchedPerSec, s.Rates.DeliveredPerSec))
-	t.field("Subscriptions", number(s.Subscriptions))
+	t.field("Subscriptions", subscriptionCounts(s))
 	t.field("Open breakers", number(s.OpenBreakers))
 	t.field("Events", fmt.Sprintf("%s queued, %s waiting for a key", number(s.Queued), number(s.Waiting)))
 	t.field("Disk", fmt.Sprintf("%s used of %s, in a file of %s", Size(s.Disk.Used), Size(s.Disk.Limit), Size(s.Disk.File)))
@@ -32,6 +32,16 @@ func Status(w io.Writer, s wire.Status) error {
 	}
 	t.field("Rejected", cmp.Or(join(", ", rejected...), "nothing"))
 	return t.write(w)
+}
+
+func subscriptionCounts(s wire.Status) string {
+	var states []string
+	for _, state := range slices.Sorted(maps.Keys(s.ByState)) {
+		if n := s.ByState[state]; n > 0 {
+			states = append(states, number(n)+" "+string(state))
+		}
+	}
+	return join(": ", number(s.Subscriptions), join(", ", states...))
 }
 
 // Upstream describes a stream and its health.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hookd/hookd/internal/render"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
 )
@@ -17,7 +18,7 @@ const maxValues = 5 // how many values of each list in a filter are shown
 func Subscriptions(w io.Writer, list []wire.Subscription) error {
 	t := table{{"ID", "NAME", "STATE", "QUEUED", "DELIVERED", "DEAD", "URL", "OWNER"}}
 	for _, s := range list {
-		t.row(s.ID, s.Name, state(s), number(s.Stats.Queued), number(s.Stats.Delivered), number(s.Stats.Dead), truncate(s.URL, maxDetail), s.Owner)
+		t.row(s.ID, s.Name, state(s), number(s.Stats.Queued), number(s.Stats.Delivered), number(s.Stats.Dead), truncate(render.MaskURL(s.URL), maxDetail), s.Owner)
 	}
 	if !slices.ContainsFunc(list, func(s wire.Subscription) bool { return s.Owner != list[0].Owner }) {
 		for i, row := range t {
@@ -40,16 +41,38 @@ func Subscription(w io.Writer, s wire.Subscription) error {
 	t.field("ID", s.ID)
 	t.field("Name", s.Name)
 	t.field("Owner", s.Owner)
-	t.field("URL", s.URL)
+	t.field("URL", render.MaskURL(s.URL))
 	t.field("State", join(": ", state(s), s.StateReason))
 	for _, f := range s.Filters {
 		t.field("Filter", filter(f))
 	}
+	t.field("Format", s.Format)
+	t.field("Body", strings.Join(strings.Fields(s.Body), " "))
+	t.field("Include", strings.Join(s.Include, ", "))
+	t.field("Delivery", delivery(s.Delivery))
 	t.field("Batch", fmt.Sprintf("up to %s or %s, waiting %s", Count(s.Batch.MaxEvents, "event"), Size(int64(s.Batch.MaxBytes)), milliseconds(int64(s.Batch.MaxWaitMs))))
 	t.field("Headers", strings.Join(slices.Sorted(maps.Keys(s.Headers)), ", "))
+	t.field("Alert URL", render.MaskURL(s.AlertURL))
 	t.stats(s.Stats)
 	t.field("Secret", s.Secret)
 	return t.write(w)
+}
+
+func delivery(d wire.Delivery) string {
+	if d.Concurrency == 0 { // An older server has no such settings.
+		return ""
+	}
+	text := fmt.Sprintf("%s at a time, timeout %s", Count(d.Concurrency, "request"), milliseconds(int64(d.TimeoutMs)))
+	if d.MaxRequestsPerSecond > 0 {
+		text += fmt.Sprintf(", at most %v a second", d.MaxRequestsPerSecond)
+	}
+	if len(d.SuccessStatuses) > 0 {
+		text += ", success is 2xx"
+	}
+	for _, status := range d.SuccessStatuses {
+		text += fmt.Sprint(" or ", status)
+	}
+	return text
 }
 
 func (t *table) stats(s wire.Stats) {

@@ -16,6 +16,7 @@ import (
 	"github.com/hookd/hookd/internal/cli/client"
 	"github.com/hookd/hookd/internal/cli/display"
 	"github.com/hookd/hookd/internal/cli/ephemeral"
+	"github.com/hookd/hookd/internal/render"
 	"github.com/hookd/hookd/internal/server"
 	"github.com/hookd/hookd/internal/wire"
 )
@@ -33,14 +34,28 @@ const (
 type Options struct {
 	Service server.Config  // its upstreams
 	Request client.Request // without a URL
-	Forward *url.URL       // nil only prints
+	Forward *url.URL       // nil only prints: the events, or in another format the requests' bodies
 	Count   int            // events after which to return; 0 is no limit
 	Feed    display.Feed
 	Notes   io.Writer
 }
 
+// Format is the one that the server would choose if Forward were the subscription's URL.
+func (o Options) Format() render.Format {
+	switch {
+	case o.Request.Format != nil:
+		return render.Format(*o.Request.Format)
+	case o.Request.Body != nil:
+		return render.Custom
+	case o.Forward != nil:
+		return render.Detect(o.Forward.String())
+	}
+	return render.Events
+}
+
 // Run returns when ctx ends, Count events have come, or a snapshot is complete.
 func Run(ctx context.Context, o Options) error {
+	o.Request.Format = new(string(o.Format()))
 	t := newTransport(ctx, o)
 	o.Service.Webhooks = &http.Client{Transport: t, CheckRedirect: noRedirects}
 	o.Request.URL = new(placeholderURL)
@@ -64,6 +79,8 @@ type watcher struct {
 	ready, historyDone bool
 	reported           map[string]string // the last problem printed for each upstream and set, and for the backfill
 	retriedAt          time.Time
+	dead               uint64
+	queuedEvents
 }
 
 func (w *watcher) run(ctx context.Context) error {
@@ -74,9 +91,17 @@ func (w *watcher) run(ctx context.Context) error {
 		}
 		w.reportUpstreams(sub.Stats.Upstreams, w.reportSets(sub.Stats.Sets))
 		w.reportHistory(sub.Stats.Backfill)
+		if err := w.reportDeadLetters(ctx, sub.Stats.Dead); err != nil {
+			return err
+		}
+		if w.transport.Forward != nil && w.transport.Format() != render.Events {
+			if done, err := w.printQueued(ctx, sub.Stats); done || err != nil {
+				return err
+			}
+		}
 		switch {
 		case sub.State == wire.Disabled:
-			return errors.New("stopped: " + sub.StateReason + "; fix the receiver, and start again")
+			return errors.New("stopped: " + w.transport.mask(sub.StateReason) + "; fix the receiver, and start again")
 		case sub.State == wire.Done && sub.Stats.Queued == 0:
 			return nil
 		case w.transport.receiverDown.Load() && time.Since(w.retriedAt) > retryEvery:
