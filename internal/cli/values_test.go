@@ -40,6 +40,7 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	parses(t, parseReceiver, map[string]string{
 		"3000": "http://localhost:3000", ":3000/hook": "http://localhost:3000/hook", "localhost:3000/hook": "http://localhost:3000/hook",
 		"HTTPS://app.test/a?b": "https://app.test/a?b", "": refused, "/hook": refused, "99999": refused,
+		"discord.com/api/webhooks/1/token": "https://discord.com/api/webhooks/1/token",
 	})
 	now := time.Date(2026, 3, 4, 12, 0, 0, 0, time.FixedZone("", 3600))
 	since := func(typed string) (string, error) {

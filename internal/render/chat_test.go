@@ -140,7 +140,7 @@ func TestNotices(t *testing.T) {
 
 func BenchmarkRender(b *testing.B) {
 	events := encode(replyWithPictures())
-	for format, body := range map[render.Format]string{render.Discord: "", render.Slack: "", render.Custom: telegramRecipe} {
+	for format, body := range map[render.Format]string{render.Discord: "", render.Slack: "", render.Custom: recipes(b)["Telegram"]} {
 		r := newRenderer(b, format, body)
 		b.Run(string(format), func(b *testing.B) {
 			for b.Loop() {
