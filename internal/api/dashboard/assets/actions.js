@@ -7,6 +7,7 @@ import { h, render } from "./dom.js";
 import { field, input, select, timeOf } from "./fields.js";
 import { localTime, plural, sentence } from "./format.js";
 import { refresh } from "./live.js";
+import { maskURL } from "./mask.js";
 import { button, toast } from "./parts.js";
 
 const post = ({ id }, action, body) => call("POST", subscriptionPath(id, `/${action}`), { body });
@@ -29,7 +30,7 @@ export function resume(subscription) {
 }
 
 export async function test(subscription) {
-  const result = h("div.detail", { role: "status" }, h("p.muted", `Sending a signed ping to ${subscription.url}…`));
+  const result = h("div.detail", { role: "status" }, h("p.muted", `Sending a test to ${maskURL(subscription.url)}…`));
   tell("Test request", result);
   try {
     const attempt = await post(subscription, "test");

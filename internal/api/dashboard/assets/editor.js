@@ -8,6 +8,7 @@ import { check, checkbox, field, input, numberOf, section, select, textarea, tim
 import { filtersEditor } from "./filters.js";
 import { localTime } from "./format.js";
 import { refresh } from "./live.js";
+import { contentEditor, deliveryEditor, postsToChat } from "./output.js";
 import { toast } from "./parts.js";
 
 export function create() {
@@ -15,9 +16,11 @@ export function create() {
   ask({
     title: "New subscription", wide: true, body: form.element, verb: "Create",
     submit: () => call("POST", "subscriptions", { body: form.read() }),
-    async done({ id, secret }) {
-      await showSecret("Subscription created", secret);
-      location.hash = `#/subscriptions/${id}`;
+    async done(created) {
+      // A chat service checks no signature.
+      if (postsToChat(created) && !created.alertUrl) toast("Subscription created.");
+      else await showSecret("Subscription created", created.secret);
+      location.hash = `#/subscriptions/${created.id}`;
     },
   });
 }
@@ -45,12 +48,17 @@ function subscriptionEditor(subscription) {
   const backfill = backfillEditor(subscription.backfill);
   const batch = batchEditor(subscription.batch);
   const headers = headersEditor(subscription.headers);
+  const content = contentEditor(subscription);
+  const delivery = deliveryEditor(subscription.delivery);
+  const alertUrl = input({ name: "alertUrl", inputmode: "url", value: subscription.alertUrl });
   return {
     element: [
       h("div.pairs", field("Endpoint URL", url), field("Name (optional)", name)),
       filters.element,
       section("History", Boolean(subscription.backfill), backfill.element),
+      section("Format and context", Boolean(subscription.body || subscription.include), content.element),
       section("Batching and headers", false, batch.element, headers.element),
+      section("Delivery and alerts", false, delivery.element, field("Alert URL", alertUrl, "It is told when this subscription is in trouble. It may be Discord's or Slack's.")),
     ],
     read: () => ({
       url: url.value.trim(),
@@ -59,6 +67,9 @@ function subscriptionEditor(subscription) {
       backfill: backfill.read(),
       batch: batch.read(),
       headers: headers.read(),
+      ...content.read(),
+      delivery: delivery.read(),
+      alertUrl: alertUrl.value.trim() || null,
     }),
   };
 }

@@ -6,6 +6,7 @@ import { h } from "./dom.js";
 import { create } from "./editor.js";
 import { age, count } from "./format.js";
 import { stateBadge } from "./health.js";
+import { maskURL } from "./mask.js";
 import { Pager } from "./pager.js";
 import { button, card, empty, skeleton, when } from "./parts.js";
 import { rejectionsCard, storageCard, upstreamNotice, upstreamsCard } from "./service.js";
@@ -48,7 +49,7 @@ function row(subscription) {
   const { id, name, url, stats } = subscription;
   const cells = [count(stats.queued), count(stats.delivered), count(stats.dead), stats.lastSuccess ? when(stats.lastSuccess) : "Never"];
   return h("tr", { "data-key": id },
-    h("th", { scope: "row" }, h("a", { href: `#/subscriptions/${id}` }, name ?? id), h("span.muted", url)),
+    h("th", { scope: "row" }, h("a", { href: `#/subscriptions/${id}` }, name ?? id), h("span.muted", maskURL(url))),
     h("td", stateBadge(subscription)),
     cells.map((cell, i) => h("td.number", { "data-label": columns[i], "data-zero": cell === "0" || cell === "Never" }, cell)));
 }

@@ -3,6 +3,8 @@
 import { h } from "./dom.js";
 import { filterLabels } from "./filters.js";
 import { bytes, count, duration, moment, plural } from "./format.js";
+import { maskURL } from "./mask.js";
+import { formatLabels } from "./output.js";
 import { card, facts, when } from "./parts.js";
 
 const shownValues = 8; // of up to 10,000; the editor has them all
@@ -21,13 +23,21 @@ export function filtersCard({ filters, stats }) {
       stats.whereErrors > 0 && h("p.problem", `The condition failed on ${plural(stats.whereErrors, "event")}, which did not match.`)));
 }
 
-export function settingsCard({ id, owner, createdAt, batch, headers, backfill, stats }, ...actions) {
+export function settingsCard({ id, owner, createdAt, batch, headers, backfill, format, body, include, delivery, alertUrl, stats }, ...actions) {
   return card("Details", null,
     h("div.padded",
       facts(
         ["ID", h("code", id)],
         ["Owner", h("code", owner)],
         ["Created", moment(createdAt)],
+        ["Format", formatLabels[format]],
+        ["Body", body && chips([body])],
+        ["Context", include?.join(", ")],
+        ["Requests at a time", count(delivery.concurrency)],
+        ["Timeout", duration(delivery.timeoutMs)],
+        ["Most requests a second", delivery.maxRequestsPerSecond && String(delivery.maxRequestsPerSecond)],
+        ["Success", delivery.successStatuses && ["2xx", ...delivery.successStatuses].join(", ")],
+        ["Alert URL", alertUrl && h("code", maskURL(alertUrl))],
         ["Batch", `${plural(batch.maxEvents, "event")} or ${bytes(batch.maxBytes)}`],
         ["Batch wait", batch.maxWaitMs ? duration(batch.maxWaitMs) : "None"],
         ["Headers", headers && Object.keys(headers).join(", ")],

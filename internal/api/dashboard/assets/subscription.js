@@ -7,6 +7,7 @@ import { h } from "./dom.js";
 import { edit } from "./editor.js";
 import { count } from "./format.js";
 import { backfillCard, diagnosis, setsCard, stateBadge, statsView } from "./health.js";
+import { maskURL } from "./mask.js";
 import { Pager } from "./pager.js";
 import { button, empty, skeleton } from "./parts.js";
 import { upstreamNotice } from "./service.js";
@@ -55,7 +56,7 @@ export function subscriptionPage(id) {
     return [
       back,
       h("div.heading",
-        h("div", h("div.named", h("h1", title()), stateBadge(subscription)), h("p.muted", url)),
+        h("div", h("div.named", h("h1", title()), stateBadge(subscription)), h("p.muted", maskURL(url))),
         h("div.actions",
           action("Send test", test, "primary"),
           state === "active" ? action("Pause", pause) : state !== "done" && action("Resume", resume),
