@@ -79,8 +79,8 @@ func (f *format) Render(ctx context.Context, messages []deliver.Message, maxByte
 		events[i] = m.Body
 	}
 	if f.parts != 0 {
-		stop := f.lookAhead(messages)
-		events = f.Cache.Add(ctx, f.owner, f.parts, events, maxBytes)
+		onMiss, stop := f.lookAhead(messages)
+		events = f.Cache.Add(ctx, f.owner, f.parts, events, maxBytes, onMiss)
 		stop()
 	}
 	renderer := f.renderer

@@ -13,10 +13,8 @@ const (
 	prefetchEvents = 256
 	prefetchBytes  = 1 << 20 // at a time
 
-	// A batch that takes longer than coldAfter is waiting for a look-up. While the cache has everything, reading ahead
-	// would only double the work, so it is done for coldFor after such a wait.
-	coldAfter = 5 * time.Millisecond
-	coldFor   = 10 * time.Second
+	// While the cache has everything, reading ahead would only double the work. So it is done for coldFor after a miss.
+	coldFor = 10 * time.Second
 
 	// prefetchInterval is how soon an event that is queued during a wait has its own look-ups started.
 	prefetchInterval = 100 * time.Millisecond
@@ -29,9 +27,9 @@ type prefetcher struct {
 	coldUntil time.Time
 }
 
-// lookAhead starts the look-ups of the events behind a batch, for as long as the batch waits for its own. Their waits
-// then overlap. Once stop has returned, it no longer uses the queue.
-func (f *format) lookAhead(batch []deliver.Message) (stop func()) {
+// lookAhead starts the look-ups of the events behind a batch, from onMiss on, while the batch waits for its own. Their
+// waits then overlap. Once stop has returned, it no longer uses the queue.
+func (f *format) lookAhead(batch []deliver.Message) (onMiss, stop func()) {
 	p, from := &f.prefetcher, batch[0].Position
 	end := from + uint64(len(batch)) + prefetchEvents
 	p.mu.Lock()
@@ -44,7 +42,7 @@ func (f *format) lookAhead(batch []deliver.Message) (stop func()) {
 	}
 	var timer *time.Timer
 	stopped := false
-	timer = time.AfterFunc(coldAfter, func() {
+	readAhead := func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if !stopped {
@@ -52,12 +50,18 @@ func (f *format) lookAhead(batch []deliver.Message) (stop func()) {
 			f.prefetchLocked(end)
 			timer.Reset(prefetchInterval)
 		}
-	})
-	return func() {
+	}
+	onMiss = func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		stopped = true
-		timer.Stop()
+		timer = time.AfterFunc(0, readAhead)
+	}
+	return onMiss, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if stopped = true; timer != nil {
+			timer.Stop()
+		}
 	}
 }
 

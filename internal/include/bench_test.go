@@ -22,7 +22,7 @@ func BenchmarkWarmAuthorAndLinks(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			w.contextOf(written)
 			for b.Loop() {
-				w.Add(b.Context(), "owner", include.Author|include.Links, events, math.MaxInt)
+				w.Add(b.Context(), "owner", include.Author|include.Links, events, math.MaxInt, nil)
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(events)), "ns/event")
 		})

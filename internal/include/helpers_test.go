@@ -148,7 +148,7 @@ type eventContext struct {
 
 func (w *world) add(owner string, parts include.Parts, events ...[]byte) []eventContext {
 	w.t.Helper()
-	added := w.Add(w.t.Context(), owner, parts, events, math.MaxInt)
+	added := w.Add(w.t.Context(), owner, parts, events, math.MaxInt, nil)
 	contexts := make([]eventContext, len(events))
 	for i, original := range events {
 		var e struct{ Context eventContext }

@@ -146,8 +146,9 @@ func (c *Cache) Prefetch(owner string, parts Parts, event []byte) bool {
 // Add returns events with their context, in order. Those of other kinds than commit and label are returned as they are.
 // It stops before the event that would take their size past maxBytes, unless that is the first.
 //
-// The whole call takes at most MaxWait. If ctx ends, it waits no longer and says what is missing.
-func (c *Cache) Add(ctx context.Context, owner string, parts Parts, events [][]byte, maxBytes int) [][]byte {
+// The whole call takes at most MaxWait. If ctx ends, it waits no longer and says what is missing. If the cache lacks
+// something, it calls onMiss once before it waits, unless that is nil.
+func (c *Cache) Add(ctx context.Context, owner string, parts Parts, events [][]byte, maxBytes int, onMiss func()) [][]byte {
 	now := time.Now()
 	deadline, restAsked := now.Add(MaxWait), false
 	out := make([][]byte, 0, len(events))
@@ -160,6 +161,9 @@ func (c *Cache) Add(ctx context.Context, owner string, parts Parts, events [][]b
 				if !restAsked {
 					c.askAll(owner, parts, events[i+1:], now)
 					restAsked = true
+					if onMiss != nil {
+						onMiss()
+					}
 				}
 				c.await(ctx, &found, deadline)
 			}

@@ -45,7 +45,7 @@ func TestReplyWithPictureOverSockets(t *testing.T) {
 		`"links":{"web":"https://bsky.app/profile/` + ana.DID + `/post/` + reply.RKey + `","profile":"https://bsky.app/profile/` + ana.DID + `",` +
 		`"blobs":[{"cid":"` + pictureCID + `","mimeType":"image/jpeg","url":"` + blobs + pictureCID + `"}]},` +
 		`"refs":{"` + parent.URI + `":{"cid":"` + parent.CID + `","record":{"text":"first","$type":"app.bsky.feed.post"},"author":{"handle":"ben.test"}}}}}`
-	if got := cache.Add(t.Context(), "owner", all, [][]byte{original}, 1)[0]; string(got) != want {
+	if got := cache.Add(t.Context(), "owner", all, [][]byte{original}, 1, nil)[0]; string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
@@ -59,7 +59,7 @@ func TestOnlyWhatIsAskedForIsLookedUp(t *testing.T) {
 		}
 		marker := (&event.Event{Event: match.Event{Kind: event.KindIdentity, DID: []byte(ana.DID)}}).JSON(nil)
 		others := [][]byte{marker, event.Expired(1, time.Now(), time.Now())}
-		if got := w.Add(t.Context(), "owner", all, others, math.MaxInt); !slices.EqualFunc(got, others, bytes.Equal) {
+		if got := w.Add(t.Context(), "owner", all, others, math.MaxInt, nil); !slices.EqualFunc(got, others, bytes.Equal) {
 			t.Errorf("a marker and a gap became %s", got)
 		}
 		if requests := w.PLC.Requests(simnet.All) + w.PDS.Requests(simnet.All); requests != 0 {
@@ -272,7 +272,7 @@ func TestMemoryAndBatchesAreBounded(t *testing.T) {
 		if complete := countComplete(w.add("owner", all, likes...)); complete != len(likes) || w.Stats().Bytes > maxBytes {
 			t.Errorf("%d events are complete, and the cache has %d bytes", complete, w.Stats().Bytes)
 		}
-		if got := w.Add(t.Context(), "owner", all, likes, 120_000); len(got) != 2 {
+		if got := w.Add(t.Context(), "owner", all, likes, 120_000, nil); len(got) != 2 {
 			t.Errorf("120 KB hold %d events of 50 KB", len(got))
 		}
 	})
@@ -300,7 +300,7 @@ func FuzzAdd(f *testing.F) {
 		e := event.Event{Event: match.Event{
 			Kind: event.KindCommit, Operation: event.Create, DID: []byte(ana.DID), Collection: []byte(simnet.Posts), RKey: []byte("1"), Time: []byte(timestamp), Record: record,
 		}}
-		added := w.Add(t.Context(), "owner", all|include.Accounts, [][]byte{e.JSON(nil)}, 1)[0]
+		added := w.Add(t.Context(), "owner", all|include.Accounts, [][]byte{e.JSON(nil)}, 1, nil)[0]
 		var got struct {
 			Context struct {
 				Author author

@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// runningPerHost is how many look-ups one owner may have open at one host.
-	runningPerHost = 32
+	// runningPerHost is how many look-ups one owner may have open at one host. It allows the network's 400 a
+	// second at a host that takes 100 ms, and three hosts that hang still leave a lone owner some of its share.
+	runningPerHost = 40
 
 	// The owners that have look-ups share these equally. None gets more than half, nor less than the minimum.
 	runningInAll, minRunning = 256, 8

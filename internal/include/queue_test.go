@@ -19,16 +19,29 @@ func hangingHosts(count int) (hosts []string) {
 
 func TestColdProfilesKeepUpAndArePacedPerHost(t *testing.T) {
 	inFakeTime(t, include.Options{}, func(t *testing.T, w *world) {
-		events := w.posts(600, "one.test", "two.test")
-		w.PDS.Delay(70 * time.Millisecond)
+		events := w.posts(640, "one.test")
+		w.PDS.Delay(90 * time.Millisecond) // This is 70 ms away, with some left for a busy machine.
 		w.PLC.Delay(10 * time.Millisecond)
 		w.Handles.Delay(70 * time.Millisecond)
 		began, complete := time.Now(), 0
-		for batch := range slices.Chunk(events, 100) {
+		for batch := range slices.Chunk(events, 80) {
 			complete += countComplete(w.add("owner", all, batch...))
 		}
-		if rate := float64(complete) / time.Since(began).Seconds(); complete != len(events) || rate < 400 || w.most["one.test"] > 32 {
+		if rate := float64(complete) / time.Since(began).Seconds(); complete != len(events) || rate < 400 || w.most["one.test"] > 40 {
 			t.Errorf("%d complete at %.0f a second, with %d requests at once at one host", complete, rate, w.most["one.test"])
+		}
+	})
+}
+
+func TestOnlyAMissIsReported(t *testing.T) {
+	inFakeTime(t, include.Options{}, func(t *testing.T, w *world) {
+		events := w.posts(5, "pds.test")
+		for _, want := range []int{1, 0} {
+			misses := 0
+			w.Add(t.Context(), "owner", all, events, 1<<20, func() { misses++ })
+			if misses != want {
+				t.Errorf("%d misses were reported, want %d", misses, want)
+			}
 		}
 	})
 }
@@ -79,7 +92,7 @@ func TestBacklogDoesNotWaitAgainForAStalledHost(t *testing.T) {
 			complete += countComplete(w.add("owner", all, batch...))
 			time.Sleep(time.Millisecond)
 		}
-		if complete != 300 || time.Since(began) > include.MaxWait+300*time.Millisecond {
+		if complete != 300 || time.Since(began) > include.MaxWait+600*time.Millisecond { // Two batches find free slots, and wait briefly.
 			t.Errorf("%d complete after %v", complete, time.Since(began))
 		}
 
@@ -126,12 +139,12 @@ func TestPrefetchIsBounded(t *testing.T) {
 
 func TestOverloadStillServesWhatItCan(t *testing.T) {
 	inFakeTime(t, include.Options{}, func(t *testing.T, w *world) {
-		w.PDS.Delay(900 * time.Millisecond) // The host can serve 35 a second.
+		w.PDS.Delay(900 * time.Millisecond) // The host can serve 44 a second.
 		events := w.posts(700, "pds.test")
 		results := make(chan int)
 		for _, e := range events {
 			go func() { results <- countComplete(w.add("owner", include.Author, e)) }()
-			time.Sleep(time.Second / 35 / 2)
+			time.Sleep(time.Second / 44 / 2)
 		}
 		complete := 0
 		for range events {
