@@ -270,7 +270,12 @@ func TestNoRequestIsInterruptedWhileTheQueueMoves(t *testing.T) {
 			h.pushAll(0, subs...)
 			h.wait(20 * time.Second)
 		}
-		equal(h, "totals", h.Totals(), deliver.Totals{Successes: 600, Delivered: 600})
+		equal(h, "delivered", h.Totals().Delivered, 600)
+		for _, s := range subs {
+			if problem := h.Stats(s.target.ID).LastError; problem != "" {
+				t.Error(problem)
+			}
+		}
 	})
 }
 

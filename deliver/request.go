@@ -60,6 +60,7 @@ func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) an
 
 	trace := d.connections.begin()
 	resp, err := d.send(httptrace.WithClientTrace(ctx, &trace.ClientTrace), b)
+	d.connections.returned(trace)
 	defer d.connections.end(trace, resp, ctx.Err() != nil)
 	if err != nil {
 		a.Duration, a.Error, a.expired = time.Since(a.Time), d.describe(err, b.target), errors.Is(err, context.DeadlineExceeded)
