@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -75,6 +76,7 @@ func (s *setEdit) addItemOf(did string) bool {
 	}
 	if !s.unlimited {
 		if limit := s.limitReached(newMembers); limit != "" {
+			s.FullAt = cmp.Or(s.FullAt, time.Now())
 			s.Full = "it has stopped growing, because " + limit
 			return false
 		}

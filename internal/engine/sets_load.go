@@ -29,7 +29,7 @@ func (s *setEdit) requestLoad(through string, from time.Time) {
 		return // BeginLoad checks the rev.
 	}
 	s.Load = sets.Load{
-		Serial: s.c.NewSerial(), AskedAt: time.Now(), From: cmp.Or(old.From, from), Through: s.Load.Through, Changed: old.Changed,
+		Serial: s.c.NewSerial(), AskedAt: time.Now(), From: cmp.Or(old.From, s.FullAt, from), Through: s.Load.Through, Changed: old.Changed,
 		NextAt: s.e.nextRepair(s.Name.String(), time.Now().String()),
 	}
 }
@@ -66,7 +66,7 @@ func (e *Engine) BeginLoad(set *sets.Set, rev string) error {
 			return
 		}
 		s.Rev, s.Generation, s.Load.Begun, s.Load.Cursor = rev, s.c.NewSerial(), true, ""
-		s.Skipped, s.Full, s.Missing = 0, "", s.Missing && rev == ""
+		s.Skipped, s.Full, s.FullAt, s.Missing = 0, "", time.Time{}, s.Missing && rev == ""
 	})
 	return errors.Join(err, behind)
 }

@@ -97,7 +97,7 @@ func (e *Engine) useSets(c *state.Change, owner Owner, names []sets.Name) (ids [
 			now := time.Now()
 			set = &sets.Set{ID: c.NewSetID(), Name: name, Owner: owner.Name, CreatedAt: now, Load: sets.Load{Serial: c.NewSerial(), AskedAt: now}}
 			e.saveSet(c, *set)
-		} else if set.Full != "" && !owner.Guest && !set.NeedsLoad() { // A guest's quota may have stopped it.
+		} else if set.Full != "" && !set.NeedsLoad() { // This owner may have more room than the others.
 			e.editSet(c, set.ID, "", func(s *setEdit) { s.requestLoad("", time.Now()) })
 		}
 		ids = append(ids, set.ID)

@@ -4,8 +4,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hookd/hookd/internal/cli/client"
+	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
 )
@@ -16,6 +18,10 @@ const guestAccounts = 3
 func (w *world) startWithGuest() *client.Client {
 	w.config.Allow, w.config.Guests.Accounts, w.config.ServiceDID = []string{"*"}, guestAccounts, "did:web:hookd.test"
 	w.start()
+	return w.newGuest()
+}
+
+func (w *world) newGuest() *client.Client {
 	api := w.clientWith(w.net.NewAccount("").Token(w.config.ServiceDID, "dev.hookd.createKey"))
 	key, err := api.CreateKey(w.ctx, "")
 	w.must(err)
@@ -130,12 +136,15 @@ func TestAGuestsListStopsGrowingUntilAMemberLeaves(t *testing.T) {
 	w.must(err)
 	owner.Write(simnet.ListItem(list, late.DID))
 	s.setIsFull(guestAccounts)
+	fullAt := time.Now()
 	late.Write(note("no-room", "x"))
 	members[1].Write(note("a", "x"))
 	s.next("create a")
 
 	owner.Write(items[0].Delete())
-	s.next("member left", "member joined", "gap loading")
+	if gap := s.next("member left", "member joined", "gap loading")[2].Gap; gap.From > string(event.Timestamp(fullAt)) {
+		t.Errorf("the gap starts at %s, after the set was full", gap.From)
+	}
 	late.Write(note("b", "x"))
 	s.next("create b")
 	if stats := s.setIs("ready", guestAccounts); stats.Error != "" {
@@ -159,4 +168,20 @@ func TestAGuestsListGrowsAgainWhenRoomIsMadeElsewhere(t *testing.T) {
 	if stats := s.setIs("ready", 2); stats.Error != "" {
 		t.Errorf("stats %+v", stats)
 	}
+}
+
+func TestAListThatIsFullForOneGuestIsWholeForAnother(t *testing.T) {
+	w := newWorld(t)
+	owner, list, _ := w.listOf(w.net.NewAccount(""))
+	_, otherList, _ := w.listOf(w.net.NewAccounts(guestAccounts - 1)...)
+	guest := w.startWithGuest()
+	s, err := w.subscribeAs(guest, list.URI)
+	w.must(err)
+	_, err = w.subscribeAs(guest, otherList.URI)
+	w.must(err)
+	owner.Write(simnet.ListItem(list, w.net.NewAccount("").DID))
+	s.setIsFull(1)
+	second, err := w.subscribeAs(w.newGuest(), list.URI)
+	w.must(err)
+	second.setIs("ready", 2)
 }

@@ -23,6 +23,7 @@ type Set struct {
 	ReadyAt time.Time // This is when it was first whole, or zero.
 	Skipped int64     // This many of its items have no valid subject or signature.
 	Full    string    // This says which limit has stopped it from growing, if one has.
+	FullAt  time.Time // It has been Full since then.
 	Missing bool      // Its list, starter pack or account does not exist.
 	Error   string    // This says why it is not up to date.
 	Unused  bool      // Nobody needs it, and its members are being deleted.

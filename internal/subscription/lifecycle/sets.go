@@ -9,7 +9,6 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/sets"
 	"github.com/hookd/hookd/internal/subscription"
-	"github.com/hookd/hookd/internal/wire"
 )
 
 // loadWait is how long registration waits for its sets. A PDS that proxies the call waits 10 s for the answer.
@@ -19,6 +18,11 @@ const loadWait = 9 * time.Second
 type MissingSetError struct{ Set *sets.Set }
 
 func (e MissingSetError) Error() string { return fmt.Sprintf("%s: %s", e.Set.Name, e.Set.Error) }
+
+// isLoading reports whether a set is being loaded for the first time, or again after it was full or changed unseen.
+func isLoading(set *sets.Set) bool {
+	return set.Load.Failures == 0 && !set.Missing && (set.ReadyAt.IsZero() || !set.Load.From.IsZero())
+}
 
 // LoadSets starts to load the sets that a subscription is about to name, and waits a while for them. That way a
 // set which does not exist is refused before anything has changed. before is nil for a new subscription.
@@ -42,7 +46,7 @@ func (m *Manager) LoadSets(ctx context.Context, before, after *subscription.Subs
 	ctx, cancel := context.WithTimeout(ctx, loadWait)
 	defer cancel()
 	for _, id := range reservation.IDs {
-		for waits := 1; m.opts.Registry.Sets.ByID(id).Stats().State == wire.SetLoading && ctx.Err() == nil; waits++ {
+		for waits := 1; isLoading(m.opts.Registry.Sets.ByID(id)) && ctx.Err() == nil; waits++ {
 			_ = backoff.Sleep(ctx, backoff.Wait(waits, 2*time.Millisecond, 50*time.Millisecond))
 		}
 		if set := m.opts.Registry.Sets.ByID(id); set.Missing {
