@@ -34,7 +34,7 @@ func TestEveryKeptDatabaseOpensWhole(t *testing.T) {
 		t.Fatalf("no databases: %v", err)
 	}
 	for _, path := range kept {
-		t.Run(filepath.Base(path), func(t *testing.T) { checkDatabase(newWorld(t), path) })
+		t.Run(filepath.Base(path), func(t *testing.T) { checkDatabase(newWorld(t), path, filepath.Base(path) != "format-1.db") })
 	}
 }
 
@@ -52,10 +52,10 @@ func TestABackupOfThisVersionOpensWhole(t *testing.T) {
 	network, err := simnet.New(simnet.Options{})
 	w.must(err)
 	t.Cleanup(network.Close)
-	checkDatabase(worldOn(t, network), path)
+	checkDatabase(worldOn(t, network), path, true)
 }
 
-// writeDatabase leaves one of everything in the store. Both subscriptions end paused, as their receivers will be gone.
+// writeDatabase leaves one of everything in the store. All subscriptions end paused, as their receivers will be gone.
 func writeDatabase(w *world) []byte {
 	c := w.keptAccounts()
 	w.start()
@@ -81,6 +81,14 @@ func writeDatabase(w *world) []byte {
 	bot.act("pause")
 	follow(c.fan, "queued")
 
+	c.bot.Write(simnet.Put(simnet.Follows, "fan", simnet.Record{"subject": c.fan.DID}))
+	w.changeSet(http.MethodPut, "kept", wire.PutSetRequest{Members: []string{c.fan.DID}})
+	members := w.subscribe(nil, postsIn("follows:"+c.bot.DID), postsIn("set:kept"))
+	call[wire.Ref](w, http.MethodPatch, members.path, &wire.SubscriptionRequest{
+		Name: new("members"), Secret: new(keptSecret), Include: []string{"links"}, Delivery: &wire.DeliveryRequest{Concurrency: new(2)},
+	})
+	members.act("pause")
+
 	w.net.PDS.Fail(c.author.DID, http.StatusServiceUnavailable)
 	app := w.subscribe(fromRepos, from(c.author))
 	call[wire.Ref](w, http.MethodPatch, app.path, &wire.SubscriptionRequest{Name: new("app"), Secret: new(keptSecret)})
@@ -96,10 +104,11 @@ func writeDatabase(w *world) []byte {
 	return w.fetch(http.MethodGet, w.server.URL()+"/v1/backup", nil)
 }
 
-func checkDatabase(w *world, path string) {
+func checkDatabase(w *world, path string, hasSets bool) {
 	c := w.keptAccounts()
 	c.author.Commit(note("history", "x"), note("held", "x"))
 	c.fan.Commit(simnet.Put(simnet.Follows, "delivered", simnet.Record{"subject": c.bot.DID}))
+	c.bot.Write(simnet.Put(simnet.Follows, "fan", simnet.Record{"subject": c.fan.DID}))
 	file, err := os.ReadFile(path)
 	w.must(err)
 	w.must(os.WriteFile(filepath.Join(w.config.Data, "hookd.db"), file, 0o600))
@@ -141,4 +150,17 @@ func checkDatabase(w *world, path string) {
 		w.Errorf("the oldest event is %+v, and the headers %v", oldest, bot.Webhooks()[0].Header)
 	}
 	reconnect("app").next("gap upstream", "past create held", "past create history", "account deactivated", "identity author.test")
+	if hasSets {
+		checkKeptSets(w, reconnect("members"), c.fan)
+	}
+}
+
+func checkKeptSets(w *world, s *subscriber, member *simnet.Account) {
+	shown := s.show()
+	if sets := shown.Stats.Sets; len(sets) != 2 || sets[0].Members != 1 || sets[1].Members != 1 || shown.Delivery.Concurrency != 2 || len(shown.Include) != 1 {
+		w.Errorf("the subscription is %+v", shown)
+	}
+	post := member.Write(simnet.Post("x"))
+	_, err := s.Wait(w.ctx, func(events []simnet.Event) bool { return simnet.Fold(events)[post.URI] != "" })
+	w.must(err)
 }
