@@ -275,7 +275,7 @@ func TestFileRuinedWhileOpenStopsTheStore(t *testing.T) {
 	page := int64(os.Getpagesize())
 	for name, ruin := range map[string]func(*os.File) error{
 		"emptied":     func(f *os.File) error { return f.Truncate(0) },
-		"cut short":   func(f *os.File) error { return f.Truncate(3 * page) },
+		"cut short":   func(f *os.File) error { return f.Truncate(2 * page) },
 		"overwritten": func(f *os.File) error { _, err := f.WriteAt(make([]byte, len(file)), 0); return err },
 		"garbled":     func(f *os.File) error { _, err := f.WriteAt(bytes.Repeat([]byte{7}, len(file)), 2*page); return err },
 	} {

@@ -104,6 +104,7 @@ func (w *world) restart() {
 		cancel()
 		w.must(<-ended)
 	}
+	synctest.Wait() // The first look must not fall between two of the test's steps.
 }
 
 func (w *world) setState(to wire.State) {

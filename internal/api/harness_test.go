@@ -81,7 +81,7 @@ func newWorld(t testing.TB, edits ...func(*Options)) *world {
 		Guard: guard.Policy{AllowPrivate: true}, AdminToken: adminToken, ServiceDID: serviceDID, PublicURL: "https://hookd.test/",
 		Allow: []string{w.alice.DID, w.bob.DID, "*"}, Labeler: w.labeler.DID,
 		Status: func() wire.Status {
-			return wire.Status{Upstreams: []wire.Upstream{}, History: []wire.Sample{}, Rejections: map[string]uint64{}}
+			return wire.Status{Upstreams: []wire.Upstream{}, History: []wire.Sample{}, Rejections: map[string]uint64{}, ByState: map[wire.State]int{}}
 		},
 		Ready:          func() bool { return true },
 		CheckJetstream: func(context.Context) error { return nil },
