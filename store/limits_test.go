@@ -262,17 +262,19 @@ func TestReadersRaceTrimming(t *testing.T) {
 }
 
 func TestManyBacklogsAreTrimmedTogether(t *testing.T) {
-	s := open(t, t.TempDir(), Options{MaxBytes: 16 << 20})
-	queues, ids := newQueues(t, s, 102)
-	small, healthy := queues[0], queues[1]
-	fill(t, s, 4, small.ID())
-	fill(t, s, 1, healthy.ID())
-	fill(t, s, 8, ids[2:]...)
-	healthy.Ack(1, 1)
-	must(t, s.Update(func(tx *Tx) { tx.makeRoom() }))
-	if dropped := s.Usage().Dropped; dropped != 100*5 || len(undelivered(small)) != 4 {
-		t.Errorf("one step dropped %d messages, and left the small backlog %d of 4", dropped, len(undelivered(small)))
-	}
+	synctest.Test(t, func(t *testing.T) { // In fake time all have waited equally long.
+		s := open(t, t.TempDir(), Options{MaxBytes: 16 << 20})
+		queues, ids := newQueues(t, s, 102)
+		small, healthy := queues[0], queues[1]
+		fill(t, s, 4, small.ID())
+		fill(t, s, 1, healthy.ID())
+		fill(t, s, 8, ids[2:]...)
+		healthy.Ack(1, 1)
+		must(t, s.Update(func(tx *Tx) { tx.makeRoom() }))
+		if dropped := s.Usage().Dropped; dropped != 100*5 || len(undelivered(small)) != 4 {
+			t.Errorf("one step dropped %d messages, and left the small backlog %d of 4", dropped, len(undelivered(small)))
+		}
+	})
 }
 
 func TestLargeValuesTakeNoAdjacentPages(t *testing.T) {
