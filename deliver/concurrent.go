@@ -64,7 +64,7 @@ func (s *sender) updateWindow(t *Target) bool {
 		}
 		w.entries = append(w.entries, windowEntry{
 			messageRef: refOf(m), account: m.Account, queuedAt: m.At.UnixNano(), size: int32(len(m.Body)),
-			gap: s.d.isGap != nil && s.d.isGap(m.Body),
+			gap: s.d.inspector != nil && s.d.inspector.IsGap(m.Body),
 		})
 		return len(w.entries) < room
 	})

@@ -122,13 +122,16 @@ type Options struct {
 	GiveUpAfter time.Duration // how long a target may fail with no success before Disable; 0 is for ever
 	UserAgent   string        // empty is "hookd"
 	Log         *slog.Logger  // nil discards
+	Inspector   Inspector     // nil finds no gaps, and hides only a URL's password and query
+}
 
+// An Inspector knows what the dispatcher does not of messages and URLs.
+type Inspector interface {
 	// IsGap reports whether a message concerns all accounts, so that it may not be in flight together
-	// with other batches. If it is nil, none does.
-	IsGap func(body []byte) bool
-	// Mask hides the secrets of a target's URL in an error or an answer. Its password and its query
-	// are hidden even if Mask is nil.
-	Mask func(text, url string) string
+	// with other batches.
+	IsGap(body []byte) bool
+	// Mask hides the secrets of a target's URL in an error or an answer.
+	Mask(text, url string) string
 }
 
 // Stats describe one target since it was added.

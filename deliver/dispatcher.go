@@ -31,8 +31,7 @@ type Dispatcher struct {
 	giveUpAfter time.Duration
 	userAgent   string
 	log         *slog.Logger
-	isGap       func([]byte) bool
-	mask        func(text, url string) string
+	inspector   Inspector
 	bodies      *bodyMemory
 	connections *connectionLimit
 
@@ -65,8 +64,7 @@ func New(o Options) *Dispatcher {
 		giveUpAfter: o.GiveUpAfter,
 		userAgent:   cmp.Or(o.UserAgent, "hookd"),
 		log:         cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
-		isGap:       o.IsGap,
-		mask:        o.Mask,
+		inspector:   o.Inspector,
 		bodies:      newBodyMemory(),
 		senders:     map[string]*sender{},
 		endpoints:   map[endpointKey]*endpoint{},

@@ -162,8 +162,14 @@ func (h *harness) must(err error) {
 
 func isGap(body []byte) bool { return bytes.HasPrefix(body, []byte(`{"id":"gap`)) }
 
+type inspector struct{}
+
+func (inspector) IsGap(body []byte) bool { return isGap(body) }
+
+func (inspector) Mask(text, _ string) string { return text }
+
 func (h *harness) open() {
-	d := deliver.New(deliver.Options{Client: h.client, GiveUpAfter: h.retention, Log: slog.New(slog.NewTextHandler(&h.log, nil)), IsGap: isGap})
+	d := deliver.New(deliver.Options{Client: h.client, GiveUpAfter: h.retention, Log: slog.New(slog.NewTextHandler(&h.log, nil)), Inspector: inspector{}})
 	var err error
 	h.store, err = store.Open(h.dir, store.Options{
 		Retention: h.retention,

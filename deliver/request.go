@@ -144,8 +144,8 @@ func (d *Dispatcher) redact(text string, t *Target) string {
 	if len(text) < minSecret {
 		return text
 	}
-	if d.mask != nil {
-		text = d.mask(text, t.URL)
+	if d.inspector != nil {
+		text = d.inspector.Mask(text, t.URL)
 	}
 	hide := func(secret string) {
 		if len(secret) >= minSecret {

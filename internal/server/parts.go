@@ -33,7 +33,7 @@ func (s *Server) makeParts() (err error) {
 	s.meter.startedAt, s.meter.rejections = time.Now(), map[string]uint64{}
 	s.dispatcher = deliver.New(deliver.Options{
 		Client: c.Webhooks, GiveUpAfter: s.db.Retention(), UserAgent: "hookd/" + c.Version, Log: c.Log,
-		IsGap: event.IsGap, Mask: func(text, url string) string { return render.MaskText(text, url) },
+		Inspector: inspector{},
 	})
 	s.engine, err = engine.New(engine.Options{DB: s.db, Registry: s.registry, Reject: s.meter.reject, Log: c.Log, GuestAccounts: c.Guests.Accounts})
 	if err != nil {
@@ -63,6 +63,13 @@ func (s *Server) makeParts() (err error) {
 	})
 	return nil
 }
+
+// inspector is a [deliver.Inspector].
+type inspector struct{}
+
+func (inspector) IsGap(body []byte) bool { return event.IsGap(body) }
+
+func (inspector) Mask(text, url string) string { return render.MaskText(text, url) }
 
 // notifyDispatcher is how a committed event reaches package deliver. The database calls it for each queue that has grown.
 func (s *Server) notifyDispatcher(number uint64) {

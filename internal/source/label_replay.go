@@ -66,15 +66,11 @@ func (l *Labelers) Replay(ctx context.Context, replay Replay, visit func(PastLab
 	}
 	goal, _ := l.Connected(replay.Labeler)
 	frames := make(chan pastFrame, 8)
-	stream := l.replayStream(ctx, id.Labeler, replay, frames)
 	ctx, cancel := context.WithCancel(ctx)
+	stream := l.replayStream(ctx, id.Labeler, replay, frames)
 	var running sync.WaitGroup
 	defer running.Wait()
-	defer func() {
-		cancel()
-		for range frames { // This lets the stream's last send end.
-		}
-	}()
+	defer cancel()
 	running.Go(func() {
 		defer close(frames)
 		_ = stream.Run(ctx) // Its status says why it is not connected.
@@ -132,8 +128,12 @@ func (l *Labelers) replayStream(ctx context.Context, endpoint string, replay Rep
 					past.labels = append(past.labels, bytes.Clone(raw))
 				}
 			}
-			frames <- past
-			return nil
+			select {
+			case frames <- past:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
 		},
 	}
 }
