@@ -18,7 +18,7 @@ import (
 // It is asked of every commit on the network, and uses scratch so that it allocates nothing.
 func (e *Engine) WantsCommit(f *subscribe.Frame, scratch *match.Event) bool {
 	index := &e.registry.Index
-	if e.expectMembers(f) || index.MayBeNamed(f.DID) || f.Withheld && len(e.registry.ReadingUnnamedAccounts()) > 0 {
+	if e.expectMembers(f) || index.MayBeNamed(f.DID) || f.Withheld && e.registry.AnyReadsUnnamedAccounts() {
 		return true
 	}
 	for i := range f.Ops {

@@ -27,13 +27,6 @@ func (w *world) wantAlerts(r *simnet.Receiver, reasons ...string) {
 	}
 }
 
-func (w *world) newReceiver() *simnet.Receiver {
-	r, err := simnet.NewReceiver()
-	w.must(err)
-	w.Cleanup(r.Close)
-	return r
-}
-
 func TestOwnersAndTheOperatorAreAlerted(t *testing.T) {
 	w := newWorld(t)
 	alice, owner, operator := w.net.NewAccount(""), w.newReceiver(), w.newReceiver()

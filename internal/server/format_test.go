@@ -123,9 +123,7 @@ func checkDatabase(w *world, path string, hasSets bool) {
 		w.Errorf("attempts %+v", attempts)
 	}
 	reconnect := func(name string) *subscriber {
-		r, err := simnet.NewReceiver()
-		w.must(err)
-		w.Cleanup(r.Close)
+		r := w.newReceiver()
 		w.must(r.SetSecret(keptSecret))
 		s := &subscriber{Receiver: r, w: w, path: "/v1/subscriptions/" + name}
 		if shown := call[wire.Subscription](w, http.MethodPatch, s.path, &wire.SubscriptionRequest{URL: &r.URL}); shown.State != wire.Paused {

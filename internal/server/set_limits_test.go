@@ -40,9 +40,7 @@ func requestForPostsIn(set string) client.Request {
 }
 
 func (w *world) subscribeAs(api *client.Client, set string) (*subscriber, error) {
-	r, err := simnet.NewReceiver()
-	w.must(err)
-	w.Cleanup(r.Close)
+	r := w.newReceiver()
 	request := requestForPostsIn(set)
 	request.URL, request.Secret = &r.URL, &r.Secret
 	created, err := api.Create(w.ctx, request)

@@ -116,6 +116,13 @@ func call[T any](w *world, method, path string, body *wire.SubscriptionRequest) 
 	return answer
 }
 
+func (w *world) newReceiver() *simnet.Receiver {
+	r, err := simnet.NewReceiver()
+	w.must(err)
+	w.Cleanup(r.Close)
+	return r
+}
+
 // A subscriber is a subscription and its receiver.
 type subscriber struct {
 	*simnet.Receiver
@@ -127,9 +134,7 @@ type subscriber struct {
 
 func (w *world) subscribe(backfill *wire.BackfillRequest, filters ...match.Filter) *subscriber {
 	w.Helper()
-	r, err := simnet.NewReceiver()
-	w.must(err)
-	w.Cleanup(r.Close)
+	r := w.newReceiver()
 	request := &wire.SubscriptionRequest{URL: &r.URL, Secret: &r.Secret, Filters: filters, Backfill: backfill}
 	created := call[wire.Subscription](w, http.MethodPost, "/v1/subscriptions", request)
 	return &subscriber{Receiver: r, w: w, path: "/v1/subscriptions/" + created.ID}

@@ -131,7 +131,7 @@ func (r *Repos) addSigned(b *batch, it *item) (outcome, error) {
 // wantsSigned decides about the frames that the reader let through because they depend on earlier events.
 func (r *Repos) wantsSigned(b *batch, it *item) (bool, error) {
 	switch {
-	case it.wanted || r.verifyAll || len(it.Sets) > 0 || r.Registry.Index.MayBeNamed(it.Frame.DID) || r.Registry.Named(it.Frame.DID) || b.authors[it.DID]:
+	case it.wanted || r.verifyAll || len(it.Sets) > 0 || r.Registry.Index.MayBeNamed(it.Frame.DID) || r.Registry.Sets.InRepository(it.Frame.DID) != nil || b.authors[it.DID]:
 		return true, nil
 	case it.Frame.Kind == subscribe.Sync:
 		return r.Engine.WantsMarker(engine.SyncEvent(it.Frame))

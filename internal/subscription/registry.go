@@ -155,6 +155,13 @@ func (r *Registry) ReadingUnnamedAccounts() []uint64 {
 	return slices.Collect(maps.Keys(r.unnamedReaders))
 }
 
+// AnyReadsUnnamedAccounts reports whether ReadingUnnamedAccounts would list any, without making the list.
+func (r *Registry) AnyReadsUnnamedAccounts() bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.unnamedReaders) > 0
+}
+
 // WithHistoryOfUnnamedAccounts lists the subscriptions that have a backfill and a filter without dids.
 // Any account's sync event may concern them.
 func (r *Registry) WithHistoryOfUnnamedAccounts() []uint64 {
