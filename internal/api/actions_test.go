@@ -3,7 +3,7 @@ package api
 import (
 	"fmt"
 	"net/http"
-	"slices"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -33,7 +33,7 @@ func TestPingReturnsTheAttempt(t *testing.T) {
 	failed := read[wire.Attempt](w.admin.do("POST " + path + "/test"))
 	equal(t, "attempt", fmt.Sprintln(failed.OK, failed.Status, failed.Response), "false 401 who?\n")
 	eventually(t, "both attempts, newest first", func() bool {
-		return slices.Equal(read[wire.AttemptList](w.admin.do("GET "+path+"/attempts")).Attempts, []wire.Attempt{failed, ok})
+		return reflect.DeepEqual(read[wire.AttemptList](w.admin.do("GET "+path+"/attempts")).Attempts, []wire.Attempt{failed, ok})
 	})
 }
 

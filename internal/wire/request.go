@@ -27,6 +27,8 @@ type SubscriptionRequest struct {
 	Body     *string            `json:"body,omitzero"`
 	Delivery *DeliveryRequest   `json:"delivery,omitzero"`
 	AlertURL *string            `json:"alertUrl,omitzero"`
+
+	AcceptHandleChanges bool `json:"acceptHandleChanges,omitzero"` // A handle may now lead to another account.
 }
 
 // A DeliveryRequest changes the parts of a Delivery that are not nil.

@@ -13,6 +13,7 @@ type Status struct {
 	Rejections    map[string]uint64 `json:"rejections"`
 	Subscriptions int               `json:"subscriptions"`
 	ByState       map[State]int     `json:"subscriptionsByState"`
+	Failing       int               `json:"failing"` // subscriptions that are disabled, or whose last request failed
 	Queued        uint64            `json:"queued"`
 	Waiting       int64             `json:"waiting"` // events whose account's key is being fetched
 	OpenBreakers  int               `json:"openBreakers"`

@@ -41,6 +41,17 @@ type Subscription struct {
 	StateReason string            `json:"stateReason,omitempty"`
 	CreatedAt   time.Time         `json:"createdAt"`
 	Stats       Stats             `json:"stats"`
+
+	ETag           string            `json:"etag,omitempty"`          // as in the header, quotes included
+	OldSecretUntil time.Time         `json:"oldSecretUntil,omitzero"` // set while the last rotation's grace runs
+	Handles        map[string]string `json:"handles,omitempty"`       // by DID, for display only
+	Warnings       []Warning         `json:"warnings,omitzero"`
+}
+
+// A Warning points at something that is legal and probably wrong.
+type Warning struct {
+	Field   string `json:"field"` // such as filters[0].collections[1]
+	Message string `json:"message"`
 }
 
 // Hidden replaces a header's value in answers. In a request, it keeps the stored value.
@@ -117,6 +128,7 @@ type Attempt struct {
 	Time       time.Time `json:"time"`
 	DurationMs int64     `json:"durationMs"`
 	Events     int       `json:"events"`
+	EventIDs   []string  `json:"eventIds,omitempty"`
 	OK         bool      `json:"ok"`
 	Status     int       `json:"status,omitempty"` // 0 when no answer came
 	Error      string    `json:"error,omitempty"`
@@ -129,13 +141,22 @@ type DeadLetter struct {
 	Attempt Attempt         `json:"attempt"`
 }
 
-// SubscriptionList is a page of subscriptions, oldest first.
+// SubscriptionList is a page of subscriptions.
 type SubscriptionList struct {
 	Subscriptions []Subscription `json:"subscriptions"`
+	Total         int            `json:"total"` // on all the pages
 	Cursor        string         `json:"cursor,omitempty"`
 }
 
-// EventList is a page of kept events, newest first, each as a webhook carries it.
+// A listed event has one of these as its status.
+const (
+	EventQueued    = "queued"
+	EventDelivered = "delivered"
+	EventDead      = "dead"
+	EventPurged    = "purged"
+)
+
+// EventList is a page of kept events, newest first, each as a webhook carries it, with its status added.
 type EventList struct {
 	Events []json.RawMessage `json:"events"`
 	Cursor string            `json:"cursor,omitempty"`
@@ -156,4 +177,9 @@ type DeadLetterList struct {
 // Requeued answers a replay or a redrive.
 type Requeued struct {
 	Queued uint64 `json:"queued"`
+}
+
+// Purged answers a purge.
+type Purged struct {
+	Dropped uint64 `json:"dropped"`
 }
