@@ -21,6 +21,10 @@ func (s *Store) Backup(w io.Writer) error {
 	if err := s.Update(func(*Tx) {}); err != nil {
 		return err
 	}
+	return s.copyFile(w)
+}
+
+func (s *Store) copyFile(w io.Writer) error {
 	return throughFile(filepath.Dir(s.path), w, func(temp io.Writer) error {
 		return s.read(func(tx *Tx) (err error) {
 			tx.beginBolt(false)

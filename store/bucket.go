@@ -116,6 +116,7 @@ func (tx *Tx) write(t Table, key string, value []byte) {
 
 // insert is write for a key that is known to be absent.
 func (tx *Tx) insert(t Table, key string, value []byte) {
+	tx.record(t, key, value)
 	if isCut(len(value)) {
 		value = tx.cut(value)
 	}
@@ -131,6 +132,7 @@ func (tx *Tx) putStored(t Table, key, stored []byte) {
 // erase removes a key and its pieces.
 func (tx *Tx) erase(t Table, key string) {
 	if k := []byte(key); tx.discard(t, k) {
+		tx.record(t, key, nil)
 		tx.withBucket(t, func(b *bolt.Bucket) { tx.check(b.Delete(k)) })
 	}
 }

@@ -60,6 +60,11 @@ func (s *Store) stageLocked(t Table, key string, value []byte) {
 		stamp := binary.BigEndian.AppendUint32(make([]byte, 0, stampSize+len(value)+checksumSize), uint32(time.Now().Unix()))
 		value = append(stamp, value...)
 	}
+	s.stageStampedLocked(t, key, value)
+}
+
+// stageStampedLocked keeps value, and may use its spare capacity.
+func (s *Store) stageStampedLocked(t Table, key string, value []byte) {
 	j := &s.journal
 	j.active[slot{t, key}] = value
 	header := appendNumbers(make([]byte, 0, 16), uint64(t), uint64(len(key)), uint64(len(value)))
@@ -138,6 +143,7 @@ func (tx *Tx) writeJournal() (foldDone bool) {
 	}
 	s.mu.Unlock()
 
+	tx.recordJournal(pending)
 	for _, record := range pending {
 		tx.insert(journalTable, NumberKey(tx.Sequence(journalTable)), record)
 	}
@@ -154,6 +160,7 @@ func (tx *Tx) writeJournal() (foldDone bool) {
 // until the commit each of those pages is held in memory and takes room in the file twice.
 func (tx *Tx) fold(keys int) (done bool) {
 	s, j := tx.s, &tx.s.journal
+	tx.folding = true
 	end := min(s.folded+keys, len(j.frozenOrder))
 	for maxPages := tx.touchedPages() + min(max(s.opts.MaxBytes>>17, 16), 1024); s.folded < end && tx.touchedPages() < maxPages; s.folded++ {
 		at := j.frozenOrder[s.folded]

@@ -27,18 +27,19 @@ type machine struct {
 	t            *rapid.T
 	dir          string
 	s            *Store
+	copy         *replica
 	now, durable *model
 }
 
 func TestStoreAgreesWithModel(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		dir := t.TempDir()
+		dir, copyDir := t.TempDir(), t.TempDir()
 		rapid.SyncTest(rt, func(rt *rapid.T) {
 			m := &machine{t: rt, dir: dir, s: open(rt, dir, modelOptions), now: &model{tables: map[slot]string{}}}
-			m.now = m.now.clone()
+			m.now, m.copy = m.now.clone(), newReplica(rt, m.s, copyDir, modelOptions)
 			m.update(m.newQueue)
 			writes := []func(*Tx){m.newQueue, m.put, m.put, m.delete, m.append, m.append, m.append, m.mark, m.unmark, m.rewind, m.redrive}
-			others := []func(){m.stage, m.ack, m.ack, m.addDeadLetter, m.log, m.fold, m.expire, m.remove, m.reopen, m.crash}
+			others := []func(){m.stage, m.ack, m.ack, m.addDeadLetter, m.log, m.fold, m.expire, m.remove, m.reopen, m.crash, m.catchUp, m.takeOver}
 			for range rapid.IntRange(20, 60).Draw(rt, "steps") {
 				if i := rapid.IntRange(0, 1<<20).Draw(rt, "step") * 7919 % (len(writes) + len(others)); i < len(writes) {
 					m.update(writes[i])
@@ -191,14 +192,28 @@ func (m *machine) expire() {
 func (m *machine) reopen() {
 	must(m.t, m.s.Close())
 	m.s, m.durable = open(m.t, m.dir, modelOptions), m.now.clone()
+	m.s.Replicate(m.copy.publish)
+}
+
+func (m *machine) catchUp() { m.copy.catchUp(m.t) }
+
+// takeOver goes on from the copy, as if the store's machine were lost.
+func (m *machine) takeOver() {
+	m.catchUp()
+	must(m.t, m.s.Close())
+	lost := m.dir
+	m.s, m.dir, m.now = m.copy.s, m.copy.dir, m.durable.clone()
+	m.copy = newReplica(m.t, m.s, lost, modelOptions)
 }
 
 // crash goes on from the file as it is, without what Close would add to it.
 func (m *machine) crash() {
 	file := readFile(m.t, m.dir)
+	m.s.Replicate(nil)
 	must(m.t, m.s.Close())
 	writeFile(m.t, m.dir, file)
 	m.s, m.now = open(m.t, m.dir, modelOptions), m.durable.clone()
+	m.s.Replicate(m.copy.publish)
 }
 
 func (m *machine) checkTables() {

@@ -22,6 +22,11 @@
 // message that is damaged becomes a gap in its place. Damage to a page's structure, or to a table that hookd
 // cannot do without, stops the store with an error that names the file. [Tx.Get] says which tables those are.
 //
+// # Copies
+//
+// [Store.Replicate] passes on the changes of each commit, and [Store.Apply] makes them in another store that began
+// as a [Store.Snapshot] of the first. A copy can be read at any time, and can take the first store's place.
+//
 // # Lock order
 //
 // Store.writer is taken first, then bbolt's own locks, then Store.mu. Store.mu is never held while the disk is
@@ -55,6 +60,9 @@ type Options struct {
 	Log *slog.Logger
 	// OnQueued is called, with no lock held, after each commit that gives a queue more to deliver. It may be nil.
 	OnQueued func(queue uint64)
+	// OnWritten is called for each key of a table that a commit has published or applied, before OnQueued.
+	// It must not call Update or keep key. It may be nil.
+	OnWritten func(t Table, key []byte)
 }
 
 // A Store is an open database. It is safe for concurrent use.
@@ -64,7 +72,7 @@ type Store struct {
 	pageSize     int
 	damage       *damageLog
 	opened       time.Time
-	uptimeBefore uint64 // summary.uptime when the file was opened
+	uptimeBefore uint64 // summary.uptime at that time. Apply changes both, with writer and mu held.
 	path         string
 	opts         Options
 	roomShort    chan struct{} // wakes Maintain when the store is nearly full
@@ -75,10 +83,13 @@ type Store struct {
 	folded  int                // how many keys of journal.frozenOrder are in their buckets
 	closing bool               // each commit folds as much as it can
 
+	publish func(changes []byte) (position string, err error) // nil unless Replicate has been called; guarded by writer
+
 	mu        sync.Mutex
 	err       error // why writes are refused; nil while they are not
 	journal   journal
 	summary   summary
+	position  string
 	queues    map[uint64]*Queue
 	index     queueIndex
 	dirty     []*Queue              // queues whose state the next commit must save
@@ -137,7 +148,9 @@ func newStore(path string, o Options) (*Store, error) {
 		journal: journal{active: overlay{}}, queues: map[uint64]*Queue{}, index: newQueueIndex(), markLimit: maxMarks,
 	}
 	err = errors.Join(removeLeftovers(filepath.Dir(path)), db.Update(func(tx *bolt.Tx) (err error) {
-		s.summary, err = loadSummary(tx)
+		if s.summary, err = loadSummary(tx); err == nil {
+			s.position = string(verified(metaTable, []byte(positionKey), tx.Bucket([]byte(metaTable.name())).Get([]byte(positionKey))))
+		}
 		return err
 	}))
 	if err != nil {

@@ -27,6 +27,12 @@ type Tx struct {
 	saved    []*Queue
 	after    []func()
 	err      error
+
+	// These are used only in a store that has copies, or is one.
+	writes    []byte   // those to publish
+	folding   bool     // What is being written has been published already.
+	position  string   // what the commit is to be called; empty if it keeps the last one's name
+	announced [][]byte // the changes for Options.OnWritten
 }
 
 // Read runs fn with a transaction that only reads. It returns an error if the store is closed or what fn
@@ -130,6 +136,7 @@ func (s *Store) commit(fn func(*Tx)) ([]*Queue, error) {
 		fn(tx)
 		tx.applyReleases()
 		foldDone = tx.writeJournal()
+		tx.publishChanges()
 		tx.guard(tx.saveSummary)
 		tx.guard(func() { tx.check(tx.bolt.Commit()) })
 	})
@@ -141,10 +148,11 @@ func (s *Store) commit(fn func(*Tx)) ([]*Queue, error) {
 	for _, fn := range tx.after {
 		fn()
 	}
+	tx.announce()
 	used := s.measure()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.used = used
+	s.used, s.position = used, cmp.Or(tx.position, s.position)
 	if foldDone {
 		s.journal.frozen, s.journal.frozenOrder = nil, nil
 	}
@@ -164,7 +172,11 @@ func (tx *Tx) saveSummary() {
 	current := s.summary
 	s.mu.Unlock()
 	current.uptime = s.uptime()
-	tx.check(tx.bolt.Bucket([]byte(metaTable.name())).Put([]byte(summaryKey), current.encode()))
+	meta := tx.bolt.Bucket([]byte(metaTable.name()))
+	tx.check(meta.Put([]byte(summaryKey), current.encode()))
+	if tx.position != "" {
+		tx.check(meta.Put([]byte(positionKey), appendChecksum(metaTable, []byte(positionKey), []byte(tx.position))))
+	}
 }
 
 func (s *Store) measure() (used int64) {
