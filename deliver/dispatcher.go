@@ -129,19 +129,33 @@ func (d *Dispatcher) put(t *Target, q Queue, saved []byte) (woken bool) {
 }
 
 // Remove forgets a target and abandons its requests in flight, without waiting.
-func (d *Dispatcher) Remove(id string) {
+func (d *Dispatcher) Remove(id string) { d.withSender(id, (*sender).removeLocked) }
+
+func (s *sender) removeLocked() {
+	delete(s.d.senders, s.target.ID)
+	s.d.leaveRateLocked(s.target)
+	s.removed = true
+	s.dropSlotLocked()
+	s.clearRetryLocked()
+	s.sleepLocked(time.Time{})
+	s.stopRenderingLocked()
+	for _, b := range s.inFlight {
+		b.cancel(nil)
+	}
+}
+
+// Release hands a target over so that nothing is sent twice. It starts no more requests for it, and reports whether
+// its queue has been told the outcome of all those that were made. Then the target is removed. Until then, call again.
+func (d *Dispatcher) Release(id string) (released bool) {
+	released = true
 	d.withSender(id, func(s *sender) {
-		delete(d.senders, id)
-		d.leaveRateLocked(s.target)
-		s.removed = true
-		s.dropSlotLocked()
-		s.clearRetryLocked()
-		s.sleepLocked(time.Time{})
+		s.releasing = true
 		s.stopRenderingLocked()
-		for _, b := range s.inFlight {
-			b.cancel(nil)
+		if released = !s.running && len(s.inFlight) == 0; released {
+			s.removeLocked()
 		}
 	})
+	return released
 }
 
 // Notify says that something was queued. It is cheap and never waits.

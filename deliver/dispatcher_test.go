@@ -36,6 +36,18 @@ func TestRemoveAbandonsTheRequest(t *testing.T) {
 	})
 }
 
+func TestReleaseWaitsForTheRequestAndStartsNoOther(t *testing.T) {
+	withHarness(t, slowly(5*time.Second, always(200)), func(h *harness) {
+		s := h.add(deliver.Target{MaxEvents: 1})
+		s.push("a1", "a2")
+		equal(h, "released in flight", h.Release(s.target.ID), false)
+		h.wait(time.Minute)
+		equal(h, "released afterwards", h.Release(s.target.ID), true)
+		h.expect("a1:200")
+		equal(h, "delivered", h.Totals().Delivered, 1)
+	})
+}
+
 func TestCloseWaitsOnlyAsLongAsItMay(t *testing.T) {
 	withHarness(t, slowly(5*time.Second, always(200)), func(h *harness) {
 		s := h.add(deliver.Target{MaxEvents: 1})

@@ -21,6 +21,7 @@ type sender struct {
 	skipWait        bool    // the next request ignores the retry wait and the breaker
 	settingsChanged bool    // the URL or a batch setting changed, and progress has not been reset yet
 	disabled        bool
+	releasing       bool
 	removed         bool
 	timer           *time.Timer        // ends the current pause; nil if there is none
 	inFlight        []*batch           // admitted, and their answers are not handled yet
@@ -66,7 +67,7 @@ func (s *sender) retargetLocked(t *Target) {
 }
 
 func (s *sender) stoppedLocked() bool {
-	return s.d.closed || s.removed || s.disabled || s.target.Held
+	return s.d.closed || s.removed || s.releasing || s.disabled || s.target.Held
 }
 
 func (s *sender) forgetSpeedLocked() {

@@ -117,7 +117,7 @@ func (w *world) restart(edits ...func(*Options)) {
 	parts.Engine = must(engine.New(engine.Options{DB: db, Registry: registry, Reject: parts.Reject, Log: o.Log, GuestAccounts: o.Guests.Accounts}))
 	o.Engine = parts.Engine
 	o.Lifecycle = lifecycle.New(lifecycle.Options{
-		DB: db, Registry: registry, Engine: parts.Engine, Dispatcher: dispatcher, Context: parts.Context, Log: o.Log,
+		DB: db, Registry: registry, Engine: parts.Engine, Dispatcher: dispatcher, Context: parts.Context.(*include.Cache), Log: o.Log,
 		Repos: must(source.NewRepos(parts, source.ReposOptions{Relay: w.network.URL})), Labelers: source.NewLabelers(parts, outbound),
 	})
 	w.handler = New(*o)

@@ -33,6 +33,36 @@ func (p Policy) Client() *http.Client {
 	return p.client(environment{proxyFor: http.ProxyFromEnvironment, lookUp: net.DefaultResolver.LookupNetIP})
 }
 
+// ClientWhile is like Client, but asks allowed just before each write to a connection, and fails the request with its
+// error. A check any earlier would not stop a process that was frozen in the middle of a request.
+func (p Policy) ClientWhile(allowed func() error) *http.Client {
+	c := p.Client()
+	t := c.Transport.(*transport)
+	for _, pool := range []*http.Transport{t.secure, t.plain} {
+		dial := pool.DialContext
+		pool.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return &checkedConn{conn, allowed}, nil
+		}
+	}
+	return c
+}
+
+type checkedConn struct {
+	net.Conn
+	allowed func() error
+}
+
+func (c *checkedConn) Write(b []byte) (int, error) {
+	if err := c.allowed(); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(b)
+}
+
 func (p Policy) client(env environment) *http.Client {
 	return &http.Client{
 		Transport:     &transport{policy: p, secure: p.pool(env, false), plain: p.pool(env, true)},

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -83,6 +84,29 @@ func TestEachRedirectIsJudged(t *testing.T) {
 		}
 		if err := get(c, "https://first.example"); err != nil {
 			t.Errorf("the plain client followed to %s: %v", to, err)
+		}
+	}
+}
+
+func TestClientWhileWritesNothingOnceItIsNotAllowed(t *testing.T) {
+	var requests atomic.Int64
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	defer receiver.Close()
+	lapsed := errors.New("lapsed")
+	client := Policy{AllowPrivate: true}.ClientWhile(func() error {
+		if requests.Load() > 0 {
+			return lapsed
+		}
+		return nil
+	})
+	defer client.CloseIdleConnections()
+	for _, want := range []error{nil, lapsed} { // The second finds the first one's connection open.
+		resp, err := client.Post(receiver.URL, "text/plain", nil)
+		if err == nil {
+			resp.Body.Close()
+		}
+		if !errors.Is(err, want) || requests.Load() != 1 {
+			t.Fatalf("got %v after %d requests, want %v after one", err, requests.Load(), want)
 		}
 	}
 }

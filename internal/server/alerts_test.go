@@ -46,7 +46,7 @@ func TestOwnersAndTheOperatorAreAlerted(t *testing.T) {
 	w.start()
 	answer(http.StatusGone)
 	w.wantAlerts(owner, "failing", "disabled")
-	if counts := w.server.status().ByState; counts[wire.Disabled] != 1 || counts[wire.Active] != 0 {
+	if counts := w.parts().status().ByState; counts[wire.Disabled] != 1 || counts[wire.Active] != 0 {
 		t.Errorf("by state: %v", counts)
 	}
 	answer(http.StatusOK)
@@ -66,7 +66,7 @@ func TestAFullDiskIsTold(t *testing.T) {
 	s.act("pause")
 	w.eventually("events are dropped", func() bool {
 		alice.Write(simnet.Post(strings.Repeat("x", 20_000)))
-		return w.server.db.Usage().Dropped > 0
+		return w.parts().db.Usage().Dropped > 0
 	})
 	w.wantAlerts(operator, "disk", "gap")
 }

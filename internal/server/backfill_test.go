@@ -17,8 +17,8 @@ func longPost(int) simnet.Op { return simnet.Post(strings.Repeat("history ", 120
 func (w *world) hasNoWorkLeft() {
 	w.Helper()
 	w.eventually("no job or held event is left", func() bool {
-		jobs, _ := w.server.db.JobsSize()
-		held, _ := w.server.db.HeldSize()
+		jobs, _ := w.parts().db.JobsSize()
+		held, _ := w.parts().db.HeldSize()
 		return jobs+held == 0
 	})
 }
@@ -90,7 +90,7 @@ func TestCancellingABackfillEndsItsDownloadAndReleasesLiveEvents(t *testing.T) {
 	w.start()
 	s := w.subscribe(fromRepos, from(alice))
 	alice.Write(note("a", "x"))
-	w.eventually("the event is held", func() bool { held, _ := w.server.db.HeldSize(); return held > 0 && open.Load() > 0 })
+	w.eventually("the event is held", func() bool { held, _ := w.parts().db.HeldSize(); return held > 0 && open.Load() > 0 })
 	w.fetch(http.MethodPatch, w.server.URL()+s.path, []byte(`{"backfill": null}`))
 	s.next("create a")
 	w.eventually("the download has ended", func() bool {
@@ -208,7 +208,7 @@ func TestLiveEventsThatOverflowBehindHistoryAreMadeGood(t *testing.T) {
 		alice.Write(note("big", strings.Repeat("x", 100_000+i)))
 	}
 	w.eventually("a gap is queued", func() bool { return s.show().Stats.Queued > 0 })
-	if _, size := w.server.db.HeldSize(); size > w.config.MaxDisk/4 {
+	if _, size := w.parts().db.HeldSize(); size > w.config.MaxDisk/4 {
 		t.Errorf("%d bytes are held", size)
 	}
 	w.net.PDS.Fail(alice.DID, 0)
@@ -225,7 +225,7 @@ func TestDeletingASubscriptionEndsItsBackfill(t *testing.T) {
 	w.start()
 	s := w.subscribe(fromRepos, from(alice))
 	alice.Write(note("a", "x"))
-	w.eventually("the event is held", func() bool { held, _ := w.server.db.HeldSize(); return held > 0 })
+	w.eventually("the event is held", func() bool { held, _ := w.parts().db.HeldSize(); return held > 0 })
 	call[wire.Ref](w, http.MethodDelete, s.path, nil)
 	w.hasNoWorkLeft()
 }

@@ -23,7 +23,7 @@ import (
 // edit changes the stored subscription without the API's checks.
 func (s *subscriber) edit(change func(*subscription.Subscription)) {
 	s.w.Helper()
-	_, err := s.w.server.lifecycle.Update(s.show().ID, func(sub *subscription.Subscription) error {
+	_, err := s.w.parts().lifecycle.Update(s.show().ID, func(sub *subscription.Subscription) error {
 		change(sub)
 		return nil
 	})

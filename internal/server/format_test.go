@@ -95,12 +95,12 @@ func writeDatabase(w *world) []byte {
 	app.act("pause")
 	c.author.Write(note("held", "x"))
 	c.author.Deactivate()
-	w.eventually("events are held", func() bool { held, _ := w.server.db.HeldSize(); return held > 0 })
+	w.eventually("events are held", func() bool { held, _ := w.parts().db.HeldSize(); return held > 0 })
 
 	w.net.PLC.Fail(simnet.All, http.StatusServiceUnavailable)
 	c.author.EmitIdentity() // so that this world's PDS is not remembered
 	follow(c.slow, "waiting")
-	w.eventually("two events wait", func() bool { return w.server.status().Waiting == 2 })
+	w.eventually("two events wait", func() bool { return w.parts().status().Waiting == 2 })
 	return w.fetch(http.MethodGet, w.server.URL()+"/v1/backup", nil)
 }
 
@@ -113,7 +113,7 @@ func checkDatabase(w *world, path string, hasSets bool) {
 	w.must(err)
 	w.must(os.WriteFile(filepath.Join(w.config.Data, "hookd.db"), file, 0o600))
 	w.start()
-	w.eventually("nothing waits", func() bool { return w.server.status().Waiting == 0 })
+	w.eventually("nothing waits", func() bool { return w.parts().status().Waiting == 0 })
 
 	if keys := call[wire.KeyList](w, http.MethodGet, "/v1/keys", nil).Keys; len(keys) != 1 || keys[0].Name != "deploy" {
 		w.Errorf("keys %+v", keys)

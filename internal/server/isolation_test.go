@@ -31,7 +31,7 @@ func TestALongWaitThatNeedsASecondLookupHoldsUpNobody(t *testing.T) {
 		alice.Write(note(fmt.Sprint(i), strings.Repeat("x", 100_000)))
 		want = append(want, fmt.Sprint("create ", i))
 	}
-	w.eventually("they all wait", func() bool { return w.server.status().Waiting == int64(len(want)) })
+	w.eventually("they all wait", func() bool { return w.parts().status().Waiting == int64(len(want)) })
 	w.net.PLC.Fail(alice.DID, 0)
 	s.next(want[0])
 	bob.Write(note("b", "x"))
@@ -52,7 +52,7 @@ func TestANamedAccountIsLookedUpAgainAheadOfManyOthers(t *testing.T) {
 	for _, a := range slices.Backward(many) {
 		a.Write(note("a", "x"))
 	}
-	w.eventually("a look-up has failed", func() bool { return w.server.resolver.Stats().Failures > 0 })
+	w.eventually("a look-up has failed", func() bool { return w.parts().resolver.Stats().Failures > 0 })
 	w.net.PLC.Fail(alice.DID, 0)
 	s.next("create a")
 }
@@ -86,7 +86,7 @@ func TestAPausedBackfillLeavesOthersRoomToHoldEvents(t *testing.T) {
 	close(answer)
 	s.next("past create between", "past create old")
 	call[wire.Ref](w, http.MethodDelete, paused.path, nil)
-	w.eventually("nothing is held", func() bool { held, _ := w.server.db.HeldSize(); return held == 0 })
+	w.eventually("nothing is held", func() bool { held, _ := w.parts().db.HeldSize(); return held == 0 })
 }
 
 // hostOnSilentServers moves each account to a PDS of its own that never answers, and counts the requests open there.
@@ -138,7 +138,7 @@ func TestALabelerThatOnlyGuestsNameCannotFloodTheStore(t *testing.T) {
 	mod := w.net.NewLabeler("")
 	w.start()
 	s := w.subscribe(nil, labelsBy(mod))
-	_, err := w.server.lifecycle.Update(s.show().ID, func(s *subscription.Subscription) error { s.Guest = true; return nil })
+	_, err := w.parts().lifecycle.Update(s.show().ID, func(s *subscription.Subscription) error { s.Guest = true; return nil })
 	w.must(err)
 	var flood []simnet.Label
 	for i := range 100 {

@@ -44,11 +44,11 @@ func TestForgeriesAreCountedAndNeverDelivered(t *testing.T) {
 	alice.Write(note("last", "true"))
 	s.next("create first", "create last")
 	var rejected uint64
-	for _, count := range w.server.status().Rejections {
+	for _, count := range w.parts().status().Rejections {
 		rejected += count
 	}
 	if lookups := w.net.PLC.Requests(alice.DID); rejected != uint64(len(forgeries))+1 || lookups > 2 {
-		t.Errorf("%d look-ups, and rejections %v", lookups, w.server.status().Rejections)
+		t.Errorf("%d look-ups, and rejections %v", lookups, w.parts().status().Rejections)
 	}
 }
 
@@ -59,7 +59,7 @@ func TestVerifyAllChecksWhatNobodyWants(t *testing.T) {
 	alice := w.net.NewAccount("")
 	alice.Forge(simnet.WrongKey, note("a", "x"))
 	alice.Write(note("b", "x"))
-	w.eventually("the forgery is counted", func() bool { return len(w.server.status().Rejections) == 1 })
+	w.eventually("the forgery is counted", func() bool { return len(w.parts().status().Rejections) == 1 })
 }
 
 func TestAKeyThatChangesWithoutNoticeIsFetchedAgain(t *testing.T) {
@@ -84,7 +84,7 @@ func TestAFailingLookupHoldsUpOneAccountAcrossARestart(t *testing.T) {
 	alice.Write(note("a2", "x"))
 	bob.Write(note("b", "x"))
 	s.next("create b")
-	if waiting := w.server.status().Waiting; waiting != 2 {
+	if waiting := w.parts().status().Waiting; waiting != 2 {
 		t.Errorf("%d events wait, want 2", waiting)
 	}
 	w.stop()
@@ -162,10 +162,10 @@ func TestADeleteFollowsItsCreateWhileTheKeyIsFetched(t *testing.T) {
 	w.start()
 	s := w.subscribe(nil, match.Filter{Keywords: []string{"gopher"}})
 	alice.Write(note("a", "a Gopher!"))
-	w.eventually("the create waits", func() bool { return w.server.status().Waiting == 1 })
+	w.eventually("the create waits", func() bool { return w.parts().status().Waiting == 1 })
 	alice.Write(note("a", "nothing to see"))
 	alice.Write(remove("a"))
-	w.eventually("all three wait", func() bool { return w.server.status().Waiting == 3 })
+	w.eventually("all three wait", func() bool { return w.parts().status().Waiting == 3 })
 	w.net.PLC.Fail(alice.DID, 0)
 	s.next("create a", "update a", "delete a")
 }

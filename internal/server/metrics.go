@@ -7,11 +7,21 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/hookd/hookd/deliver"
 )
 
-func (s *Server) metricsHandler() http.Handler {
+func (s *Server) metricsHandler(service service) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(prometheus.CollectorFunc(s.collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// The parts' own counters are read at each scrape, so the hot path pays nothing for metrics.
+	collect := func(out chan<- prometheus.Metric) {
+		gauge, counter := emitter(out, prometheus.GaugeValue), emitter(out, prometheus.CounterValue)
+		collectSent(service.sent(), gauge, counter)
+		if p := s.parts.Load(); p != nil {
+			p.collect(gauge, counter)
+		}
+	}
+	registry.MustRegister(prometheus.CollectorFunc(collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("/debug/pprof/", pprof.Index) // It leaves out cmdline, which may hold secrets.
@@ -20,15 +30,25 @@ func (s *Server) metricsHandler() http.Handler {
 	return mux
 }
 
-// collect reads the parts' own counters at each scrape, so the hot path pays nothing for metrics.
-func (s *Server) collect(out chan<- prometheus.Metric) {
-	emitter := func(kind prometheus.ValueType) func(name, help string, value float64, labels prometheus.Labels) {
-		return func(name, help string, value float64, labels prometheus.Labels) {
-			out <- prometheus.MustNewConstMetric(prometheus.NewDesc("hookd_"+name, help, nil, labels), kind, value)
-		}
+type emit func(name, help string, value float64, labels prometheus.Labels)
+
+func emitter(out chan<- prometheus.Metric, kind prometheus.ValueType) emit {
+	return func(name, help string, value float64, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("hookd_"+name, help, nil, labels), kind, value)
 	}
-	gauge, counter := emitter(prometheus.GaugeValue), emitter(prometheus.CounterValue)
-	status, sent, keys := s.status(), s.dispatcher.Totals(), s.resolver.Stats()
+}
+
+func collectSent(sent deliver.Totals, gauge, counter emit) {
+	counter("events_delivered_total", "Events that a receiver accepted.", float64(sent.Delivered), nil)
+	counter("events_dead_total", "Events that became dead letters.", float64(sent.Dead), nil)
+	for result, count := range map[string]uint64{"success": sent.Successes, "failure": sent.Failures} {
+		counter("attempts_total", "Webhook requests.", float64(count), prometheus.Labels{"result": result})
+	}
+	gauge("breakers_open", "Endpoints whose circuit breaker is open.", float64(sent.OpenBreakers), nil)
+}
+
+func (p *parts) collect(gauge, counter emit) {
+	status, keys := p.status(), p.resolver.Stats()
 
 	for _, u := range status.Upstreams {
 		labels, connected := prometheus.Labels{"kind": u.Kind, "did": u.DID}, 0.0
@@ -38,7 +58,7 @@ func (s *Server) collect(out chan<- prometheus.Metric) {
 		gauge("upstream_connected", "1 while the stream is connected.", connected, labels)
 		gauge("upstream_lag_seconds", "How old the stream's latest event was when it was read, plus how long hookd is taking to queue events.", float64(u.LagMs)/1000, labels)
 	}
-	counter("frames_total", "Frames read from the firehose or Jetstream.", float64(s.repos.FramesRead()), nil)
+	counter("frames_total", "Frames read from the firehose or Jetstream.", float64(p.repos.FramesRead()), nil)
 	for reason, count := range status.Rejections {
 		counter("rejections_total", "Frames, commits, operations and labels passed over.", float64(count), prometheus.Labels{"reason": reason})
 	}
@@ -53,18 +73,12 @@ func (s *Server) collect(out chan<- prometheus.Metric) {
 	for state, count := range status.ByState {
 		gauge("subscriptions_by_state", "Subscriptions in each state.", float64(count), prometheus.Labels{"state": string(state)})
 	}
-	counter("events_matched_total", "Events queued, each once however many subscriptions took it.", float64(s.engine.Queued()), nil)
+	counter("events_matched_total", "Events queued, each once however many subscriptions took it.", float64(p.engine.Queued()), nil)
 	gauge("events_queued", "Undelivered events in all queues.", float64(status.Queued), nil)
-	counter("events_delivered_total", "Events that a receiver accepted.", float64(sent.Delivered), nil)
-	counter("events_dead_total", "Events that became dead letters.", float64(sent.Dead), nil)
-	counter("events_dropped_total", "Undelivered events lost to --retention or --max-disk.", float64(s.db.Usage().Dropped), nil)
-	for result, count := range map[string]uint64{"success": sent.Successes, "failure": sent.Failures} {
-		counter("attempts_total", "Webhook requests.", float64(count), prometheus.Labels{"result": result})
-	}
-	gauge("breakers_open", "Endpoints whose circuit breaker is open.", float64(status.OpenBreakers), nil)
+	counter("events_dropped_total", "Undelivered events lost to --retention or --max-disk.", float64(p.db.Usage().Dropped), nil)
 
 	gauge("disk_file_bytes", "Size of the database file.", float64(status.Disk.File), nil)
 	gauge("disk_used_bytes", "The part of it that is in use.", float64(status.Disk.Used), nil)
 	gauge("disk_limit_bytes", "--max-disk.", float64(status.Disk.Limit), nil)
-	counter("disk_damaged_total", "Stored values that failed their checksum.", float64(s.db.Usage().Damaged), nil)
+	counter("disk_damaged_total", "Stored values that failed their checksum.", float64(p.db.Usage().Damaged), nil)
 }

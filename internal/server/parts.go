@@ -1,9 +1,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/alert"
@@ -20,48 +23,98 @@ import (
 	"github.com/hookd/hookd/internal/include"
 	"github.com/hookd/hookd/internal/render"
 	"github.com/hookd/hookd/internal/source"
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/subscription/lifecycle"
 )
 
-// makeParts makes each part from those before it. The database is already open.
-func (s *Server) makeParts() (err error) {
-	c := s.config
-	s.guarded = s.config.policy().Client()
-	if c.Webhooks == nil {
-		c.Webhooks = s.config.policy().Client()
-	}
-	s.meter.startedAt, s.meter.rejections = time.Now(), map[string]uint64{}
-	s.dispatcher = deliver.New(deliver.Options{
-		Client: c.Webhooks, GiveUpAfter: s.db.Retention(), UserAgent: "hookd/" + c.Version, Log: c.Log,
-		Inspector: inspector{},
-	})
-	s.engine, err = engine.New(engine.Options{DB: s.db, Registry: s.registry, Reject: s.meter.reject, Log: c.Log, GuestAccounts: c.Guests.Accounts})
+// parts are all that reads the upstreams, decides who gets what, and answers the API.
+type parts struct {
+	// These are given.
+	config     *Config
+	db         *state.DB
+	registry   *subscription.Registry
+	dispatcher dispatcher
+
+	guarded   *http.Client // It makes the requests to strangers' hosts, other than webhooks.
+	engine    *engine.Engine
+	resolver  *identity.Resolver
+	context   *include.Cache
+	repos     *source.Repos
+	labelers  *source.Labelers
+	lifecycle *lifecycle.Manager
+	meter     meter
+}
+
+// A dispatcher delivers for the whole service.
+type dispatcher interface {
+	lifecycle.Dispatcher
+	Totals() deliver.Totals
+}
+
+// make makes each part from those before it.
+func (p *parts) make() (err error) {
+	c := p.config
+	p.guarded = c.policy().Client()
+	p.meter.startedAt, p.meter.rejections = time.Now(), map[string]uint64{}
+	p.engine, err = engine.New(engine.Options{DB: p.db, Registry: p.registry, Reject: p.meter.reject, Log: c.Log, GuestAccounts: c.Guests.Accounts})
 	if err != nil {
 		return err
 	}
-	s.resolver = identity.New(identity.Options{
-		PLC: c.PLC, PLCRate: c.PLCRate, HandleResolver: c.HandleResolver, Guarded: s.guarded, Cache: s.db.Identities(), Log: c.Log,
+	p.resolver, p.context = c.newLookups(p.guarded, p.db.Identities())
+	shared := source.Parts{DB: p.db, Registry: p.registry, Engine: p.engine, Resolver: p.resolver, Context: p.context, Reject: p.meter.reject, Log: c.Log}
+	upstream := source.ReposOptions{Relay: c.Relay, VerifyAll: c.VerifyAll, Cores: c.Cores}
+	if c.FromJetstream {
+		upstream.Jetstream = p.newJetstreamClient()
+	}
+	if p.repos, err = source.NewRepos(shared, upstream); err != nil {
+		p.close()
+		return err
+	}
+	p.labelers = source.NewLabelers(shared, p.guarded)
+	p.lifecycle = lifecycle.New(lifecycle.Options{
+		DB: p.db, Registry: p.registry, Engine: p.engine, Dispatcher: p.dispatcher, Repos: p.repos, Labelers: p.labelers,
+		Context: p.context, GuestEventsPerSecond: c.GuestEventsPerSecond, Log: c.Log,
 	})
-	cache := include.Options{Resolver: s.resolver, PDS: pds.NewClient(s.guarded), Log: c.Log}
+	return nil
+}
+
+// run returns when every part has stopped using the database.
+func (p *parts) run(ctx context.Context) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error {
+		return p.db.Maintain(ctx, func(did string) bool { return p.registry.Named([]byte(did)) })
+	})
+	g.Go(func() error { return p.repos.Run(ctx) })
+	g.Go(func() error { return p.runHistory(ctx) })
+	g.Go(func() error { return p.runAlerts(ctx) })
+	for _, part := range []func(context.Context){p.labelers.Run, p.sample} {
+		g.Go(func() error { part(ctx); return nil })
+	}
+	return g.Wait()
+}
+
+func (p *parts) close() {
+	p.context.Close()
+	p.resolver.Close()
+}
+
+// newLookups returns a resolver, and a cache of context that uses it. identities may be nil.
+func (c *Config) newLookups(guarded *http.Client, identities identity.Cache) (*identity.Resolver, *include.Cache) {
+	resolver := identity.New(identity.Options{
+		PLC: c.PLC, PLCRate: c.PLCRate, HandleResolver: c.HandleResolver, Guarded: guarded, Cache: identities, Log: c.Log,
+	})
+	cache := include.Options{Resolver: resolver, PDS: pds.NewClient(guarded), Log: c.Log}
 	if c.FromJetstream {
 		cache.MaxAge = time.Minute // Jetstream shows only the changes that some filter asks for.
 	}
-	s.context = include.New(cache)
-	parts := source.Parts{DB: s.db, Registry: s.registry, Engine: s.engine, Resolver: s.resolver, Context: s.context, Reject: s.meter.reject, Log: c.Log}
-	upstream := source.ReposOptions{Relay: c.Relay, VerifyAll: c.VerifyAll, Cores: c.Cores}
-	if c.FromJetstream {
-		upstream.Jetstream = s.newJetstreamClient()
-	}
-	if s.repos, err = source.NewRepos(parts, upstream); err != nil {
-		s.resolver.Close()
-		return err
-	}
-	s.labelers = source.NewLabelers(parts, s.guarded)
-	s.lifecycle = lifecycle.New(lifecycle.Options{
-		DB: s.db, Registry: s.registry, Engine: s.engine, Dispatcher: s.dispatcher, Repos: s.repos, Labelers: s.labelers,
-		Context: s.context, GuestEventsPerSecond: c.GuestEventsPerSecond, Log: c.Log,
+	return resolver, include.New(cache)
+}
+
+func (c *Config) newDispatcher(guarded *http.Client, giveUpAfter time.Duration) *deliver.Dispatcher {
+	return deliver.New(deliver.Options{
+		Client: cmp.Or(c.Webhooks, guarded), GiveUpAfter: giveUpAfter, UserAgent: "hookd/" + c.Version, Log: c.Log, Inspector: inspector{},
 	})
-	return nil
 }
 
 // inspector is a [deliver.Inspector].
@@ -71,42 +124,35 @@ func (inspector) IsGap(body []byte) bool { return event.IsGap(body) }
 
 func (inspector) Mask(text, url string) string { return render.MaskText(text, url) }
 
-// notifyDispatcher is how a committed event reaches package deliver. The database calls it for each queue that has grown.
-func (s *Server) notifyDispatcher(number uint64) {
-	if sub := s.registry.ByNumber(number); sub != nil {
-		s.dispatcher.Notify(sub.ID)
-	}
+func (p *parts) newJetstreamClient() *jetstream.Client {
+	return &jetstream.Client{URL: p.config.Jetstream, Key: p.config.JetstreamKey, Log: p.config.Log, OnReject: p.meter.reject}
 }
 
-func (s *Server) newJetstreamClient() *jetstream.Client {
-	return &jetstream.Client{URL: s.config.Jetstream, Key: s.config.JetstreamKey, Log: s.config.Log, OnReject: s.meter.reject}
-}
-
-func (s *Server) runHistory(ctx context.Context) error {
+func (p *parts) runHistory(ctx context.Context) error {
 	transport := guard.TrustedTransport()
 	defer transport.CloseIdleConnections()
 	return history.Run(ctx, history.Options{
-		DB: s.db, Registry: s.registry, Engine: s.engine, Lifecycle: s.lifecycle, Resolver: s.resolver,
-		Repos: s.repos, Labelers: s.labelers, Relay: &relay.Client{URL: s.config.Relay, HTTP: &http.Client{Transport: transport}},
-		Guarded: s.guarded, Jetstream: s.newJetstreamClient, Folder: s.config.Data, Log: s.config.Log,
+		DB: p.db, Registry: p.registry, Engine: p.engine, Lifecycle: p.lifecycle, Resolver: p.resolver,
+		Repos: p.repos, Labelers: p.labelers, Relay: &relay.Client{URL: p.config.Relay, HTTP: &http.Client{Transport: transport}},
+		Guarded: p.guarded, Jetstream: p.newJetstreamClient, Folder: p.config.Data, Log: p.config.Log,
 	})
 }
 
-func (s *Server) runAlerts(ctx context.Context) error {
-	c := s.config
+func (p *parts) runAlerts(ctx context.Context) error {
+	c := p.config
 	return alert.Run(ctx, alert.Options{
-		DB: s.db, Registry: s.registry, Sender: s.dispatcher, Upstream: s.repos.Status, Log: c.Log,
+		DB: p.db, Registry: p.registry, Sender: p.dispatcher, Upstream: p.repos.Status, Log: c.Log,
 		URL: c.AlertURL, Secret: c.AlertSecret, After: c.AlertAfter,
 	})
 }
 
-func (s *Server) apiHandler() http.Handler {
-	c := s.config
+func (p *parts) apiHandler() http.Handler {
+	c := p.config
 	return api.New(api.Options{
-		DB: s.db, Registry: s.registry, Engine: s.engine, Lifecycle: s.lifecycle, Resolver: s.resolver, Guard: s.config.policy(),
+		DB: p.db, Registry: p.registry, Engine: p.engine, Lifecycle: p.lifecycle, Resolver: p.resolver, Guard: p.config.policy(),
 		AdminToken: c.AdminToken, ServiceDID: c.ServiceDID, PublicURL: c.PublicURL, Allow: c.Allow, Labeler: c.Labeler, Guests: c.Guests,
-		Status: s.status, CheckJetstream: s.newJetstreamClient().CheckKey, Dashboard: dashboard.Handler(),
-		Ready:            func() bool { return s.repos.Status().Connected },
+		Status: p.status, CheckJetstream: p.newJetstreamClient().CheckKey, Dashboard: dashboard.Handler(),
+		Ready:            func() bool { return p.repos.Status().Connected },
 		TrustFlyClientIP: c.FlyApp != "", Log: c.Log,
 	})
 }

@@ -8,38 +8,22 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hookd/hookd/deliver"
-	"github.com/hookd/hookd/internal/atproto/identity"
-	"github.com/hookd/hookd/internal/engine"
-	"github.com/hookd/hookd/internal/include"
-	"github.com/hookd/hookd/internal/source"
-	"github.com/hookd/hookd/internal/state"
-	"github.com/hookd/hookd/internal/subscription"
-	"github.com/hookd/hookd/internal/subscription/lifecycle"
 )
 
-// shutdownWait is how long requests in flight get to finish at shutdown: as long as a receiver gets to answer by default.
-const shutdownWait = 15 * time.Second
+// shutdownWait is how long API calls get to finish at shutdown.
+const shutdownWait = 3 * time.Second
 
 // A Server is a running hookd.
 type Server struct {
-	config     Config
-	url        string
-	db         *state.DB
-	registry   *subscription.Registry
-	guarded    *http.Client // It makes the requests to strangers' hosts, other than webhooks.
-	dispatcher *deliver.Dispatcher
-	engine     *engine.Engine
-	resolver   *identity.Resolver
-	context    *include.Cache
-	repos      *source.Repos
-	labelers   *source.Labelers
-	lifecycle  *lifecycle.Manager
-	meter      meter
+	config Config
+	url    string
+	parts  atomic.Pointer[parts]
 
 	stopped chan struct{}
 	err     error
@@ -50,8 +34,9 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 	if err := c.normalize(); err != nil {
 		return nil, err
 	}
-	s := &Server{config: c, registry: subscription.NewRegistry(), stopped: make(chan struct{})}
-	if s.db, err = state.Open(c.Data, state.Options{MaxBytes: c.MaxDisk, Retention: c.Retention, OnQueued: s.notifyDispatcher, Log: c.Log}); err != nil {
+	s := &Server{config: c, stopped: make(chan struct{})}
+	service, err := openSingle(s)
+	if err != nil {
 		return nil, err
 	}
 	var public, metrics net.Listener
@@ -64,7 +49,7 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 				_ = l.Close()
 			}
 		}
-		_ = s.db.Close()
+		_ = service.close()
 	}()
 	if public, err = net.Listen("tcp", c.Listen); err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
@@ -80,16 +65,30 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 	}
 	s.url = "http://" + public.Addr().String()
 	s.config.setPublicNames(public.Addr())
-	if err := s.makeParts(); err != nil {
+	if err := service.start(); err != nil {
 		return nil, err
 	}
-	c.Log.Info("hookd is listening", "url", s.url, "did", s.config.ServiceDID, "version", c.Version, "subscriptions", s.registry.Len())
+	log := c.Log.With("url", s.url, "did", s.config.ServiceDID, "version", c.Version)
+	if p := s.parts.Load(); p != nil {
+		log = log.With("subscriptions", p.registry.Len())
+	}
+	log.Info("hookd is listening")
 	go func() {
 		defer close(s.stopped)
-		s.err = errors.Join(s.run(ctx, public, metrics), s.db.Close())
+		s.err = errors.Join(s.run(ctx, service, public, metrics), service.close())
 		c.Log.Info("stopped")
 	}()
 	return s, nil
+}
+
+// A service is what a Server runs behind its listeners.
+type service interface {
+	start() error // The configuration is complete by then.
+	run(ctx context.Context) error
+	close() error
+
+	apiHandler() http.Handler
+	sent() deliver.Totals // by this process
 }
 
 // URL is the address that the API listens on.
@@ -107,42 +106,18 @@ func (s *Server) Wait() error {
 	return s.err
 }
 
-// run returns when every part has stopped using the database.
-func (s *Server) run(ctx context.Context, public, metrics net.Listener) error {
-	defer s.resolver.Close()
-	defer s.context.Close()
+func (s *Server) run(ctx context.Context, service service, public, metrics net.Listener) error {
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return s.serve(ctx, public, s.apiHandler()) })
+	g.Go(func() error { return s.serve(ctx, public, service.apiHandler(), shutdownWait) })
 	if metrics != nil {
-		g.Go(func() error { return s.serve(ctx, metrics, s.metricsHandler()) })
+		g.Go(func() error { return s.serve(ctx, metrics, s.metricsHandler(service), shutdownWait) })
 	}
-	g.Go(func() error {
-		return s.db.Maintain(ctx, func(did string) bool { return s.registry.Named([]byte(did)) })
-	})
-	g.Go(func() error { return s.repos.Run(ctx) })
-	g.Go(func() error { return s.runHistory(ctx) })
-	g.Go(func() error { return s.runAlerts(ctx) })
-	for _, part := range []func(context.Context){s.labelers.Run, s.sample, s.drainWebhooks} {
-		g.Go(func() error { part(ctx); return nil })
-	}
+	g.Go(func() error { return service.run(ctx) })
 	return g.Wait()
 }
 
-func (s *Server) drainWebhooks(ctx context.Context) {
-	<-ctx.Done()
-	s.config.Log.Info("stopping; webhooks in flight may finish")
-	wait := shutdownWait
-	for _, sub := range s.registry.All() {
-		if !sub.Guest { // A stranger must not be able to delay a restart.
-			wait = max(wait, time.Duration(sub.Delivery.TimeoutMs)*time.Millisecond)
-		}
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wait)
-	defer cancel()
-	s.dispatcher.Close(ctx)
-}
-
-func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+// serve gives the calls in progress some time to finish once ctx ends.
+func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler, wait time.Duration) error {
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
@@ -154,7 +129,7 @@ func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.
 		return err
 	case <-ctx.Done():
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wait)
 	defer cancel()
 	_ = server.Shutdown(ctx) // Close ends the requests that are still open.
 	return server.Close()

@@ -56,7 +56,7 @@ func (w *world) isRefused(err error, status int, phrase string) {
 
 func (w *world) hasNoSetsOrSubscriptions() {
 	w.Helper()
-	w.eventually("no set is stored", func() bool { return w.server.db.SetsSize() == 0 && len(w.server.registry.Sets.All()) == 0 })
+	w.eventually("no set is stored", func() bool { return w.parts().db.SetsSize() == 0 && len(w.parts().registry.Sets.All()) == 0 })
 	if all := call[wire.SubscriptionList](w, http.MethodGet, "/v1/subscriptions", nil).Subscriptions; len(all) > 0 {
 		w.Errorf("subscriptions %+v", all)
 	}

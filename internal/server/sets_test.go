@@ -99,13 +99,13 @@ func TestFollowsNarrowAndMatchSubjects(t *testing.T) {
 		bot.Write(follow.Delete())
 		friend.Write(note("b", "x"))
 		others.next("create b")
-		if sets := w.server.registry.Sets.All(); len(sets) != 1 || w.net.PDS.Downloads(bot.DID) != 1 {
+		if sets := w.parts().registry.Sets.All(); len(sets) != 1 || w.net.PDS.Downloads(bot.DID) != 1 {
 			w.Errorf("%d sets, and %d downloads", len(sets), w.net.PDS.Downloads(bot.DID))
 		}
 		call[wire.Ref](w, http.MethodDelete, others.path, nil)
 		fans.setIs("ready", 0)
 		call[wire.Ref](w, http.MethodDelete, fans.path, nil)
-		w.eventually("the set has gone with its last user", func() bool { return w.server.db.SetsSize() == 0 })
+		w.eventually("the set has gone with its last user", func() bool { return w.parts().db.SetsSize() == 0 })
 	})
 }
 

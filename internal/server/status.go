@@ -32,7 +32,7 @@ func (m *meter) reject(reason string) {
 }
 
 // sample turns counters into rates, until ctx ends.
-func (s *Server) sample(ctx context.Context) {
+func (p *parts) sample(ctx context.Context) {
 	var frames, matched, delivered uint64
 	for last := time.Now(); backoff.Sleep(ctx, sampleEvery) == nil; last = time.Now() {
 		rate := func(before *uint64, now uint64) float64 {
@@ -40,27 +40,27 @@ func (s *Server) sample(ctx context.Context) {
 			return float64(int64(float64(now-*before)/time.Since(last).Seconds()*10)) / 10
 		}
 		sample := wire.Sample{
-			Time: wire.Time(time.Now()), LagMs: s.repos.Status().LagMs, FramesPerSec: rate(&frames, s.repos.FramesRead()),
-			MatchedPerSec: rate(&matched, s.engine.Queued()), DeliveredPerSec: rate(&delivered, s.dispatcher.Totals().Delivered),
+			Time: wire.Time(time.Now()), LagMs: p.repos.Status().LagMs, FramesPerSec: rate(&frames, p.repos.FramesRead()),
+			MatchedPerSec: rate(&matched, p.engine.Queued()), DeliveredPerSec: rate(&delivered, p.dispatcher.Totals().Delivered),
 		}
-		s.meter.mu.Lock()
-		s.meter.samples = append(s.meter.samples[max(len(s.meter.samples)+1-keptSamples, 0):], sample)
-		s.meter.mu.Unlock()
+		p.meter.mu.Lock()
+		p.meter.samples = append(p.meter.samples[max(len(p.meter.samples)+1-keptSamples, 0):], sample)
+		p.meter.mu.Unlock()
 	}
 }
 
-func (s *Server) status() wire.Status {
-	usage := s.db.Usage()
-	waiting, _ := s.db.WaitingSize()
+func (p *parts) status() wire.Status {
+	usage := p.db.Usage()
+	waiting, _ := p.db.WaitingSize()
 	status := wire.Status{
-		Version: s.config.Version, ServiceDID: s.config.ServiceDID, StartedAt: wire.Time(s.meter.startedAt),
-		Upstreams: slices.Insert(s.labelers.Status(), 0, s.repos.Status()), Subscriptions: s.registry.Len(), ByState: s.registry.CountByState(),
+		Version: p.config.Version, ServiceDID: p.config.ServiceDID, StartedAt: wire.Time(p.meter.startedAt),
+		Upstreams: slices.Insert(p.labelers.Status(), 0, p.repos.Status()), Subscriptions: p.registry.Len(), ByState: p.registry.CountByState(),
 		Queued: usage.Queued, Waiting: waiting,
-		OpenBreakers: s.dispatcher.Totals().OpenBreakers, Disk: wire.Disk{File: usage.File, Used: usage.Used, Limit: usage.Limit},
+		OpenBreakers: p.dispatcher.Totals().OpenBreakers, Disk: wire.Disk{File: usage.File, Used: usage.Used, Limit: usage.Limit},
 	}
-	s.meter.mu.Lock()
-	defer s.meter.mu.Unlock()
-	status.Rejections, status.History = maps.Clone(s.meter.rejections), append([]wire.Sample{}, s.meter.samples...)
+	p.meter.mu.Lock()
+	defer p.meter.mu.Unlock()
+	status.Rejections, status.History = maps.Clone(p.meter.rejections), append([]wire.Sample{}, p.meter.samples...)
 	status.Rates.Time = status.StartedAt
 	if len(status.History) > 0 {
 		status.Rates = status.History[len(status.History)-1]

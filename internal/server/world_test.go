@@ -73,8 +73,10 @@ func (w *world) start() {
 		}
 	}
 	w.Cleanup(w.stop)
-	w.eventually("the upstream is connected", func() bool { return server.status().Upstreams[0].Connected })
+	w.eventually("the upstream is connected", func() bool { return w.parts().status().Upstreams[0].Connected })
 }
+
+func (w *world) parts() *parts { return w.server.parts.Load() }
 
 // eventually polls, for what the service tells only when asked.
 func (w *world) eventually(what string, holds func() bool) {

@@ -5,6 +5,13 @@ import (
 	"github.com/hookd/hookd/subscribe"
 )
 
+// A ContextCache is told what the stream shows to have changed. The methods are those of include.Cache.
+type ContextCache interface {
+	RecordChanged(did, collection, rkey []byte)
+	AccountChanged(did []byte)
+	Clear()
+}
+
 // forgetContext drops from the cache what new items show to have changed. It must follow findKeys, which makes the
 // resolver forget. A relay's commits are left to its reader, because most of them never become items.
 func (r *Repos) forgetContext(items []*item) {

@@ -16,7 +16,6 @@ import (
 
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/engine"
-	"github.com/hookd/hookd/internal/include"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/wire"
@@ -36,7 +35,7 @@ type Parts struct {
 	Registry *subscription.Registry
 	Engine   *engine.Engine
 	Resolver *identity.Resolver
-	Context  *include.Cache      // is told what has changed
+	Context  ContextCache
 	Reject   func(reason string) // counts something that was passed over
 	Log      *slog.Logger
 }

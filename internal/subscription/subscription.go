@@ -16,6 +16,9 @@ import (
 // Admin owns what the admin token registers.
 const Admin = "admin"
 
+// DefaultTimeout is how long a receiver gets to answer, unless its subscription says otherwise.
+const DefaultTimeout = 15 * time.Second
+
 // selfLabeler stands for the labels that a record carries itself.
 const selfLabeler = "self"
 
@@ -71,6 +74,14 @@ func (s *Subscription) Live() bool { return s.Backfill == nil || !s.Backfill.Sna
 
 // Delivering reports whether its queue is being sent to its receiver.
 func (s *Subscription) Delivering() bool { return s.State == wire.Active || s.State == wire.Done }
+
+// StopWait is how long a hookd that is stopping waits for its requests. A stranger must not be able to prolong that.
+func (s *Subscription) StopWait() time.Duration {
+	if s.Guest {
+		return DefaultTimeout
+	}
+	return max(DefaultTimeout, time.Duration(s.Delivery.TimeoutMs)*time.Millisecond)
+}
 
 // AlertTarget says where its alerts go. It has no headers, because those are credentials for its other URL.
 func (s *Subscription) AlertTarget() deliver.Target {

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/hookd/hookd/deliver"
@@ -11,8 +12,27 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// dispatch tells the dispatcher where and how to send a subscription's queue. saved is its state from the last run.
-func (m *Manager) dispatch(s *subscription.Subscription, saved []byte) {
+// A Dispatcher is a [deliver.Dispatcher], or in a cluster stands for those of all the nodes.
+type Dispatcher interface {
+	Set(t deliver.Target, q deliver.Queue, saved []byte)
+	Remove(id string)
+	Retry(id string)
+	Rewind(id string, move func())
+	Ping(ctx context.Context, id string) deliver.Attempt
+	Challenge(ctx context.Context, id string) deliver.Attempt
+	Post(ctx context.Context, t deliver.Target, contentType string, body []byte) deliver.Attempt
+	Stats(id string) deliver.Stats
+}
+
+// TargetOptions are what a subscription's requests depend on, beside the subscription.
+type TargetOptions struct {
+	format.Options
+	GuestEventsPerSecond float64 // 0 is unlimited
+	Log                  *slog.Logger
+}
+
+// Target says where and how to send a subscription's queue.
+func Target(s *subscription.Subscription, o TargetOptions) deliver.Target {
 	t := deliver.Target{
 		ID: s.ID, Owner: s.Owner, URL: s.URL, Headers: s.Headers,
 		Secret: s.Secret, OldSecret: s.OldSecret, OldSecretUntil: s.OldSecretUntil,
@@ -22,15 +42,23 @@ func (m *Manager) dispatch(s *subscription.Subscription, saved []byte) {
 		Held: !s.Delivering(),
 	}
 	if s.Guest {
-		t.EventsPerSecond = m.opts.GuestEventsPerSecond
+		t.EventsPerSecond = o.GuestEventsPerSecond
 	}
-	q := &queue{m.opts.DB.Queue(s.Number), m, s.ID}
-	if err := format.Apply(&t, s, format.Options{Cache: m.opts.Context, Budget: m.opts.Registry.Budget(s), Queue: q}); err != nil {
+	if err := format.Apply(&t, s, o.Options); err != nil {
 		// The API has checked these fields, so only another version of hookd can have stored them.
-		m.opts.Log.Error("a subscription's events stay queued until it is corrected", "subscription", s.ID, "error", err)
+		o.Log.Error("a subscription's events stay queued until it is corrected", "subscription", s.ID, "error", err)
 		t.Held = true
 	}
-	m.opts.Dispatcher.Set(t, q, saved)
+	return t
+}
+
+// dispatch gives a subscription to the dispatcher. saved is its state from the last run.
+func (m *Manager) dispatch(s *subscription.Subscription, saved []byte) {
+	q := &queue{m.opts.DB.Queue(s.Number), m, s.ID}
+	m.opts.Dispatcher.Set(Target(s, TargetOptions{
+		Options:              format.Options{Cache: m.opts.Context, Budget: m.opts.Registry.Budget(s), Queue: q},
+		GuestEventsPerSecond: m.opts.GuestEventsPerSecond, Log: m.opts.Log,
+	}), q, saved)
 }
 
 // A queue is a [deliver.Queue].
@@ -40,10 +68,12 @@ type queue struct {
 	id      string
 }
 
-// Disable is called by the dispatcher when it gives up on the endpoint.
-func (q *queue) Disable(reason string) {
+func (q *queue) Disable(reason string) { q.manager.Disable(q.id, reason) }
+
+// Disable is called when the dispatcher gives up on a subscription's endpoint.
+func (m *Manager) Disable(id, reason string) {
 	// This fails only if the subscription is gone, or if the database has failed, which stops hookd.
-	_, _ = q.manager.update(q.id, func(s *subscription.Subscription) error {
+	_, _ = m.update(id, func(s *subscription.Subscription) error {
 		if s.State != wire.Unconfirmed {
 			s.State, s.StateReason = wire.Disabled, reason
 		}

@@ -15,7 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/include"
 	"github.com/hookd/hookd/internal/source"
@@ -35,7 +34,7 @@ type Options struct {
 	DB         *state.DB
 	Registry   *subscription.Registry
 	Engine     *engine.Engine
-	Dispatcher *deliver.Dispatcher
+	Dispatcher Dispatcher
 	Context    *include.Cache
 	Repos      *source.Repos
 	Labelers   *source.Labelers

@@ -34,7 +34,7 @@ func newManager(t *testing.T) *Manager {
 		_ = p.DB.Close()
 	})
 	return New(Options{
-		DB: p.DB, Registry: p.Registry, Engine: p.Engine, Dispatcher: dispatcher, Context: p.Context, Log: p.Log,
+		DB: p.DB, Registry: p.Registry, Engine: p.Engine, Dispatcher: dispatcher, Context: p.Context.(*include.Cache), Log: p.Log,
 		Repos: must(source.NewRepos(p, source.ReposOptions{})), Labelers: source.NewLabelers(p, nil),
 	})
 }

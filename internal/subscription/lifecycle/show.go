@@ -10,8 +10,6 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-const defaultTimeoutMs = 15_000
-
 // Show describes a subscription, with its stats and without its secrets.
 func (m *Manager) Show(s *subscription.Subscription) (shown wire.Subscription, err error) {
 	queue, sending := m.opts.DB.QueueStats(s.Number), m.opts.Dispatcher.Stats(s.ID)
@@ -26,7 +24,7 @@ func (m *Manager) Show(s *subscription.Subscription) (shown wire.Subscription, e
 			Breaker: sending.Breaker, NextAttempt: wire.Time(sending.NextAttempt),
 		},
 	}
-	shown.Delivery.Concurrency, shown.Delivery.TimeoutMs = cmp.Or(s.Delivery.Concurrency, 1), cmp.Or(s.Delivery.TimeoutMs, defaultTimeoutMs)
+	shown.Delivery.Concurrency, shown.Delivery.TimeoutMs = cmp.Or(s.Delivery.Concurrency, 1), cmp.Or(s.Delivery.TimeoutMs, int(subscription.DefaultTimeout.Milliseconds()))
 	for name := range s.Headers {
 		shown.Headers[name] = wire.Hidden
 	}
