@@ -352,7 +352,7 @@ paths:
       responses:
         "200":
           description: An OpenAPI document.
-          content: {application/yaml: {schema: {type: object}}}
+          content: {application/yaml: {schema: {type: object, additionalProperties: true}}}
   /.well-known/did.json:
     get:
       operationId: getDIDDocument
@@ -901,7 +901,7 @@ components:
         secret: {$ref: "#/components/schemas/NewSecret"}
         graceSeconds: {$ref: "#/components/schemas/GraceSeconds"}
     NewSecret: {type: string, description: "`whsec_` and base64. Generated if absent."}
-    GraceSeconds: {type: integer, minimum: 0, maximum: 2592000, default: 86400, description: How long the old secret signs too.}
+    GraceSeconds: {type: integer, minimum: 0, maximum: 2592000, description: "How long the old secret signs too; 86,400 by default."}
     Replay:
       type: object
       additionalProperties: false
@@ -1051,6 +1051,7 @@ components:
         body: {type: string}
         delivery:
           type: object
+          required: [concurrency, timeoutMs]
           properties:
             concurrency: {type: integer}
             timeoutMs: {type: integer}
@@ -1271,6 +1272,9 @@ components:
         subscription: {type: string, pattern: ^sub_}
         events: {type: array, items: {$ref: "#/components/schemas/Event"}, description: Empty for a ping or a challenge.}
         challenge: {type: string, description: "With the type `challenge`: the value to send back."}
+      oneOf:
+        - {required: [type], properties: {type: {type: string, enum: [events, ping]}}}
+        - {required: [type, challenge], properties: {type: {type: string, enum: [challenge]}, challenge: {type: string}}}
     Alert:
       type: object
       description: The body of a request to an alert URL.
@@ -1331,7 +1335,7 @@ components:
     Event:
       type: object
       description: Holds the one object that `kind` names.
-      required: [id, kind]
+      required: [id, kind, time, live, proof]
       properties:
         id: {type: string, pattern: ^evt_, description: "Derived from the content, so it is the same after a restart and from another hookd."}
         kind: {type: string, enum: [commit, identity, account, sync, label, member, gap]}
@@ -1345,61 +1349,77 @@ components:
           description: >-
             `complete`: the signature holds, the operation is in the signed tree, and the operations invert to the
             previous tree. `signed`: without the inversion; labels and fetched repositories too. `none`: the upstream's word.
-        commit:
-          type: object
-          required: [rev, operation, collection, rkey, uri]
-          properties:
-            rev: {type: string}
-            operation: {type: string, enum: [create, update, delete]}
-            collection: {type: string}
-            rkey: {type: string}
-            uri: {type: string}
-            cid: {type: string, description: Absent from a delete.}
-            prev: {type: string, description: "The record's previous CID, when known."}
-            record: {type: object, description: "atproto JSON, with `$link` and `$bytes`. Absent from a delete."}
-            recordError: {type: string, description: Why `record` is missing.}
-            matched: {type: array, items: {type: string}, description: "On a delete: the subjects or keywords that the record had matched."}
-        identity:
-          type: object
-          required: [handle]
-          properties:
-            handle: {type: string, description: "Verified in both directions, else `handle.invalid`."}
-        account:
-          type: object
-          required: [active]
-          properties:
-            active: {type: boolean}
-            status: {type: string}
-        sync:
-          type: object
-          description: The repository was reset.
-          required: [rev]
-          properties:
-            rev: {type: string}
-        label:
-          type: object
-          required: [src, uri, val, cts]
-          properties:
-            src: {type: string}
-            uri: {type: string}
-            cid: {type: string}
-            val: {type: string}
-            neg: {type: boolean}
-            cts: {type: string}
-            exp: {type: string}
-        member:
-          type: object
-          description: The account joined or left a set in `didsIn`. A set's first members are not announced.
-          required: [set, active]
-          properties:
-            set: {type: string, description: As the filter names it.}
-            active: {type: boolean, description: "True if it joined, false if it left."}
-        gap:
-          type: object
-          description: Something may be missing. Sent whatever the filters say.
-          required: [reason]
-          properties:
-            reason: {type: string, enum: [expired, upstream, chain, unverified, damaged, loading]}
-            from: {type: string}
-            to: {type: string}
-            dropped: {$ref: "#/components/schemas/Count"}
+        commit: {$ref: "#/components/schemas/EventCommit"}
+        identity: {$ref: "#/components/schemas/EventIdentity"}
+        account: {$ref: "#/components/schemas/EventAccount"}
+        sync: {$ref: "#/components/schemas/EventSync"}
+        label: {$ref: "#/components/schemas/EventLabel"}
+        member: {$ref: "#/components/schemas/EventMember"}
+        gap: {$ref: "#/components/schemas/EventGap"}
+      # These let a generated type narrow by `kind`.
+      oneOf:
+        - {required: [kind, did, commit], properties: {kind: {type: string, enum: [commit]}, did: {type: string}, commit: {$ref: "#/components/schemas/EventCommit"}}}
+        - {required: [kind, did, identity], properties: {kind: {type: string, enum: [identity]}, did: {type: string}, identity: {$ref: "#/components/schemas/EventIdentity"}}}
+        - {required: [kind, did, account], properties: {kind: {type: string, enum: [account]}, did: {type: string}, account: {$ref: "#/components/schemas/EventAccount"}}}
+        - {required: [kind, did, sync], properties: {kind: {type: string, enum: [sync]}, did: {type: string}, sync: {$ref: "#/components/schemas/EventSync"}}}
+        - {required: [kind, did, label], properties: {kind: {type: string, enum: [label]}, did: {type: string}, label: {$ref: "#/components/schemas/EventLabel"}}}
+        - {required: [kind, did, member], properties: {kind: {type: string, enum: [member]}, did: {type: string}, member: {$ref: "#/components/schemas/EventMember"}}}
+        - {required: [kind, gap], properties: {kind: {type: string, enum: [gap]}, gap: {$ref: "#/components/schemas/EventGap"}}}
+    EventCommit:
+      type: object
+      required: [rev, operation, collection, rkey, uri]
+      properties:
+        rev: {type: string}
+        operation: {type: string, enum: [create, update, delete]}
+        collection: {type: string}
+        rkey: {type: string}
+        uri: {type: string}
+        cid: {type: string, description: Absent from a delete.}
+        prev: {type: string, description: "The record's previous CID, when known."}
+        record: {type: object, additionalProperties: true, description: "atproto JSON, with `$link` and `$bytes`. Absent from a delete."}
+        recordError: {type: string, description: Why `record` is missing.}
+        matched: {type: array, items: {type: string}, description: "On a delete: the subjects or keywords that the record had matched."}
+    EventIdentity:
+      type: object
+      required: [handle]
+      properties:
+        handle: {type: string, description: "Verified in both directions, else `handle.invalid`."}
+    EventAccount:
+      type: object
+      required: [active]
+      properties:
+        active: {type: boolean}
+        status: {type: string}
+    EventSync:
+      type: object
+      description: The repository was reset.
+      required: [rev]
+      properties:
+        rev: {type: string}
+    EventLabel:
+      type: object
+      required: [src, uri, val, neg, cts]
+      properties:
+        src: {type: string}
+        uri: {type: string}
+        cid: {type: string}
+        val: {type: string}
+        neg: {type: boolean}
+        cts: {type: string}
+        exp: {type: string}
+    EventMember:
+      type: object
+      description: The account joined or left a set in `didsIn`. A set's first members are not announced.
+      required: [set, active]
+      properties:
+        set: {type: string, description: As the filter names it.}
+        active: {type: boolean, description: "True if it joined, false if it left."}
+    EventGap:
+      type: object
+      description: Something may be missing. Sent whatever the filters say.
+      required: [reason, to]
+      properties:
+        reason: {type: string, enum: [expired, upstream, chain, unverified, damaged, loading]}
+        from: {type: string}
+        to: {type: string}
+        dropped: {$ref: "#/components/schemas/Count"}

@@ -40,10 +40,11 @@ func TestExamples(t *testing.T) {
 	}
 
 	for name, command := range map[string][]string{
-		"node":   {"node", "../../examples/node/receiver.mjs"},
-		"python": {"python3", "../../examples/python/receiver.py"},
-		"go":     {goReceiver},
-		"fetch":  {"node", "testdata/serverless.mjs"},
+		"node":       {"node", "../../examples/node/receiver.mjs"},
+		"python":     {"python3", "../../examples/python/receiver.py"},
+		"go":         {goReceiver},
+		"typescript": {"node", "../../examples/typescript/receiver.ts"},
+		"fetch":      {"node", "testdata/serverless.mjs"},
 	} {
 		t.Run(name, func(t *testing.T) { testReceiver(t, hookd, network.NewAccount(""), "127.0.0.1", command) })
 		t.Run(name+" on IPv6", func(t *testing.T) {
