@@ -17,6 +17,7 @@ tags:
   - {name: subscriptions, description: "Which events go to which URL, and how that is going."}
   - {name: sets, description: "Sets of accounts that you fill, which filters name as `set:NAME`."}
   - {name: keys, description: Long-lived credentials.}
+  - {name: sign-in, description: "How the dashboard signs in with an atproto account, by OAuth. Only a page that hookd serves can use these."}
   - {name: service, description: The service as a whole.}
   - {name: xrpc, description: "The same methods for atproto clients. Success is always 200."}
 
@@ -307,6 +308,63 @@ paths:
         "200":
           description: A bbolt file.
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /oauth/start:
+    post:
+      operationId: startSignIn
+      tags: [sign-in]
+      summary: Begin a sign-in, and set the cookie that holds it
+      security: []
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SignInInput"}}}
+      responses:
+        "200":
+          description: Where the user approves it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SignInRedirect"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /oauth/callback:
+    get:
+      operationId: signInCallback
+      tags: [sign-in]
+      summary: Where the account's server sends the browser back
+      security: []
+      responses:
+        "303": {description: "To the dashboard, with `#oauth=` and the escaped query."}
+  /oauth/finish:
+    post:
+      operationId: finishSignIn
+      tags: [sign-in]
+      summary: Trade the callback's query and the cookie for a session
+      security: []
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SignInCallback"}}}
+      responses:
+        "200":
+          description: The new session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /oauth/sign-out:
+    post:
+      operationId: signOut
+      tags: [sign-in]
+      summary: End the session whose token is sent
+      responses:
+        "204": {description: "It has ended, now or earlier."}
+        default: {$ref: "#/components/responses/Error"}
+  /oauth-client-metadata.json:
+    get:
+      operationId: getOAuthClientMetadata
+      tags: [sign-in]
+      summary: What authorization servers read about this hookd
+      description: It is 404 unless the public URL is HTTPS, with a domain name and no port.
+      security: []
+      responses:
+        "200":
+          description: A client metadata document, as atproto's OAuth specification defines it.
+          content: {application/json: {schema: {type: object, additionalProperties: true}}}
         default: {$ref: "#/components/responses/Error"}
 
   /healthz:
@@ -650,7 +708,7 @@ components:
     bearer:
       type: http
       scheme: bearer
-      description: A service-auth JWT (good for one call), an API key (`hk_...`) or the admin token.
+      description: A service-auth JWT (good for one call), an API key (`hk_...`), a session's token (`hks_...`) or the admin token.
 
   parameters:
     Id: {name: id, in: path, required: true, schema: {type: string}, description: "A subscription's id or name. PUT creates only by name."}
@@ -1189,6 +1247,30 @@ components:
         name: {type: string}
         owner: {type: string, description: "A DID, or `admin`."}
         createdAt: {$ref: "#/components/schemas/Time"}
+    SignInInput:
+      type: object
+      required: [account, origin]
+      properties:
+        account: {type: string, description: "A handle, DID or profile URL."}
+        origin: {type: string, description: "The page's `location.origin`."}
+    SignInRedirect:
+      type: object
+      required: [url]
+      properties:
+        url: {type: string}
+    SignInCallback:
+      type: object
+      required: [query]
+      properties:
+        query: {type: string, description: "The query that `/oauth/callback` was given."}
+    Session:
+      type: object
+      required: [token, did, handle, expiresAt]
+      properties:
+        token: {type: string, pattern: ^hks_, description: Acts as an API key does.}
+        did: {type: string}
+        handle: {type: string, description: "Verified, or `handle.invalid`."}
+        expiresAt: {$ref: "#/components/schemas/Time"}
     KeyList:
       type: object
       required: [keys]

@@ -82,6 +82,9 @@ func (a *allowList) admit(did string) (guest bool, err error) {
 	return false, forbidden("%s may not use this hookd; its operator can add it to --allow", did)
 }
 
+// isEmpty reports whether no account can be admitted.
+func (a *allowList) isEmpty() bool { return len(a.dids) == 0 && len(a.handles) == 0 && !a.guests }
+
 func (a *allowList) heldBy(did string) allowedHandle {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -94,6 +94,7 @@ func New(o Options) http.Handler {
 		e.Add(m.xrpcVerb(), "/xrpc/"+m.nsid(), s.serve(m, true))
 	}
 	e.GET("/v1/backup", s.backup)
+	s.addSignInRoutes(e)
 	probes := []string{http.MethodGet, http.MethodHead} // Uptime monitors send either.
 	e.Match(probes, "/healthz", s.health)
 	e.Match(probes, "/readyz", s.readiness)

@@ -18,29 +18,39 @@ import (
 type caller struct {
 	owner string // a DID, or subscription.Admin
 	guest bool
-	byKey bool
+	byKey bool // or by a session
 }
 
 func (c caller) admin() bool { return c.owner == subscription.Admin }
 
 // authenticate also counts the call against the caller's rate limit. If lxm is empty, it accepts no JWT.
 func (s *server) authenticate(r *http.Request, lxm string) (caller, error) {
-	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	credential = strings.TrimSpace(credential)
+	credential := bearerCredential(r)
 	hash := sha256.Sum256([]byte(credential)) // Comparing hashes keeps the token's length out of the timing.
 	switch {
-	case !strings.EqualFold(scheme, "Bearer") || credential == "":
+	case credential == "":
 		return caller{}, unauthorized(`send the header "Authorization: Bearer ..." with an API key, the admin token, or a service-auth JWT for the audience %s`, s.ServiceDID)
 	case subtle.ConstantTimeCompare(hash[:], s.adminHash[:]) == 1:
 		return caller{owner: subscription.Admin}, nil
 	case strings.HasPrefix(credential, keyPrefix):
 		return s.authenticateKey(credential)
+	case strings.HasPrefix(credential, sessionPrefix):
+		return s.authenticateSession(credential)
 	case strings.Count(credential, ".") != 2:
 		return caller{}, unauthorized("the credential is not the admin token, an API key (hk_...) or a service-auth JWT")
 	case lxm == "":
 		return caller{}, errAdminOnly
 	}
 	return s.authenticateJWT(r, credential, lxm)
+}
+
+// bearerCredential returns "" if the request has none.
+func bearerCredential(r *http.Request) string {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
 }
 
 func (s *server) authenticateKey(key string) (caller, error) {

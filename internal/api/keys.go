@@ -45,7 +45,7 @@ func (s *server) keyOwner(key string) (owner string, err error) {
 
 func (s *server) createKey(c *call) error {
 	if c.byKey {
-		return forbidden("an API key cannot make another; use a service-auth JWT or the admin token")
+		return forbidden("an API key cannot make another, nor can a session; use a service-auth JWT or the admin token")
 	}
 	var request wire.KeyRequest
 	if _, err := c.read(&request, nil); err != nil {

@@ -22,6 +22,7 @@ type Account struct {
 	labeler *Labeler
 	key     key
 	legacy  bool
+	pds     string // empty for the network's own
 }
 
 // AccountOption changes a new account.
@@ -124,6 +125,13 @@ func (a *Account) SetHandle(handle string) {
 	n.mu.Unlock()
 	a.handle = handle
 	a.emitIdentityLocked()
+}
+
+// SetPDS makes the account's document name another server as its PDS, without any event.
+func (a *Account) SetPDS(url string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.pds = url
 }
 
 // EmitIdentity emits #identity, without a handle, as most are.

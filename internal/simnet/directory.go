@@ -1,6 +1,7 @@
 package simnet
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"sync"
@@ -47,7 +48,7 @@ func (a *Account) document() object {
 		names = append(names, "at://"+a.handle)
 	}
 	methods := []object{method("#atproto", a.key)}
-	services := []object{{"id": "#atproto_pds", "type": "AtprotoPersonalDataServer", "serviceEndpoint": a.network.URL}}
+	services := []object{{"id": "#atproto_pds", "type": "AtprotoPersonalDataServer", "serviceEndpoint": cmp.Or(a.pds, a.network.URL)}}
 	if l := a.labeler; l != nil {
 		methods = append(methods, method("#atproto_label", l.labelKey))
 		services = append(services, object{"id": "#atproto_labeler", "type": "AtprotoLabeler", "serviceEndpoint": l.URL})

@@ -81,6 +81,19 @@ func TestRestrictedPackagesHaveOnlyTheirImporters(t *testing.T) {
 	}
 }
 
+// indigo is the independent check of hookd's verification, so hookd must share none of its code for that.
+func TestIndigoIsOnlyForSigningIn(t *testing.T) {
+	const indigo = "github.com/bluesky-social/indigo"
+	for _, f := range sourceFiles(t) {
+		for _, spec := range f.syntax.Imports {
+			imported, _ := strconv.Unquote(spec.Path.Value) // The parser has checked the quotes.
+			if inFolder(imported, indigo) && (imported != indigo+"/atproto/auth/oauth" || !inFolder(f.path, "internal/api/oauth")) {
+				t.Errorf("%s imports %s; only internal/api/oauth may import indigo, and only its atproto/auth/oauth", f.path, imported)
+			}
+		}
+	}
+}
+
 // A package could use a transaction without importing store, if state handed one out.
 func TestStateExportsNoTransaction(t *testing.T) {
 	for _, f := range sourceFiles(t) {

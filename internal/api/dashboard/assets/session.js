@@ -1,20 +1,37 @@
 // Keeps the credential for as long as the tab lives.
 
-const slot = "hookd.token";
+import { endSession } from "./oauth.js";
 
-// Fires "change" on signing in or out, with the reason for an unwanted sign-out as its detail.
+const tokenSlot = "hookd.token";
+const accountSlot = "hookd.account";
+
+// Fires "change" on signing in or out, with what the sign-in page should say as its detail.
 export const session = new EventTarget();
 
-export const token = () => sessionStorage.getItem(slot);
+export const token = () => sessionStorage.getItem(tokenSlot);
 
-export function signIn(credential) {
-  sessionStorage.setItem(slot, credential);
-  session.dispatchEvent(new CustomEvent("change"));
+// Is {did, handle} after signing in with an account, and null with a key or the admin token.
+export const account = () => JSON.parse(sessionStorage.getItem(accountSlot));
+
+const announce = (detail) => session.dispatchEvent(new CustomEvent("change", { detail }));
+
+export function signIn(credential, who = null) {
+  sessionStorage.setItem(tokenSlot, credential);
+  sessionStorage.setItem(accountSlot, JSON.stringify(who));
+  announce();
 }
 
-export function signOut(reason) {
-  sessionStorage.removeItem(slot);
-  session.dispatchEvent(new CustomEvent("change", { detail: reason }));
+// A reason means that hookd has refused the credential. Without one, hookd is told to end an account's session.
+export async function signOut(reason) {
+  const toEnd = !reason && account() && token();
+  sessionStorage.removeItem(tokenSlot);
+  sessionStorage.removeItem(accountSlot);
+  announce(reason);
+  try {
+    if (toEnd) await endSession(toEnd);
+  } catch {
+    if (!token()) announce("This tab has signed out, but could not tell hookd. The session ends by itself within a day.");
+  }
 }
 
 // Takes the credential from a link like /#token=…, and leaves no trace of it in the address bar.
