@@ -18,7 +18,7 @@ import (
 type account struct {
 	DID, Handle, AccessJwt string
 
-	pds string
+	pds, password string
 }
 
 // A ref names one version of a record.
@@ -37,10 +37,10 @@ func newHandle(name string) string { return name + "-" + strings.ToLower(rand.Te
 
 func (n *network) newAccount(t *testing.T, name string) *account {
 	t.Helper()
-	handle := newHandle(name)
+	handle, password := newHandle(name), rand.Text()
 	a := harness.Call[*account](t, http.MethodPost, n.PDS+"/xrpc/com.atproto.server.createAccount", nil,
-		object{"handle": handle, "email": "me@" + handle, "password": rand.Text()})
-	a.pds = n.PDS
+		object{"handle": handle, "email": "me@" + handle, "password": password})
+	a.pds, a.password = n.PDS, password
 	return a
 }
 

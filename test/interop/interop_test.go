@@ -54,6 +54,7 @@ func TestInterop(t *testing.T) {
 	t.Run("repair", n.testRepair)
 	t.Run("repair with backfill", n.testRepairWithBackfill)
 	t.Run("login", n.testLogin)
+	t.Run("sign in and out", n.testSignInAndOut)
 	t.Run("atproto-proxy", n.testProxy)
 	t.Run("bot", n.testBot)
 }
