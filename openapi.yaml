@@ -42,8 +42,8 @@ paths:
       tags: [subscriptions]
       summary: List subscriptions
       description: >-
-        Oldest first. The admin sees everyone's.
-      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+        Oldest first, unless `sort` says otherwise. The admin sees everyone's.
+      parameters: [{$ref: "#/components/parameters/Search"}, {$ref: "#/components/parameters/State"}, {$ref: "#/components/parameters/Sort"}, {$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
       responses:
         "200": {$ref: "#/components/responses/SubscriptionList"}
         default: {$ref: "#/components/responses/Error"}
@@ -62,6 +62,7 @@ paths:
       summary: Change a subscription
       description: >-
         A JSON merge patch. Absent fields stay, objects merge, `filters` is replaced whole, and null clears an optional field.
+      parameters: [{$ref: "#/components/parameters/IfMatch"}]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionPatch"}}}
@@ -74,9 +75,10 @@ paths:
       summary: Create or replace a subscription by name
       description: >-
         Safe to repeat. Absent fields return to their defaults, but the state is kept, and so is the secret unless one is given. The secret is shown only on creation.
+      parameters: [{$ref: "#/components/parameters/IfMatch"}, {$ref: "#/components/parameters/IfNoneMatch"}]
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionInput"}}}
+        content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionPut"}}}
       responses:
         "200": {$ref: "#/components/responses/Subscription"}
         "201": {$ref: "#/components/responses/Subscription"}
@@ -85,6 +87,7 @@ paths:
       operationId: deleteSubscription
       tags: [subscriptions]
       summary: Delete a subscription and its queue
+      parameters: [{$ref: "#/components/parameters/IfMatch"}]
       responses:
         "204": {description: Done.}
         default: {$ref: "#/components/responses/Error"}
@@ -294,7 +297,7 @@ paths:
       tags: [service]
       summary: Show upstreams, lag, rates and rejections
       description: >-
-        Only the admin sees labelers that the caller's own subscriptions do not use.
+        Only the admin sees labelers that the caller's own subscriptions do not use. A guest's counts are its own, and those that are only the server's are 0.
       responses:
         "200": {$ref: "#/components/responses/Status"}
         default: {$ref: "#/components/responses/Error"}
@@ -460,7 +463,7 @@ paths:
       operationId: dev.hookd.listSubscriptions
       tags: [xrpc]
       summary: List subscriptions
-      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      parameters: [{$ref: "#/components/parameters/Search"}, {$ref: "#/components/parameters/State"}, {$ref: "#/components/parameters/Sort"}, {$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
       responses:
         "200": {$ref: "#/components/responses/SubscriptionList"}
         default: {$ref: "#/components/responses/Error"}
@@ -478,7 +481,7 @@ paths:
       operationId: dev.hookd.updateSubscription
       tags: [xrpc]
       summary: Change a subscription
-      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}, {$ref: "#/components/parameters/QueryIfMatch"}]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/XrpcPatch"}}}
@@ -490,10 +493,10 @@ paths:
       operationId: dev.hookd.putSubscription
       tags: [xrpc]
       summary: Create or replace a subscription by name
-      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}, {$ref: "#/components/parameters/QueryIfMatch"}]
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcPut"}}}
+        content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionPut"}}}
       responses:
         "200": {$ref: "#/components/responses/Subscription"}
         default: {$ref: "#/components/responses/Error"}
@@ -502,7 +505,7 @@ paths:
       operationId: dev.hookd.deleteSubscription
       tags: [xrpc]
       summary: Delete a subscription and its queue
-      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}, {$ref: "#/components/parameters/QueryIfMatch"}]
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/XrpcId"}}}
       responses:
@@ -718,6 +721,12 @@ components:
     SetName: {name: name, in: path, required: true, schema: {type: string}, description: "Up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit. It is stored in lower case."}
     QuerySetName: {name: name, in: query, required: true, schema: {type: string}, description: "A set's name."}
     OptionalQuerySetName: {name: name, in: query, schema: {type: string}, description: "Instead of `name` in the body."}
+    IfMatch: {name: If-Match, in: header, schema: {type: string}, description: "The subscription's `etag`. If it has changed since, the answer is 412."}
+    IfNoneMatch: {name: If-None-Match, in: header, schema: {type: string}, description: "With `*`, the call only creates. If the name is taken, the answer is 412."}
+    QueryIfMatch: {name: ifMatch, in: query, schema: {type: string}, description: "The subscription's `etag`, as in the header If-Match, which a PDS does not pass on."}
+    Search: {name: q, in: query, schema: {type: string}, description: "Text to find in the name, URL or id, ignoring case."}
+    State: {name: state, in: query, schema: {type: string, enum: [active, paused, disabled, unconfirmed, done, failing]}, description: "`failing` is disabled, or the last request for its events failed."}
+    Sort: {name: sort, in: query, schema: {type: string, enum: [created, -created, name, -name, queued, -queued, lastMatch, -lastMatch]}, description: "Least first, or with `-` most first."}
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}, description: "A page may hold fewer. Only a page without `cursor` is the last."}
     Cursor: {name: cursor, in: query, schema: {type: string}, description: From the previous page.}
 
@@ -759,6 +768,8 @@ components:
   responses:
     Subscription:
       description: The subscription.
+      headers:
+        ETag: {description: The same as `etag`., schema: {type: string}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Subscription"}}}
     SubscriptionList:
       description: A page of subscriptions.
@@ -828,12 +839,42 @@ components:
         body: {$ref: "#/components/schemas/BodyInput"}
         delivery: {$ref: "#/components/schemas/DeliveryInput"}
         alertUrl: {$ref: "#/components/schemas/AlertUrl"}
+        acceptHandleChanges: {$ref: "#/components/schemas/AcceptHandleChanges"}
       example:
         name: my-bot
         url: https://bot.example/hook
         filters:
           - {dids: [alice.example], collections: [app.bsky.feed.post]}
           - {subjects: [bot.example]}
+    SubscriptionPut:
+      type: object
+      additionalProperties: false
+      required: [url, filters]
+      description: It may be whatever a GET gave. The fields that only answers have change nothing. XRPC takes the name as `id` or as `name`.
+      properties:
+        id: {type: string}
+        name: {$ref: "#/components/schemas/Name"}
+        url: {$ref: "#/components/schemas/ReceiverUrl"}
+        filters: {$ref: "#/components/schemas/Filters"}
+        batch: {$ref: "#/components/schemas/BatchInput"}
+        headers: {$ref: "#/components/schemas/HeadersInput"}
+        secret: {$ref: "#/components/schemas/Secret"}
+        backfill: {$ref: "#/components/schemas/BackfillInput"}
+        include: {$ref: "#/components/schemas/IncludeInput"}
+        format: {$ref: "#/components/schemas/FormatInput"}
+        body: {$ref: "#/components/schemas/BodyInput"}
+        delivery: {$ref: "#/components/schemas/DeliveryInput"}
+        alertUrl: {$ref: "#/components/schemas/AlertUrl"}
+        acceptHandleChanges: {$ref: "#/components/schemas/AcceptHandleChanges"}
+        owner: {type: string}
+        state: {type: string}
+        stateReason: {type: string}
+        createdAt: {type: string}
+        stats: {type: object, additionalProperties: true}
+        etag: {type: string}
+        oldSecretUntil: {type: string}
+        handles: {type: object, additionalProperties: {type: string}}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
     SubscriptionPatch:
       type: object
       additionalProperties: false
@@ -850,6 +891,7 @@ components:
         body: {$ref: "#/components/schemas/BodyInput"}
         delivery: {$ref: "#/components/schemas/DeliveryInput"}
         alertUrl: {$ref: "#/components/schemas/AlertUrl"}
+        acceptHandleChanges: {$ref: "#/components/schemas/AcceptHandleChanges"}
     Name:
       type: string
       nullable: true
@@ -952,6 +994,9 @@ components:
       nullable: true
       maxLength: 2048
       description: Gets a signed request when somebody should look. It has the same rules as `url`, and is not sent `headers`.
+    AcceptHandleChanges:
+      type: boolean
+      description: Follows a handle that now leads to another account than when it was last given. Without this, the answer is 409 `HandleChanged`.
     Rotation:
       type: object
       additionalProperties: false
@@ -1010,25 +1055,7 @@ components:
         body: {$ref: "#/components/schemas/BodyInput"}
         delivery: {$ref: "#/components/schemas/DeliveryInput"}
         alertUrl: {$ref: "#/components/schemas/AlertUrl"}
-    XrpcPut:
-      type: object
-      additionalProperties: false
-      required: [url, filters]
-      description: The name may be given as `id` or as `name`.
-      properties:
-        id: {type: string}
-        name: {$ref: "#/components/schemas/Name"}
-        url: {$ref: "#/components/schemas/ReceiverUrl"}
-        filters: {$ref: "#/components/schemas/Filters"}
-        batch: {$ref: "#/components/schemas/BatchInput"}
-        headers: {$ref: "#/components/schemas/HeadersInput"}
-        secret: {$ref: "#/components/schemas/Secret"}
-        backfill: {$ref: "#/components/schemas/BackfillInput"}
-        include: {$ref: "#/components/schemas/IncludeInput"}
-        format: {$ref: "#/components/schemas/FormatInput"}
-        body: {$ref: "#/components/schemas/BodyInput"}
-        delivery: {$ref: "#/components/schemas/DeliveryInput"}
-        alertUrl: {$ref: "#/components/schemas/AlertUrl"}
+        acceptHandleChanges: {$ref: "#/components/schemas/AcceptHandleChanges"}
     XrpcRotation:
       type: object
       additionalProperties: false
@@ -1074,9 +1101,17 @@ components:
       properties:
         error:
           type: string
-          enum: [InvalidRequest, AuthenticationRequired, Forbidden, QuotaExceeded, NotFound, MethodNotAllowed, Conflict,
-            PayloadTooLarge, RateLimitExceeded, InternalServerError, MethodNotImplemented, Unavailable, StorageFull]
+          enum: [InvalidRequest, AuthenticationRequired, Forbidden, QuotaExceeded, NotFound, MethodNotAllowed, Conflict, HandleChanged,
+            PreconditionFailed, PayloadTooLarge, RateLimitExceeded, InternalServerError, MethodNotImplemented, Unavailable, StorageFull]
         message: {type: string, example: "filters[0].dids[2]: must be a string, not a number"}
+        field: {type: string, example: "filters[0].dids[2]", description: "The one field at fault, if there is one. The message then begins with it and a colon."}
+    Warning:
+      type: object
+      description: Something that is legal and probably wrong.
+      required: [field, message]
+      properties:
+        field: {type: string, example: "filters[0].collections[1]"}
+        message: {type: string}
     Subscription:
       type: object
       required: [id, owner, url, filters, batch, format, delivery, state, createdAt, stats]
@@ -1121,6 +1156,10 @@ components:
         stateReason: {type: string}
         createdAt: {$ref: "#/components/schemas/Time"}
         stats: {$ref: "#/components/schemas/Stats"}
+        etag: {type: string, description: "For `If-Match`, quotes included. It changes with the settings and the state, and not with `stats`."}
+        oldSecretUntil: {type: string, format: date-time, description: Present while the secret before the last rotation signs too. Another rotation ends that.}
+        handles: {type: object, additionalProperties: {type: string}, description: "Verified handles by DID, for display: those of the owner and of up to 100 accounts in the filters, as far as they are known."}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
     Stats:
       type: object
       required: [queued, delivered, dead, breaker]
@@ -1172,8 +1211,9 @@ components:
         error: {type: string}
     SubscriptionList:
       type: object
-      required: [subscriptions]
+      required: [subscriptions, total]
       properties:
+        total: {type: integer, format: int64, minimum: 0, description: How many there are on all the pages.}
         subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
         cursor: {type: string}
     Attempt:
@@ -1185,6 +1225,7 @@ components:
         time: {$ref: "#/components/schemas/Time"}
         durationMs: {$ref: "#/components/schemas/Count"}
         events: {$ref: "#/components/schemas/Count"}
+        eventIds: {type: array, items: {type: string}, description: The events in the request. `listEvents` takes them as `ids`.}
         ok: {type: boolean}
         status: {type: integer, description: Absent when no answer came.}
         error: {type: string}
@@ -1280,7 +1321,7 @@ components:
     Status:
       type: object
       description: Counters start at zero with the process.
-      required: [version, serviceDid, startedAt, upstreams, rates, history, rejections, subscriptions, subscriptionsByState, queued, waiting, openBreakers, disk]
+      required: [version, serviceDid, startedAt, upstreams, rates, history, rejections, subscriptions, subscriptionsByState, failing, queued, waiting, openBreakers, disk]
       properties:
         version: {type: string}
         serviceDid: {type: string}
@@ -1291,6 +1332,7 @@ components:
         rejections: {type: object, additionalProperties: {$ref: "#/components/schemas/Count"}, description: "What was dropped, by reason."}
         subscriptions: {$ref: "#/components/schemas/Count"}
         subscriptionsByState: {type: object, additionalProperties: {$ref: "#/components/schemas/Count"}}
+        failing: {type: integer, format: int64, minimum: 0, description: How many subscriptions the caller would find with `state=failing`.}
         queued: {$ref: "#/components/schemas/Count"}
         waiting: {type: integer, format: int64, description: Events whose account's key is being fetched.}
         openBreakers: {$ref: "#/components/schemas/Count"}

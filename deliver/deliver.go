@@ -134,7 +134,7 @@ type Inspector interface {
 	Mask(text, url string) string
 }
 
-// Stats describe one target since it was added.
+// Stats describe one target since it was added. The last error survives a restart.
 type Stats struct {
 	LastSuccess time.Time
 	LastErrorAt time.Time

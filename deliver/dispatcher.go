@@ -45,6 +45,7 @@ type Dispatcher struct {
 	mu            sync.Mutex
 	closed        bool
 	senders       map[string]*sender
+	failing       map[string]bool           // the ids of the senders that have a failingSince
 	endpoints     map[endpointKey]*endpoint // only those with a sender that is failing
 	rates         map[string]*ownerRate     // by owner
 	slots         *slotPool
@@ -67,6 +68,7 @@ func New(o Options) *Dispatcher {
 		inspector:   o.Inspector,
 		bodies:      newBodyMemory(),
 		senders:     map[string]*sender{},
+		failing:     map[string]bool{},
 		endpoints:   map[endpointKey]*endpoint{},
 		rates:       map[string]*ownerRate{},
 	}
@@ -133,6 +135,7 @@ func (d *Dispatcher) Remove(id string) { d.withSender(id, (*sender).removeLocked
 
 func (s *sender) removeLocked() {
 	delete(s.d.senders, s.target.ID)
+	delete(s.d.failing, s.target.ID)
 	s.d.leaveRateLocked(s.target)
 	s.removed = true
 	s.dropSlotLocked()
@@ -219,7 +222,7 @@ func (d *Dispatcher) Stats(id string) Stats {
 	d.withSender(id, func(s *sender) {
 		stats.LastSuccess, stats.FailingSince = s.lastSuccess, s.failingSince
 		if f := s.lastFailure; f != nil {
-			stats.LastError, stats.LastErrorAt = f.text, f.at
+			stats.LastError, stats.LastErrorAt = f.Text, f.At
 		}
 		if e := s.endpointLocked(); e != nil {
 			stats.Breaker = e.state()
@@ -229,6 +232,13 @@ func (d *Dispatcher) Stats(id string) Stats {
 		}
 	})
 	return stats
+}
+
+// Failing returns the ids of the targets whose Stats have a FailingSince.
+func (d *Dispatcher) Failing() map[string]bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return maps.Clone(d.failing)
 }
 
 // Totals describes all targets.

@@ -44,6 +44,12 @@ type savedState struct {
 	FailedBatches [][]uint64 `json:"failedBatches,omitempty"`
 }
 
+// A savedSender is all that is given to Queue.Save.
+type savedSender struct {
+	*savedState
+	LastFailure *failure `json:"lastFailure,omitempty"`
+}
+
 // A messageRef identifies a message. The checksum distinguishes it from a gap notice that has taken
 // its position.
 type messageRef struct {
@@ -68,20 +74,27 @@ func (s *sender) restore(state []byte) {
 	if len(state) == 0 {
 		return
 	}
-	if err := json.Unmarshal(state, &s.savedState); err != nil {
+	saved := savedSender{savedState: &s.savedState}
+	if err := json.Unmarshal(state, &saved); err != nil {
 		s.savedState = savedState{} // At worst, some events are delivered twice.
 		s.d.log.Warn("delivery state is unreadable, starting afresh", "subscription", s.target.ID, "error", err)
 	}
-	s.failingSince = s.FailingSince
+	s.failingSince, s.lastFailure = s.FailingSince, saved.LastFailure
 	if s.Failing > 0 {
 		s.failingSince = cmp.Or(s.failingSince, time.Now().Add(-s.Failing)) // Earlier releases did not save it.
 		s.speed = unanswered                                                // It may hang, and must not take the slots of the others that start now.
 		s.retry = &retryState{clock: stopwatch{total: s.Failing}}
 	}
+	if !s.failingSince.IsZero() {
+		s.d.failing[s.target.ID] = true
+	}
 }
 
 func (s *sender) save() {
-	state, _ := json.Marshal(s.savedState) // Encoding numbers cannot fail.
+	s.d.mu.Lock()
+	saved := savedSender{&s.savedState, s.lastFailure}
+	s.d.mu.Unlock()
+	state, _ := json.Marshal(saved) // It has only plain fields, which cannot fail.
 	s.queue.Save(state)
 	s.saveAt = time.Time{}
 }

@@ -25,9 +25,10 @@ type retryState struct {
 	blockedEntry *list.Element // its entry in endpoint.blocked, or nil
 }
 
+// A failure is saved with the sender's progress.
 type failure struct {
-	text string
-	at   time.Time
+	Text string    `json:"text"`
+	At   time.Time `json:"at"`
 }
 
 // A stopwatch adds up the time during which it ran.
@@ -121,6 +122,7 @@ func (s *sender) rescheduleLocked(b *batch, a answer, result outcome) (failing t
 	}
 	if result == accepted {
 		s.lastSuccess, s.failingSince = time.Now(), time.Time{}
+		delete(s.d.failing, s.target.ID)
 		if e := s.endpointLocked(); e != nil {
 			e.succeededLocked()
 		}
@@ -132,6 +134,7 @@ func (s *sender) rescheduleLocked(b *batch, a answer, result outcome) (failing t
 	if !a.OK {
 		s.lastFailure = &failure{a.Error, time.Now()}
 		s.failingSince = cmp.Or(s.failingSince, time.Now())
+		s.d.failing[s.target.ID] = true
 	}
 	until := time.Now().Add(a.retryAfter)
 	if a.retryAfter > 0 && until.After(retry.endpoint.retryAfter) {

@@ -103,7 +103,7 @@ func (f Filter) normalize() (Filter, error) {
 	}
 	where := strings.TrimSpace(f.Where)
 	if where == "" && f.Where != "" {
-		return f, errors.New(".where: the expression is blank; write one, or leave the field out")
+		return f, errors.New(".where: the expression is blank; write one")
 	}
 	f.Where = where
 	return f, nil
@@ -112,7 +112,7 @@ func (f Filter) normalize() (Filter, error) {
 func (l list) normalizeAll() error {
 	given := *l.values
 	if len(given) == 0 {
-		return fmt.Errorf(".%s: an empty list matches nothing; add a value, or leave the field out to match any", l.name)
+		return fmt.Errorf(".%s: an empty list matches nothing; add a value, or remove the whole filter", l.name)
 	}
 	if len(given) > l.limit {
 		return fmt.Errorf(".%s: %d values, and a filter takes at most %d", l.name, len(given), l.limit)

@@ -36,6 +36,7 @@ type queueState struct {
 	waitingSince       uint64            // Store.uptime at the last Ack, or when the queue last stopped being empty if that is later
 	failing            uint64            // 1 if a request has failed since then
 	gaps               uint64            // how often a gap was added, or made to stand for more
+	deliveredAt        uint64            // when Ack was last told of a delivery, in Unix ms
 }
 
 const (
@@ -47,7 +48,7 @@ func (st *queueState) fields() []*uint64 {
 	return []*uint64{
 		&st.head, &st.next, &st.tail, &st.headAt, &st.tailAt, &st.bytes, &st.delivered,
 		&st.deadHead, &st.deadTail, &st.attempts, &st.flags, &st.marks[0], &st.marks[1], &st.marks[2],
-		&st.waitingSince, &st.failing, &st.gaps,
+		&st.waitingSince, &st.failing, &st.gaps, &st.deliveredAt,
 	}
 }
 
@@ -218,7 +219,9 @@ func (q *Queue) Ack(through uint64, delivered int) {
 	q.change(func() {
 		q.acked = max(q.acked, min(through, q.durable-1))
 		q.next = max(q.next, q.acked+1)
-		q.delivered += uint64(delivered)
+		if q.delivered += uint64(delivered); delivered > 0 {
+			q.deliveredAt = uint64(time.Now().UnixMilli())
+		}
 		q.recountHeadGapLocked()
 		q.restartWaitLocked()
 	})
@@ -254,8 +257,8 @@ func (q *Queue) Note() (note []byte) {
 
 // QueueStats count a queue's messages. A time is zero where there is no such message.
 type QueueStats struct {
-	Queued, QueuedBytes, Delivered, Dead uint64
-	OldestQueued, LastQueued             time.Time
+	Queued, QueuedBytes, Delivered, Dead    uint64
+	OldestQueued, LastQueued, LastDelivered time.Time
 }
 
 // Troubles counts how often the queue has had a gap added or widened, and the dead letters that it has ever had.
@@ -267,10 +270,7 @@ func (q *Queue) Troubles() (gaps, deadLetters uint64) {
 // Stats counts what is committed.
 func (q *Queue) Stats() QueueStats {
 	st := q.snapshot()
-	stats := QueueStats{Delivered: st.delivered, Dead: st.deadTail - st.deadHead}
-	if st.tailAt != 0 {
-		stats.LastQueued = time.UnixMilli(int64(st.tailAt)).UTC()
-	}
+	stats := QueueStats{Delivered: st.delivered, Dead: st.deadTail - st.deadHead, LastQueued: timeOrZero(st.tailAt), LastDelivered: timeOrZero(st.deliveredAt)}
 	if st.next < st.durable {
 		stats.Queued = st.durable - st.next
 		q.s.view(func(tx *Tx) {
@@ -279,4 +279,17 @@ func (q *Queue) Stats() QueueStats {
 		})
 	}
 	return stats
+}
+
+// Backlog returns the Queued and LastQueued of Stats, without reading the file.
+func (q *Queue) Backlog() (queued uint64, lastQueued time.Time) {
+	st := q.snapshot()
+	return st.durable - min(st.next, st.durable), timeOrZero(st.tailAt)
+}
+
+func timeOrZero(unixMs uint64) time.Time {
+	if unixMs == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(unixMs)).UTC()
 }

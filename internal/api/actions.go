@@ -160,7 +160,7 @@ func (s *server) listEvents(c *call) error {
 	if err != nil {
 		return err
 	}
-	return answerList(c, "events", maxPageBytes, func(cursor string) ([]json.RawMessage, string, error) {
+	return answerList(c, "events", func(cursor string) ([]json.RawMessage, string, error) {
 		list, err := s.Lifecycle.Events(sub.ID, cursor, 1)
 		return list.Events, list.Cursor, err
 	})
@@ -171,7 +171,7 @@ func (s *server) listAttempts(c *call) error {
 	if err != nil {
 		return err
 	}
-	return answerList(c, "attempts", maxPageBytes, func(cursor string) ([]wire.Attempt, string, error) {
+	return answerList(c, "attempts", func(cursor string) ([]wire.Attempt, string, error) {
 		list, err := s.Lifecycle.Attempts(sub.ID, cursor, 1)
 		return list.Attempts, list.Cursor, err
 	})
@@ -182,7 +182,7 @@ func (s *server) listDeadLetters(c *call) error {
 	if err != nil {
 		return err
 	}
-	return answerList(c, "deadLetters", maxPageBytes, func(cursor string) ([]wire.DeadLetter, string, error) {
+	return answerList(c, "deadLetters", func(cursor string) ([]wire.DeadLetter, string, error) {
 		list, err := s.Lifecycle.DeadLetters(sub.ID, cursor, 1)
 		return list.DeadLetters, list.Cursor, err
 	})

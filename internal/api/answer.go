@@ -7,6 +7,10 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/subscription/lifecycle"
+	"github.com/hookd/hookd/internal/wire"
 )
 
 // answer gives XRPC a 200 for every success, because some of its clients treat any other status as a failure.
@@ -26,10 +30,10 @@ func (c *call) answer(status int, body any) error {
 
 func (c *call) answerNoContent() error { return c.answer(http.StatusNoContent, struct{}{}) }
 
-// answerList sends a page as {"<field>": [...], "cursor": "..."}, and ends it early once it has maxBytes.
+// answerList sends a page as {"<field>": [...], "cursor": "..."}, and ends it early once it has maxPageBytes.
 // It reads and writes one item at a time, so that a slow client holds no more than one in memory.
 // readOne returns the item at a cursor, if there is one, and the cursor of the next.
-func answerList[Item any](c *call, field string, maxBytes int64, readOne func(cursor string) ([]Item, string, error)) error {
+func answerList[Item any](c *call, field string, readOne func(cursor string) ([]Item, string, error)) error {
 	cursor, limit, err := c.page()
 	if err != nil {
 		return err
@@ -49,17 +53,43 @@ func answerList[Item any](c *call, field string, maxBytes int64, readOne func(cu
 		} else if err != nil {
 			break // The page ends here, and the call for the next one reports the error.
 		}
-		if cursor, prefix = next, ","; cursor == "" || response.Size >= maxBytes {
+		if cursor, prefix = next, ","; cursor == "" || response.Size >= maxPageBytes {
 			break
 		}
 	}
 	if !response.Committed {
 		return c.answer(http.StatusOK, map[string][]Item{field: {}})
 	}
+	return c.endList(cursor)
+}
+
+// answerPage is answerList for subscriptions, which are chosen all at once.
+func answerPage(c *call, page lifecycle.Page, describe func(*subscription.Subscription) (wire.Subscription, error)) error {
+	if len(page.Subscriptions) == 0 {
+		return c.answer(http.StatusOK, wire.SubscriptionList{Subscriptions: []wire.Subscription{}, Total: page.Total})
+	}
+	prefix := fmt.Sprintf(`{"total":%d,"subscriptions":[`, page.Total)
+	for _, sub := range page.Subscriptions {
+		err := c.write(prefix, func() ([]byte, error) {
+			shown, err := describe(sub)
+			if err != nil {
+				return nil, err
+			}
+			return json.Marshal(shown)
+		})
+		if err != nil {
+			return err
+		}
+		prefix = ","
+	}
+	return c.endList(page.Cursor)
+}
+
+func (c *call) endList(cursor string) (err error) {
 	if cursor == "" {
-		_, err = fmt.Fprint(response, "]}\n")
+		_, err = fmt.Fprint(c.web.Response(), "]}\n")
 	} else {
-		_, err = fmt.Fprintf(response, `],"cursor":%q}`+"\n", cursor)
+		_, err = fmt.Fprintf(c.web.Response(), `],"cursor":%q}`+"\n", cursor)
 	}
 	return err
 }

@@ -63,6 +63,7 @@ type server struct {
 
 	memberCalls, guestCalls *limiter // by DID
 	guestLookups            *limiter // handles and labelers to look up, by DID
+	didChecks               *limiter // DIDs to ask the directory about, by owner
 	failedChallenges        *limiter // by DID
 	failedLogins            *limiter // by client address. Only those that needed a look-up count.
 
@@ -81,6 +82,7 @@ func New(o Options) http.Handler {
 		memberCalls:      newLimiter(memberCallsPerMinute, "API calls"),
 		guestCalls:       newLimiter(o.Guests.CallsPerMinute, "API calls"),
 		guestLookups:     newLimiter(guestLookupsPerMinute, "handles and labelers to look up"),
+		didChecks:        newLimiter(didChecksPerMinute, "DIDs to check"),
 		failedChallenges: newLimiter(failedChallengesPerMinute, "failed challenges"),
 		failedLogins:     newLimiter(failedLoginsPerMinute, "failed sign-ins from one address"),
 		memberBudget:     newBudget(),

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/wire"
 )
 
 // nulls holds the JSON pointers at which a body said null, which a Go pointer cannot tell from absence.
@@ -98,11 +99,11 @@ func scanBody(body []byte) (nulls, error) {
 		case kind == 'n':
 			at := d.StackPointer()
 			if jsontext.Pointer("/filters").Contains(at) {
-				return nil, invalid("%s: must not be null; give a value, or leave it out", pathOf(at))
+				return nil, invalid("%s: must not be null; give a value, or remove the whole filter", pathOf(at))
 			}
 			cleared[at] = true
 		case kind == '"' && depth == 3 && strings.TrimSpace(token.String()) == "" && d.StackPointer().LastToken() == "where":
-			return nil, invalid("%s: must not be empty; give an expression, or leave it out", pathOf(d.StackPointer()))
+			return nil, invalid("%s: must not be empty; give an expression", pathOf(d.StackPointer()))
 		}
 	}
 }
@@ -138,6 +139,9 @@ func describeMismatch(e *json.SemanticError) string {
 
 // fieldNames leaves out the embedded wire.Ref, unless that is all there is.
 func fieldNames(t reflect.Type) (names []string) {
+	if t == reflect.TypeFor[putRequest]() {
+		t = reflect.TypeFor[wire.SubscriptionRequest]() // The others are taken, but are no use to write.
+	}
 	for field := range t.Fields() {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
 			names = append(names, name)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -31,6 +32,17 @@ type problem struct {
 
 func (p *problem) Error() string { return p.message }
 
+// fieldAtFault finds the path that begins a message such as "filters[0].dids: ...".
+var fieldAtFault = regexp.MustCompile(`^([a-z][a-zA-Z]*(?:[.\[][^\s:]*)?): `)
+
+func (p *problem) body() wire.Error {
+	e := wire.Error{Name: p.name, Message: syntax.Clean(p.message, maxMessageBytes)}
+	if found := fieldAtFault.FindStringSubmatch(e.Message); found != nil && p.status != http.StatusUnauthorized {
+		e.Field = found[1]
+	}
+	return e
+}
+
 var errorNames = map[int]string{
 	http.StatusBadRequest:            "InvalidRequest",
 	http.StatusUnauthorized:          "AuthenticationRequired",
@@ -38,6 +50,7 @@ var errorNames = map[int]string{
 	http.StatusNotFound:              "NotFound",
 	http.StatusMethodNotAllowed:      "MethodNotAllowed",
 	http.StatusConflict:              "Conflict",
+	http.StatusPreconditionFailed:    "PreconditionFailed",
 	http.StatusRequestEntityTooLarge: "PayloadTooLarge",
 	http.StatusTooManyRequests:       "RateLimitExceeded",
 	http.StatusInternalServerError:   "InternalServerError",
@@ -128,7 +141,7 @@ func (s *server) answerError(err error, c echo.Context) {
 	if p.retryAfter > 0 {
 		h.Set(echo.HeaderRetryAfter, strconv.Itoa(seconds(p.retryAfter)))
 	}
-	body, _ := json.Marshal(wire.Error{Name: p.name, Message: syntax.Clean(p.message, maxMessageBytes)}) // Strings always encode.
+	body, _ := json.Marshal(p.body()) // Strings always encode.
 	body = append(body, '\n')
 	h.Set(echo.HeaderContentLength, strconv.Itoa(len(body))) // So the answer is complete before discardBody ends.
 	if c.JSONBlob(p.status, body) == nil && p.status == http.StatusRequestEntityTooLarge {

@@ -99,9 +99,11 @@ func (defs lexDefs) method(m method) *lexDef {
 		} else if m.param() == "name" {
 			input.Required = append([]string{"name"}, input.Required...)
 		}
-		return def
 	}
 	for _, p := range op.Parameters {
+		if p.Value.In != "query" || def.Input != nil && p.Value.Name == m.param() {
+			continue
+		}
 		def.Parameters = cmp.Or(def.Parameters, &lexDef{Type: "params", Properties: lexDefs{}})
 		param := defs.field("", p.Value.Schema)
 		param.Description, def.Parameters.Properties[p.Value.Name] = p.Value.Description, param

@@ -35,6 +35,12 @@ const (
 	defaultGrace, maxGrace              = 24 * time.Hour, 30 * 24 * time.Hour
 	defaultPageSize, maxPageSize        = 100, 1000
 
+	maxWarnings        = 50
+	maxShownAccounts   = 100 // whose handles a subscription is shown with
+	maxCheckedDIDs     = 25  // that one request asks the directory about
+	didChecksPerMinute = 120
+	didCheckTimeout    = 2 * time.Second
+
 	maxLookups        = 1000 // handles and labelers in one request
 	parallelLookups   = 16
 	lookupTimeout     = 30 * time.Second // for all the look-ups of one request

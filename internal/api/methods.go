@@ -113,18 +113,24 @@ func (c *call) read(request any, ref *wire.Ref) (nulls, error) {
 		return nil, err
 	}
 	cleared, err := decode(body, request)
-	if err != nil || ref == nil || ref.ID == "" {
+	if err != nil || ref == nil {
 		return cleared, err
 	}
-	id := normalizeName(ref.ID)
-	switch {
+	return cleared, c.takeID(ref.ID)
+}
+
+// takeID takes the id from a body, which is empty if the body has none.
+func (c *call) takeID(typed string) error {
+	switch id := normalizeName(typed); {
+	case typed == "":
 	case !c.idInBody:
-		return nil, invalid("id: unknown field")
+		return invalid("id: unknown field")
 	case c.id != "" && c.id != id:
-		return nil, invalid("id: the body and the query disagree; give it once")
+		return invalid("id: the body and the query disagree; give it once")
+	default:
+		c.id = id
 	}
-	c.id = id
-	return cleared, nil
+	return nil
 }
 
 // readID is read for the methods that take nothing but an id.

@@ -34,7 +34,7 @@ func TestOpenAPIIsValid(t *testing.T) {
 	for _, name := range doc.Components.Schemas["Error"].Value.Properties["error"].Value.Enum {
 		listed = append(listed, name.(string))
 	}
-	sameSet(t, "error names", append(slices.Collect(maps.Values(errorNames)), "QuotaExceeded"), listed)
+	sameSet(t, "error names", append(slices.Collect(maps.Values(errorNames)), "QuotaExceeded", "HandleChanged"), listed)
 }
 
 func sameSet(t *testing.T, what string, got, want []string) {

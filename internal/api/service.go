@@ -1,6 +1,7 @@
 package api
 
 import (
+	"maps"
 	"math"
 	"net/http"
 	"slices"
@@ -57,6 +58,10 @@ func (s *server) getStatus(c *call) error {
 			return u.Kind == "labeler" && !own[u.DID]
 		})
 	}
+	status.Failing = s.Lifecycle.CountFailing(c.owner)
+	if c.guest {
+		status = s.guestStatus(c.owner, status)
+	}
 	if c.xrpc {
 		status.Rates, status.History = rounded(status.Rates), slices.Clone(status.History)
 		for i, sample := range status.History {
@@ -66,9 +71,26 @@ func (s *server) getStatus(c *call) error {
 	return c.answer(http.StatusOK, status)
 }
 
-// rounded returns whole numbers, because atproto's data model has no floats.
+// guestStatus keeps what is about the upstream, and leaves out all that would tell of other owners.
+func (s *server) guestStatus(owner string, all wire.Status) wire.Status {
+	ofUpstream := func(s wire.Sample) wire.Sample {
+		return wire.Sample{Time: s.Time, FramesPerSec: s.FramesPerSec, LagMs: s.LagMs}
+	}
+	own := wire.Status{
+		Version: all.Version, ServiceDID: all.ServiceDID, StartedAt: all.StartedAt, Upstreams: all.Upstreams, Rates: ofUpstream(all.Rates),
+		History: []wire.Sample{}, Rejections: map[string]uint64{}, ByState: maps.Clone(all.ByState), Failing: all.Failing,
+	}
+	for _, sample := range all.History {
+		own.History = append(own.History, ofUpstream(sample))
+	}
+	s.Lifecycle.CountOwn(owner, &own)
+	return own
+}
+
+// rounded returns whole numbers, because atproto's data model has no floats. Only a rate of nothing becomes 0.
 func rounded(s wire.Sample) wire.Sample {
-	s.FramesPerSec, s.MatchedPerSec, s.DeliveredPerSec = math.Round(s.FramesPerSec), math.Round(s.MatchedPerSec), math.Round(s.DeliveredPerSec)
+	round := func(rate float64) float64 { return max(math.Round(rate), min(math.Ceil(rate), 1)) }
+	s.FramesPerSec, s.MatchedPerSec, s.DeliveredPerSec = round(s.FramesPerSec), round(s.MatchedPerSec), round(s.DeliveredPerSec)
 	return s
 }
 

@@ -70,7 +70,7 @@ func TestXRPCStatusHasNoFloats(t *testing.T) {
 	status, sample := w.options.Status(), wire.Sample{FramesPerSec: 354.6, MatchedPerSec: 0.2, DeliveredPerSec: 1.5}
 	status.Rates, status.History = sample, []wire.Sample{sample}
 	w.restart(func(o *Options) { o.Status = func() wire.Status { return status } })
-	whole := wire.Sample{FramesPerSec: 355, DeliveredPerSec: 2}
+	whole := wire.Sample{FramesPerSec: 355, MatchedPerSec: 1, DeliveredPerSec: 2}
 	got := read[wire.Status](w.admin.do("GET /xrpc/dev.hookd.getStatus"))
 	equal(t, "XRPC", [2]wire.Sample{got.Rates, got.History[0]}, [2]wire.Sample{whole, whole})
 	equal(t, "REST", read[wire.Status](w.admin.do("GET /v1/status")).History[0], sample)

@@ -23,6 +23,12 @@ type edit struct {
 	wire.SubscriptionRequest
 	cleared nulls
 	replace bool // If it is set, absent fields take their defaults. A PATCH keeps them.
+
+	shownState wire.State // the state in a PUT's body, if it has one
+
+	// prepare sets these.
+	lookups     []*lookup
+	unknownDIDs []string
 }
 
 // apply returns old as the edit leaves it. It needs no network, and changes nothing that old points to.

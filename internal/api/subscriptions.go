@@ -3,9 +3,11 @@ package api
 import (
 	"cmp"
 	"errors"
-	"math"
+	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/subscription"
@@ -28,44 +30,12 @@ func (s *server) readAndFind(c *call) (*subscription.Subscription, error) {
 	return s.find(c)
 }
 
-func (s *server) show(c *call, sub *subscription.Subscription) error {
-	shown, err := s.Lifecycle.Show(sub)
-	if err != nil {
-		return err
-	}
-	return c.answer(http.StatusOK, shown)
-}
-
-func (s *server) showSecret(c *call, status int, sub *subscription.Subscription) error {
-	shown, err := s.Lifecycle.Show(sub)
-	if err != nil {
-		return err
-	}
-	shown.Secret = sub.Secret
-	return c.answer(status, shown)
-}
-
-func (s *server) listSubscriptions(c *call) error {
-	return answerList(c, "subscriptions", math.MaxInt64, func(cursor string) ([]wire.Subscription, string, error) {
-		list, err := s.Lifecycle.List(c.owner, cursor, 1)
-		return list.Subscriptions, list.Cursor, err
-	})
-}
-
-func (s *server) getSubscription(c *call) error {
-	sub, err := s.find(c)
-	if err != nil {
-		return err
-	}
-	return s.show(c, sub)
-}
-
 func (s *server) deleteSubscription(c *call) error {
 	sub, err := s.readAndFind(c)
 	if err != nil {
 		return err
 	}
-	if err := s.Lifecycle.Delete(sub.ID); err != nil {
+	if err := s.Lifecycle.Delete(sub.ID, c.checkConditions); err != nil {
 		return err
 	}
 	return c.answerNoContent()
@@ -91,6 +61,9 @@ func (s *server) updateSubscription(c *call) error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkConditions(old); err != nil {
+		return err
+	}
 	if err := s.prepare(c, e, old); err != nil {
 		return err
 	}
@@ -98,12 +71,15 @@ func (s *server) updateSubscription(c *call) error {
 }
 
 func (s *server) putSubscription(c *call) error {
-	e, err := c.readEdit(true)
+	e, err := c.readPut()
 	if err != nil {
 		return err
 	}
 	old, err := s.findForPut(c, e)
 	if err != nil {
+		return err
+	}
+	if err := c.checkConditions(old); err != nil {
 		return err
 	}
 	if err := s.prepare(c, e, old); err != nil {
@@ -149,6 +125,39 @@ func (c *call) readEdit(replace bool) (e *edit, err error) {
 	return e, err
 }
 
+// A putRequest takes back whatever a GET gave. The fields that only answers have change nothing.
+type putRequest struct {
+	wire.SubscriptionRequest
+	State wire.State `json:"state"`
+
+	Owner          jsontext.Value `json:"owner"`
+	StateReason    jsontext.Value `json:"stateReason"`
+	CreatedAt      jsontext.Value `json:"createdAt"`
+	Stats          jsontext.Value `json:"stats"`
+	ETag           jsontext.Value `json:"etag"`
+	OldSecretUntil jsontext.Value `json:"oldSecretUntil"`
+	Handles        jsontext.Value `json:"handles"`
+	Warnings       jsontext.Value `json:"warnings"`
+}
+
+func (c *call) readPut() (*edit, error) {
+	var request putRequest
+	cleared, err := c.read(&request, nil)
+	// The id in a GET's answer gives way to the one in the URL, so that the answer can be put under another name too.
+	if err == nil && (c.id == "" || !strings.HasPrefix(request.ID, idPrefix)) {
+		err = c.takeID(request.ID)
+	}
+	return &edit{SubscriptionRequest: request.SubscriptionRequest, cleared: cleared, replace: true, shownState: request.State}, err
+}
+
+// stateWarnings tells whoever hoped to change the state with a PUT that it was not changed.
+func (e *edit) stateWarnings(sub *subscription.Subscription) []wire.Warning {
+	if e.shownState == "" || e.shownState == sub.State {
+		return nil
+	}
+	return []wire.Warning{{Field: "state", Message: fmt.Sprintf("the subscription is %s, which a PUT does not change; use pause or resume", sub.State)}}
+}
+
 // prepare does the part of a change that needs the network, once all that can be refused without it has passed.
 // old is nil for a new subscription.
 func (s *server) prepare(c *call, e *edit, old *subscription.Subscription) error {
@@ -170,7 +179,11 @@ func (s *server) prepare(c *call, e *edit, old *subscription.Subscription) error
 	if err := checkGuestScope(c.caller, old, &after); err != nil {
 		return err
 	}
-	if e.Filters, err = s.resolve(c, filters); err != nil || !startsJetstreamBackfill(old, &after) {
+	if e.Filters, err = s.resolve(c, filters); err != nil {
+		return err
+	}
+	e.lookups, e.unknownDIDs = filters.lookups, s.findUnknownDIDs(c, e.Filters, old)
+	if err := e.checkHandles(after.Accounts); err != nil || !startsJetstreamBackfill(old, &after) {
 		return err
 	}
 	return s.checkJetstreamKey(c.context())
@@ -186,6 +199,7 @@ func (s *server) create(c *call, e *edit) error {
 	if draft.Spec, err = e.apply(subscription.Spec{Secret: deliver.NewSecret()}); err != nil {
 		return err
 	}
+	draft.Accounts = e.accounts(nil, draft.Filters)
 	if c.guest {
 		draft.State, draft.StateReason = wire.Unconfirmed, awaitingChallenge
 	}
@@ -201,7 +215,8 @@ func (s *server) create(c *call, e *edit) error {
 	if err != nil {
 		return err
 	}
-	return s.showSecret(c, http.StatusCreated, s.tryConfirm(c, sub, wire.Active))
+	sub = s.tryConfirm(c, sub, wire.Active)
+	return s.showSecret(c, http.StatusCreated, sub, e.stateWarnings(sub)...)
 }
 
 func (s *server) update(c *call, e *edit, old *subscription.Subscription) error {
@@ -222,8 +237,14 @@ func (s *server) update(c *call, e *edit, old *subscription.Subscription) error 
 	confirmed := wire.Active
 	sub, err := s.Lifecycle.Update(old.ID, func(sub *subscription.Subscription) (err error) {
 		before := *sub
+		if err := cmp.Or(c.checkConditions(sub), e.checkHandles(sub.Accounts)); err != nil { // It may have changed during the look-ups.
+			return err
+		}
 		if sub.Spec, err = e.apply(before.Spec); err != nil {
 			return err
+		}
+		if e.Filters != nil {
+			sub.Accounts = e.accounts(before.Accounts, sub.Filters)
 		}
 		if sub.Secret != before.Secret {
 			forgetOldSecret(sub)
@@ -243,5 +264,6 @@ func (s *server) update(c *call, e *edit, old *subscription.Subscription) error 
 	if err != nil {
 		return err
 	}
-	return s.show(c, s.tryConfirm(c, sub, confirmed))
+	sub = s.tryConfirm(c, sub, confirmed)
+	return s.show(c, sub, e.stateWarnings(sub)...)
 }

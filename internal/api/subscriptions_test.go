@@ -170,7 +170,7 @@ func TestGuardJudgesURLsAtRegistration(t *testing.T) {
 	for url, says := range map[string]string{
 		w.receiver.URL: "--allow-private",
 		strings.Replace(w.receiver.URL, "http://127.0.0.1", "https://localhost", 1): "--allow-private",
-		"bot.example/hook": "must start with https://",
+		"bot.example/hook": "begin it with https://",
 		"":                 "must start with https://",
 		w.receiver.URL + "/" + strings.Repeat("x", maxURLBytes): "at most 2048",
 	} {

@@ -47,13 +47,28 @@ var (
 // server, and its errors leave out the URL's path, query and password, which may be secret.
 func (p Policy) CheckURL(raw string) error {
 	if !strings.Contains(raw, "://") {
-		return errScheme // the parser would blame the colon in 192.0.2.1:3000/hook
+		return p.explainNoScheme(raw) // the parser would blame the colon in 192.0.2.1:3000/hook
 	}
 	u, err := url.Parse(raw)
 	if err != nil {
 		return fmt.Errorf("not a URL: %w", errors.Unwrap(err))
 	}
 	return p.checkURL(u)
+}
+
+// explainNoScheme names the scheme that the host is likely to speak, and any refusal that would follow if it were added.
+func (p Policy) explainNoScheme(raw string) error {
+	u, err := url.Parse("https://" + strings.TrimPrefix(raw, "//"))
+	if err != nil || u.Hostname() == "" || u.User != nil || strings.HasSuffix(u.Host, ":") {
+		return errScheme
+	}
+	if (Policy{}).checkURL(u) != nil { // A server on a private network seldom has a certificate.
+		u.Scheme = "http"
+	}
+	if err := p.checkURL(u); err != nil {
+		return fmt.Errorf("the URL has no scheme, and %w", err)
+	}
+	return fmt.Errorf("the URL has no scheme; begin it with %s://", u.Scheme)
 }
 
 func (p Policy) checkURL(u *url.URL) error {

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -37,7 +38,7 @@ func (p *parts) sample(ctx context.Context) {
 	for last := time.Now(); backoff.Sleep(ctx, sampleEvery) == nil; last = time.Now() {
 		rate := func(before *uint64, now uint64) float64 {
 			defer func() { *before = now }()
-			return float64(int64(float64(now-*before)/time.Since(last).Seconds()*10)) / 10
+			return math.Round(float64(now-*before)/time.Since(last).Seconds()*1000) / 1000
 		}
 		sample := wire.Sample{
 			Time: wire.Time(time.Now()), LagMs: p.repos.Status().LagMs, FramesPerSec: rate(&frames, p.repos.FramesRead()),

@@ -58,6 +58,14 @@ func (db *DB) QueueStats(subscription uint64) store.QueueStats {
 	return store.QueueStats{}
 }
 
+// Backlog is a part of QueueStats that is quick enough to ask of every subscription.
+func (db *DB) Backlog(subscription uint64) (queued uint64, lastQueued time.Time) {
+	if q := db.store.Queue(subscription); q != nil {
+		return q.Backlog()
+	}
+	return 0, time.Time{}
+}
+
 // Peek visits the undelivered events from a position on.
 func (q *Queue) Peek(from uint64, visit func(deliver.Message) bool) {
 	q.queue.Peek(from, func(m store.Message) bool { return visit(deliver.Message(m)) })

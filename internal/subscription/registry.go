@@ -3,6 +3,7 @@ package subscription
 import (
 	"cmp"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -234,13 +235,39 @@ func (r *Registry) All() []*Subscription {
 func (r *Registry) Page(owner string, after uint64, limit int) (page []*Subscription, more bool) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	numbers := r.byOwner[owner]
-	if owner == Admin {
-		numbers = r.all
-	}
+	numbers := r.visibleLocked(owner)
 	first, _ := slices.BinarySearch(numbers, after+1)
 	numbers = numbers[first:]
 	return r.byNumbersLocked(numbers[:min(limit, len(numbers))]), len(numbers) > limit
+}
+
+// Visible yields all that Page would, and holds the lock for only one page at a time.
+func (r *Registry) Visible(owner string) iter.Seq[*Subscription] {
+	return func(yield func(*Subscription) bool) {
+		for after, more := uint64(0), true; more; {
+			var page []*Subscription
+			page, more = r.Page(owner, after, 1000)
+			for _, s := range page {
+				if after = s.Number; !yield(s) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Count counts what Visible would yield.
+func (r *Registry) Count(owner string) int {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.visibleLocked(owner))
+}
+
+func (r *Registry) visibleLocked(owner string) []uint64 {
+	if owner == Admin {
+		return r.all
+	}
+	return r.byOwner[owner]
 }
 
 // WithAlertURL returns the subscriptions that have an alert URL, in no order.

@@ -52,11 +52,24 @@ type Subscription struct {
 	CreatedAt      time.Time  `json:"createdAt"`
 	FiltersAt      time.Time  `json:"filtersAt"`             // when its filters last changed
 	HadBackfill    bool       `json:"hadBackfill,omitempty"` // one was cancelled, and may have brought events that are still to come live
+	Accounts       *Accounts  `json:"accounts,omitempty"`    // nil if there is nothing to remember
 
 	Number uint64     `json:"-"` // its key in the database and the index; 0 until it is stored
 	Set    *match.Set `json:"-"` // its compiled filters; the pointer changes only when they do
 
 	binding *binding // The registry sets it.
+}
+
+// Accounts is what was found out about the accounts in a subscription's filters when they were given.
+type Accounts struct {
+	Handles []Handle `json:"handles,omitempty"`
+	Unknown []string `json:"unknown,omitempty"` // DIDs that the directory did not have
+}
+
+// A Handle is one that was given in a filter, and the account that it led to.
+type Handle struct {
+	Handle string `json:"handle"`
+	DID    string `json:"did"`
 }
 
 // Compile makes Set from Filters, and puts Filters into normal form. The API has already accepted them.

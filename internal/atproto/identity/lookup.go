@@ -163,6 +163,7 @@ func (r *Resolver) perform(ctx context.Context, l *lookup, p priority) (*Identit
 func (r *Resolver) recordFoundLocked(l *lookup, id *Identity) *Identity {
 	old := r.entryLocked(l.did)
 	e := r.addLocked(id)
+	r.noteDocumentLocked(id)
 	if encoded, err := id.encode(); err == nil {
 		r.disk.Put(l.did, encoded)
 	}

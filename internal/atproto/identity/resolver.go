@@ -64,6 +64,8 @@ type Resolver struct {
 	paces             *simplelru.LRU[string, *pace]
 	announcements     *simplelru.LRU[string, *announcements]
 	handles           *simplelru.LRU[string, verifiedHandle]
+	names             *simplelru.LRU[string, cachedName]
+	nameLookups       int // how many CachedName has running
 	lookups           map[string]*lookup
 	backgroundLookups int // how many are running at priorityBackground
 	stats             Stats
@@ -91,6 +93,7 @@ func New(o Options) *Resolver {
 		paces:          newTable(func(_ string, p *pace) { close(p.removed) }),
 		announcements:  newTable[*announcements](nil),
 		handles:        newTable[verifiedHandle](nil),
+		names:          newTable[cachedName](nil),
 		lookups:        map[string]*lookup{},
 	}
 	r.directory = newDirectoryBreaker(r.log)

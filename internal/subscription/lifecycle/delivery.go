@@ -22,6 +22,7 @@ type Dispatcher interface {
 	Challenge(ctx context.Context, id string) deliver.Attempt
 	Post(ctx context.Context, t deliver.Target, contentType string, body []byte) deliver.Attempt
 	Stats(id string) deliver.Stats
+	Failing() map[string]bool
 }
 
 // TargetOptions are what a subscription's requests depend on, beside the subscription.

@@ -144,13 +144,16 @@ func compileIfChanged(before, after *subscription.Subscription) error {
 	return nil
 }
 
-// Delete removes a subscription and all that is queued for it.
-func (m *Manager) Delete(id string) error {
+// Delete removes a subscription and all that is queued for it, unless check fails. The rules for Update's edit apply to check.
+func (m *Manager) Delete(id string, check func(*subscription.Subscription) error) error {
 	m.changing.Lock()
 	defer m.changing.Unlock()
 	s := m.opts.Registry.ByID(id)
 	if s == nil {
 		return subscription.ErrNotFound
+	}
+	if err := check(s); err != nil {
+		return err
 	}
 	m.opts.Dispatcher.Remove(id)
 	if err := m.opts.Engine.Delete(s); err != nil {

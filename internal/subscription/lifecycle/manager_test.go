@@ -50,7 +50,7 @@ func TestANameBelongsToOneOfAnOwnersSubscriptions(t *testing.T) {
 	if _, err := m.Create(named("one", "bot")); !errors.Is(err, ErrNameTaken) {
 		t.Errorf("a second of the same name gave %v", err)
 	}
-	if err := m.Delete(first.ID); err != nil {
+	if err := m.Delete(first.ID, func(*subscription.Subscription) error { return nil }); err != nil {
 		t.Fatal(err)
 	}
 	must(m.Create(named("one", "bot")))

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"strconv"
+	"time"
 
 	"github.com/hookd/hookd/internal/render"
 	"github.com/hookd/hookd/internal/state"
@@ -10,23 +11,31 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// Show describes a subscription, with its stats and without its secrets.
-func (m *Manager) Show(s *subscription.Subscription) (shown wire.Subscription, err error) {
-	queue, sending := m.opts.DB.QueueStats(s.Number), m.opts.Dispatcher.Stats(s.ID)
-	shown = wire.Subscription{
+// Describe returns a subscription's settings and state, without its secrets.
+func Describe(s *subscription.Subscription) wire.Subscription {
+	shown := wire.Subscription{
 		ID: s.ID, Name: s.Name, Owner: s.Owner, URL: s.URL, Filters: s.Filters, Batch: s.Batch, Backfill: s.Backfill,
 		Include: s.Include, Format: cmp.Or(s.Format, string(render.Events)), Body: s.Body, Delivery: s.Delivery, AlertURL: s.AlertURL,
 		State: s.State, StateReason: s.StateReason, CreatedAt: s.CreatedAt, Headers: map[string]string{},
-		Stats: wire.Stats{
-			Queued: queue.Queued, Delivered: queue.Delivered, Dead: queue.Dead,
-			OldestQueued: queue.OldestQueued, LastMatch: queue.LastQueued, WhereErrors: s.Set.WhereErrors(),
-			LastSuccess: wire.Time(sending.LastSuccess), LastError: sending.LastError, LastErrorAt: wire.Time(sending.LastErrorAt),
-			Breaker: sending.Breaker, NextAttempt: wire.Time(sending.NextAttempt),
-		},
 	}
 	shown.Delivery.Concurrency, shown.Delivery.TimeoutMs = cmp.Or(s.Delivery.Concurrency, 1), cmp.Or(s.Delivery.TimeoutMs, int(subscription.DefaultTimeout.Milliseconds()))
 	for name := range s.Headers {
 		shown.Headers[name] = wire.Hidden
+	}
+	return shown
+}
+
+// Show is Describe, with all that changes by itself.
+func (m *Manager) Show(s *subscription.Subscription) (wire.Subscription, error) {
+	shown, queue, sending := Describe(s), m.opts.DB.QueueStats(s.Number), m.opts.Dispatcher.Stats(s.ID)
+	shown.Stats = wire.Stats{
+		Queued: queue.Queued, Delivered: queue.Delivered, Dead: queue.Dead,
+		OldestQueued: queue.OldestQueued, LastMatch: queue.LastQueued, WhereErrors: s.Set.WhereErrors(),
+		LastSuccess: wire.Time(cmp.Or(sending.LastSuccess, queue.LastDelivered)), LastError: sending.LastError, LastErrorAt: wire.Time(sending.LastErrorAt),
+		Breaker: sending.Breaker, NextAttempt: wire.Time(sending.NextAttempt),
+	}
+	if time.Now().Before(s.OldSecretUntil) {
+		shown.OldSecretUntil = wire.Time(s.OldSecretUntil)
 	}
 	if s.ReadsRepos() {
 		shown.Stats.Upstreams = append(shown.Stats.Upstreams, m.opts.Repos.Status())
@@ -45,25 +54,6 @@ func (m *Manager) Show(s *subscription.Subscription) (shown wire.Subscription, e
 		shown.Stats.Backfill, err = m.opts.Engine.BackfillProgress(s)
 	}
 	return shown, err
-}
-
-// List returns a page of an owner's subscriptions, or for the admin everyone's.
-func (m *Manager) List(owner, cursor string, limit int) (list wire.SubscriptionList, err error) {
-	after, err := parseCursor(cursor)
-	if err != nil {
-		return list, err
-	}
-	page, more := m.opts.Registry.Page(owner, after, limit)
-	list.Subscriptions = make([]wire.Subscription, len(page))
-	for i, s := range page {
-		if list.Subscriptions[i], err = m.Show(s); err != nil {
-			return list, err
-		}
-	}
-	if more {
-		list.Cursor = formatCursor(page[len(page)-1].Number)
-	}
-	return list, nil
 }
 
 // Events lists a subscription's kept events, delivered or not.

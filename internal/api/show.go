@@ -1,0 +1,66 @@
+package api
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/subscription/lifecycle"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+// describe returns a subscription as answers show it, without its secret. It never waits for the network.
+func (s *server) describe(sub *subscription.Subscription) (wire.Subscription, error) {
+	shown, err := s.Lifecycle.Show(sub)
+	names := s.namesOf(sub)
+	shown.ETag, shown.Warnings, shown.Handles = etagOf(sub), warningsAbout(&sub.Spec, names), map[string]string{}
+	for did, name := range names {
+		if name.Handle != "" {
+			shown.Handles[did] = name.Handle
+		}
+	}
+	return shown, err
+}
+
+// show answers with a subscription, and adds any warnings that are about the request.
+func (s *server) show(c *call, sub *subscription.Subscription, warnings ...wire.Warning) error {
+	return s.answerSubscription(c, http.StatusOK, sub, "", warnings)
+}
+
+func (s *server) showSecret(c *call, status int, sub *subscription.Subscription, warnings ...wire.Warning) error {
+	return s.answerSubscription(c, status, sub, sub.Secret, warnings)
+}
+
+func (s *server) answerSubscription(c *call, status int, sub *subscription.Subscription, secret string, warnings []wire.Warning) error {
+	shown, err := s.describe(sub)
+	if err != nil {
+		return err
+	}
+	shown.Secret, shown.Warnings = secret, append(shown.Warnings, warnings...)
+	c.web.Response().Header().Set("ETag", shown.ETag)
+	return c.answer(status, shown)
+}
+
+func (s *server) getSubscription(c *call) error {
+	sub, err := s.find(c)
+	if err != nil {
+		return err
+	}
+	return s.show(c, sub)
+}
+
+func (s *server) listSubscriptions(c *call) (err error) {
+	param := func(name string) string { return strings.TrimSpace(c.web.QueryParam(name)) }
+	query := lifecycle.Query{Owner: c.owner, Text: normalizeName(param("q")), State: strings.ToLower(param("state")), Sort: param("sort")}
+	if query.Cursor, query.Limit, err = c.page(); err != nil {
+		return err
+	}
+	if err := query.Check(); err != nil {
+		return invalid("%v", err)
+	}
+	page, err := s.Lifecycle.List(c.context(), query)
+	if err != nil {
+		return err
+	}
+	return answerPage(c, page, s.describe)
+}
