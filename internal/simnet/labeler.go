@@ -42,12 +42,15 @@ type Label struct {
 }
 
 // Label signs the labels and publishes them in one frame.
-func (l *Labeler) Label(labels ...Label) {
+func (l *Labeler) Label(labels ...Label) { l.Stream.Publish(l.Frame(labels...)) }
+
+// Frame signs the labels, and returns the frame that would publish them.
+func (l *Labeler) Frame(labels ...Label) Frame {
 	signed := make([]cbor.RawMessage, len(labels))
 	for i, label := range labels {
 		signed[i] = l.Sign(label)
 	}
-	l.Stream.Publish(Frame{"#labels", object{"labels": signed}})
+	return Frame{"#labels", object{"labels": signed}}
 }
 
 // Sign returns a signed label's CBOR.

@@ -22,6 +22,9 @@ func TestEveryScenarioRunsSmall(t *testing.T) {
 	if rows := strings.Count(table.String(), "| hookd "); rows != len(scenarios) {
 		t.Errorf("%d rows for %d scenarios:\n%s", rows, len(scenarios), &table)
 	}
+	if !strings.Contains(table.String(), "| bare ") {
+		t.Errorf("the bare sender has no row:\n%s", &table)
+	}
 }
 
 func TestReceiverNoticesLossAndRepeats(t *testing.T) {
@@ -35,7 +38,7 @@ func TestReceiverNoticesLossAndRepeats(t *testing.T) {
 		t.Error("a repeat made up for a loss")
 	}
 	r.count([]byte(`{"rev":"b"}`), time.Now())
-	if _, _, repeated := r.received(); repeated == nil || r.awaitDeliveries(ended, 0) != nil {
+	if _, repeated := r.received(); repeated == nil || r.awaitDeliveries(ended, 0) != nil {
 		t.Errorf("after the last delivery: %d undelivered, and %v", r.undelivered, repeated)
 	}
 }

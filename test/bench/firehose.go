@@ -24,6 +24,8 @@ type firehose struct {
 	answer            time.Duration                          // how long the receiver takes
 	profiles          bool                                   // whether accounts have a handle and a profile, which every delivery must then hold
 
+	besideBare bool // whether the bare sender then makes the same requests
+
 	// If members is not 0, the one subscription names its accounts through a set, which silent accounts fill to that size.
 	members int
 	restart bool // whether the program is killed and started again before the measurement

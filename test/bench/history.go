@@ -9,15 +9,19 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// A repository load is the backfill of one account.
-type repository struct{ records int }
+// A repositories load is the backfill of some accounts, which share the records equally.
+type repositories struct{ accounts, records int }
 
-func (repository) network() simnet.Options { return simnet.Options{} }
+func (repositories) network() simnet.Options { return simnet.Options{} }
 
-func (r repository) apply(ctx context.Context, m *measurement) error {
-	records, account := m.scaled(r.records), m.network.NewAccount("")
-	account.Fill(records, func(i int) simnet.Op { return simnet.Post(fmt.Sprint("post number ", i)) })
-	return m.backfill(ctx, records, subscription{dids: didsOf(account), source: wire.FromRepos})
+func (r repositories) apply(ctx context.Context, m *measurement) error {
+	accounts := make([]*simnet.Account, min(m.scaled(r.accounts), r.accounts))
+	each := m.scaled(r.records) / len(accounts)
+	for i := range accounts {
+		accounts[i] = m.network.NewAccount("")
+		accounts[i].Fill(each, func(n int) simnet.Op { return simnet.Post(fmt.Sprint("post number ", n)) })
+	}
+	return m.backfill(ctx, each*len(accounts), subscription{dids: didsOf(accounts...), source: wire.FromRepos})
 }
 
 // An archive load is the backfill of all that Jetstream has.
@@ -36,7 +40,7 @@ func (a archive) apply(ctx context.Context, m *measurement) error {
 func (m *measurement) backfill(ctx context.Context, records int, s subscription) error {
 	runtime.GC() // Collect now, rather than during the measurement.
 	return m.measure(records, func() error {
-		m.receiver.expect(historyRev, records)
+		m.receiver.expect(noRev, records)
 		if err := m.program.subscribe(ctx, m, []subscription{s}, nil); err != nil {
 			return err
 		}

@@ -1,6 +1,6 @@
 // Bench measures the hookd binary from outside, on a simulated network, and prints a Markdown table.
 //
-//	go run ./test/bench [-tap PATH] [-runs N] [-scale F] [scenario ...]
+//	go run ./test/bench [-old PATH] [-tap PATH] [-runs N] [-scale F] [scenario ...]
 //
 // Every run has a new process and an empty database, and fails if too few or too many deliveries
 // arrive. The network and the receiver share the machine with the program, so they can limit
@@ -22,14 +22,15 @@ import (
 )
 
 type options struct {
-	hookd, tap string
-	runs       int
-	scale      float64
+	hookd, old, tap, bare string // paths
+	runs                  int
+	scale                 float64
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.hookd, "hookd", "", "`PATH` of the binary to measure (default: build this checkout)")
+	flag.StringVar(&o.old, "old", "", "`PATH` of another build of hookd, to measure beside it")
 	flag.StringVar(&o.tap, "tap", "", "`PATH` of Bluesky's Tap, to measure beside hookd where it can do the job")
 	flag.IntVar(&o.runs, "runs", 1, "report the median of `N` runs")
 	flag.Float64Var(&o.scale, "scale", 1, "multiply each scenario's size by `F`, such as 0.1 for a quick look")
@@ -68,33 +69,42 @@ func run(ctx context.Context, o options, names []string, out io.Writer) error {
 	}
 	defer os.RemoveAll(dir)
 	if o.hookd == "" {
-		o.hookd = filepath.Join(dir, "hookd")
-		build := exec.CommandContext(ctx, "go", "build", "-o", o.hookd, "github.com/hookd/hookd/cmd/hookd")
-		if output, err := build.CombinedOutput(); err != nil {
-			return fmt.Errorf("build hookd: %w\n%s", err, output)
+		if o.hookd, err = build(ctx, dir, "cmd/hookd"); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(chosen, scenario.besideBare) {
+		if o.bare, err = build(ctx, dir, "test/bench/bare"); err != nil {
+			return err
 		}
 	}
 
 	printHeader(out)
 	var failures []error
 	for _, s := range chosen {
-		programs := []program{hookd{o.hookd}}
-		if o.tap != "" && s.suitsTap {
-			programs = append(programs, tap{o.tap})
+		results, err := repeat(ctx, s, o)
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
-		for _, p := range programs {
-			results, err := repeat(ctx, s, p, o)
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			if err != nil {
-				failures = append(failures, fmt.Errorf("%s, %s: %w", s.name, p.name(), err))
-				continue
-			}
-			printRow(out, s.name, p.name(), results)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s, %w", s.name, err))
+			continue
+		}
+		for _, p := range s.programs(o) {
+			printRow(out, s.name, p.name(), results[p])
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// build compiles one of the project's programs into dir.
+func build(ctx context.Context, dir, folder string) (binary string, err error) {
+	binary = filepath.Join(dir, filepath.Base(folder))
+	output, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/hookd/hookd/"+folder).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("build %s: %w\n%s", folder, err, output)
+	}
+	return binary, nil
 }
 
 func choose(names []string) (chosen []scenario, err error) {
@@ -111,11 +121,40 @@ func choose(names []string) (chosen []scenario, err error) {
 	return chosen, nil
 }
 
-func repeat(ctx context.Context, s scenario, p program, o options) ([]result, error) {
-	results := make([]result, o.runs)
-	for i := range results {
-		if err := runOnce(ctx, s.load, p, o.scale, &results[i]); err != nil {
-			return nil, err
+func (s scenario) besideBare() bool {
+	f, ok := s.load.(firehose)
+	return ok && f.besideBare
+}
+
+// programs lists hookd, and then what it is compared with.
+func (s scenario) programs(o options) []program {
+	programs := []program{hookd{o.hookd}}
+	if o.old != "" {
+		programs = append(programs, oldHookd{hookd{o.old}})
+	}
+	if o.tap != "" && s.suitsTap {
+		programs = append(programs, tap{o.tap})
+	}
+	if s.besideBare() {
+		programs = append(programs, bare{o.bare})
+	}
+	return programs
+}
+
+// repeat lets the programs take turns, so that a change in the machine's speed affects them alike.
+func repeat(ctx context.Context, s scenario, o options) (map[program][]result, error) {
+	results := map[program][]result{}
+	for i := range o.runs {
+		for _, p := range s.programs(o) {
+			l := s.load
+			if _, isBare := p.(bare); isBare {
+				l = sameRequests{results[hookd{o.hookd}][i]}
+			}
+			var r result
+			if err := runOnce(ctx, l, p, o.scale, &r); err != nil {
+				return nil, fmt.Errorf("%s: %w", p.name(), err)
+			}
+			results[p] = append(results[p], r)
 		}
 	}
 	return results, nil

@@ -122,7 +122,7 @@ func (m *measurement) measure(events int, work func() error) error {
 	}
 	m.cpuSeconds, m.written = after.cpuSeconds-before.cpuSeconds, after.written-before.written
 	m.peakMemory, m.database = m.process.peakMemory.Load(), m.process.databaseSize()
-	m.deliveries, m.delays, err = m.receiver.received()
+	m.tally, err = m.receiver.received()
 	return err
 }
 

@@ -35,6 +35,9 @@ type subscription struct {
 	maxEvents int
 	source    string // of a snapshot, or empty for live events
 
+	labeler    string // If this is given, only its labels are asked for.
+	pastLabels bool
+
 	include     []string
 	concurrency int
 }
@@ -72,6 +75,9 @@ func (s subscription) request(receiver string, i int) object {
 	if filter.DIDs == nil {
 		filter.Kinds = []string{"commit"}
 	}
+	if s.labeler != "" {
+		filter = match.Filter{Kinds: []string{"label"}, Labelers: []string{s.labeler}}
+	}
 	if s.stuck {
 		receiver += stuckPath
 	}
@@ -88,8 +94,16 @@ func (s subscription) request(receiver string, i int) object {
 	if s.source != "" {
 		request["backfill"] = wire.Backfill{Source: s.source, Snapshot: true}
 	}
+	if s.pastLabels {
+		request["backfill"] = wire.Backfill{Labels: true}
+	}
 	return request
 }
+
+// oldHookd is a second build, to compare the first with.
+type oldHookd struct{ hookd }
+
+func (oldHookd) name() string { return "old" }
 
 // tap is cmd/tap of github.com/bluesky-social/indigo. It has one webhook URL, so one subscription.
 type tap struct{ binary string }
@@ -104,10 +118,14 @@ func (p tap) command(m *measurement, address, data string) []string {
 	}
 }
 
-// subscribe waits while Tap backfills each account, as it must before it follows one. That is not
-// what is measured, so the PDS is made to send only a recent commit, and not the whole history.
+// subscribe waits while Tap backfills each account, as it must before it follows one. Unless the subscription asks for
+// that backfill, it is not what is measured, so the PDS is made to send only a recent commit.
 func (tap) subscribe(ctx context.Context, m *measurement, subs []subscription, everyone []*simnet.Account) error {
 	dids := subs[0].dids
+	if subs[0].source != "" {
+		_, err := m.process.call(ctx, http.MethodPost, "/repos/add", object{"dids": dids})
+		return err
+	}
 	if dids == nil {
 		dids = didsOf(everyone...)
 	}

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	stuckPath  = "/stuck"
-	historyRev = "history" // stands for the rev of every backfilled record
+	stuckPath = "/stuck"
+	noRev     = "none" // stands for the rev of every backfilled record, label and request of the bare sender
 )
 
 // A receiver counts deliveries by their commit's rev, which no two commits on the network share.
@@ -26,9 +26,14 @@ type receiver struct {
 	mu          sync.Mutex
 	expected    map[string]*expectation
 	undelivered int
-	delivered   int
 	unexpected  int
-	delays      []time.Duration
+	tally       tally
+}
+
+// A tally is what a receiver has answered.
+type tally struct {
+	deliveries, requests, bodyBytes int
+	delays                          []time.Duration // from publication to the receiver
 }
 
 type expectation struct {
@@ -56,9 +61,11 @@ func (r *receiver) ServeHTTP(_ http.ResponseWriter, req *http.Request) {
 func (r *receiver) count(body []byte, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.expected[historyRev] != nil {
-		for range bytes.Count(body, []byte(`"rkey":"`)) {
-			r.arriveLocked(historyRev, now)
+	r.tally.requests++
+	r.tally.bodyBytes += len(body)
+	if r.expected[noRev] != nil {
+		for range bytes.Count(body, []byte(`"rkey":"`)) + bytes.Count(body, []byte(`"cts":"`)) {
+			r.arriveLocked(noRev, now)
 		}
 		return
 	}
@@ -80,9 +87,9 @@ func (r *receiver) arriveLocked(rev string, now time.Time) {
 		return
 	}
 	r.undelivered--
-	r.delivered++
+	r.tally.deliveries++
 	if r.timed.Load() {
-		r.delays = append(r.delays, now.Sub(e.since))
+		r.tally.delays = append(r.tally.delays, now.Sub(e.since))
 	}
 	if e.undelivered--; e.undelivered == 0 {
 		delete(r.expected, rev)
@@ -111,15 +118,15 @@ func (r *receiver) awaitDeliveries(ctx context.Context, allowed int) error {
 func (r *receiver) reset() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.delivered, r.unexpected, r.delays = 0, 0, nil
+	r.tally, r.unexpected = tally{}, 0
 	r.withContext.Store(0)
 }
 
-func (r *receiver) received() (deliveries int, delays []time.Duration, err error) {
+func (r *receiver) received() (tally, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.unexpected > 0 {
-		return 0, nil, fmt.Errorf("%d deliveries were repeats or not asked for", r.unexpected)
+		return tally{}, fmt.Errorf("%d deliveries were repeats or not asked for", r.unexpected)
 	}
-	return r.delivered, r.delays, nil
+	return r.tally, nil
 }

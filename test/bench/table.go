@@ -11,18 +11,18 @@ import (
 )
 
 // A result holds the figures of one measurement. An event is a commit read from the relay, a backfilled record,
-// a list's item or a call that changes a set.
+// a label, a list's item or a call that changes a set.
 type result struct {
-	events, deliveries int
-	setup, elapsed     time.Duration
-	delays             []time.Duration // from publication to the receiver
-	cpuSeconds         float64
-	written            uint64 // bytes, like the two below
-	peakMemory         uint64 // since the process began
-	database           int64  // at the end
+	tally
+	events         int
+	setup, elapsed time.Duration
+	cpuSeconds     float64
+	written        uint64 // bytes, like the two below
+	peakMemory     uint64 // since the process began
+	database       int64  // at the end
 }
 
-// A column's value is NaN where it does not apply.
+// A column's value is NaN or infinite where it does not apply.
 var columns = []struct {
 	title string
 	value func(result) float64
@@ -31,6 +31,7 @@ var columns = []struct {
 	{"Events/s", func(r result) float64 { return float64(r.events) / r.elapsed.Seconds() }},
 	{"Deliveries/s", func(r result) float64 { return float64(r.deliveries) / r.elapsed.Seconds() }},
 	{"CPU µs/event", func(r result) float64 { return r.cpuSeconds * 1e6 / float64(r.events) }},
+	{"CPU µs/request", func(r result) float64 { return r.cpuSeconds * 1e6 / float64(r.requests) }},
 	{"p50 ms", func(r result) float64 { return r.delay(50) }},
 	{"p99 ms", func(r result) float64 { return r.delay(99) }},
 	{"Memory MiB", func(r result) float64 { return float64(r.peakMemory) / (1 << 20) }},
@@ -48,7 +49,7 @@ func (r result) delay(percentile int) float64 {
 }
 
 func printHeader(out io.Writer) {
-	titles, rule := fmt.Sprintf("| %-16s | Program |", "Scenario"), "|------------------|---------|"
+	titles, rule := fmt.Sprintf("| %-17s | Program |", "Scenario"), "|-------------------|---------|"
 	for _, c := range columns {
 		titles += fmt.Sprintf(" %7s |", c.title)
 		rule += strings.Repeat("-", width(c.title)+1) + ":|"
@@ -58,7 +59,7 @@ func printHeader(out io.Writer) {
 
 // printRow gives each column's median.
 func printRow(out io.Writer, scenario, program string, results []result) {
-	fmt.Fprintf(out, "| %-16s | %-7s |", scenario, program)
+	fmt.Fprintf(out, "| %-17s | %-7s |", scenario, program)
 	for _, c := range columns {
 		values := make([]float64, len(results))
 		for i, r := range results {
@@ -74,7 +75,7 @@ func width(title string) int { return max(len([]rune(title)), 7) }
 
 func format(value float64) string {
 	switch {
-	case math.IsNaN(value):
+	case math.IsNaN(value), math.IsInf(value, 0):
 		return ""
 	case value < 10:
 		return strconv.FormatFloat(value, 'f', 1, 64)
