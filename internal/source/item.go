@@ -12,11 +12,12 @@ import (
 	"github.com/hookd/hookd/verify"
 )
 
-// An item is a frame, a Jetstream row or a gap, on its way from the inbox to the engine.
+// An item is a frame, a Jetstream row, a gap or a labeler's frame, on its way from the inbox to the engine.
 type item struct {
 	state.WaitingEvent // Number is 0 unless the item has waited on disk.
 	gap                *subscribe.Gap
 	startsStream       bool // The reader has joined the live end here.
+	labelFrame         *labelFrame
 
 	wanted bool    // It is a commit that may match a filter.
 	lookup *lookup // This is the look-up that it waited for, if it did.

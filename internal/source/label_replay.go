@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,14 +13,13 @@ import (
 
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/subscribe"
-	"github.com/hookd/hookd/verify"
 )
 
-const (
-	// guestReplayRate is how many past labels a second are read for a guest.
-	guestReplayRate = 2000
-	replayChunk     = 500
-)
+// guestReplayRate is how many past labels a second are read for a guest.
+const guestReplayRate = 2000
+
+// replayChunkWait is how long past labels wait for others to be verified with.
+const replayChunkWait = 100 * time.Millisecond
 
 // A Replay reads a labeler's past labels, on a connection of its own.
 //
@@ -38,11 +38,6 @@ type PastLabels struct {
 	Events     []*event.Event
 	Unverified int   // This many others had a signature that failed.
 	Seq        int64 // The replay can go on after this.
-}
-
-type pastFrame struct {
-	seq    int64
-	labels [][]byte
 }
 
 // Connected reports whether a labeler's live stream is being read, and how far it has been.
@@ -65,7 +60,7 @@ func (l *Labelers) Replay(ctx context.Context, replay Replay, visit func(PastLab
 		return false, errNoLabeler
 	}
 	goal, _ := l.Connected(replay.Labeler)
-	frames := make(chan pastFrame, 8)
+	frames := make(chan *labelFrame, 8)
 	ctx, cancel := context.WithCancel(ctx)
 	stream := l.replayStream(ctx, id.Labeler, replay, frames)
 	var running sync.WaitGroup
@@ -76,8 +71,8 @@ func (l *Labelers) Replay(ctx context.Context, replay Replay, visit func(PastLab
 		_ = stream.Run(ctx) // Its status says why it is not connected.
 	})
 
-	chunk, sentThrough := PastLabels{Seq: replay.After}, replay.After
-	tick := time.NewTicker(100 * time.Millisecond)
+	chunk, sentThrough := labelFrame{seq: replay.After}, replay.After
+	tick := time.NewTicker(replayChunkWait)
 	defer tick.Stop()
 	for silentSince := time.Now(); goal == 0 || sentThrough < goal; {
 		select {
@@ -85,21 +80,23 @@ func (l *Labelers) Replay(ctx context.Context, replay Replay, visit func(PastLab
 			if !open {
 				return false, errors.Join(ctx.Err(), errNoLabeler)
 			}
-			for _, raw := range f.labels {
-				if err := l.addPastLabel(ctx, &chunk, replay.Labeler, raw); err != nil {
-					return false, err
-				}
-			}
-			if chunk.Seq, silentSince = f.seq, time.Now(); len(chunk.Events) < replayChunk && (goal == 0 || f.seq < goal) {
+			chunk.join(f)
+			silentSince = time.Now()
+			if chunk.bytes < labelBatchBytes && (goal == 0 || f.seq < goal) {
 				continue
 			}
 		case <-tick.C:
 		}
-		if chunk.Seq != sentThrough {
-			if err := visit(chunk); err != nil {
+		if chunk.seq != sentThrough {
+			past, err := l.verifyPast(ctx, replay.Labeler, chunk.labels)
+			if past.Seq = chunk.seq; err == nil {
+				err = visit(past)
+			}
+			if err != nil {
 				return false, err
 			}
-			chunk, sentThrough, silentSince = PastLabels{Seq: chunk.Seq}, chunk.Seq, time.Now()
+			chunk, sentThrough, silentSince = labelFrame{seq: chunk.seq}, chunk.seq, time.Now()
+			tick.Reset(replayChunkWait) // A tick from meanwhile would cut the next chunk short.
 		}
 		switch status := stream.Status(); {
 		case status.LastError != "" && len(frames) == 0:
@@ -113,19 +110,19 @@ func (l *Labelers) Replay(ctx context.Context, replay Replay, visit func(PastLab
 	return true, nil
 }
 
-func (l *Labelers) replayStream(ctx context.Context, endpoint string, replay Replay, frames chan<- pastFrame) *subscribe.Stream {
+func (l *Labelers) replayStream(ctx context.Context, endpoint string, replay Replay, frames chan<- *labelFrame) *subscribe.Stream {
 	limiter := rate.NewLimiter(guestReplayRate, guestReplayRate)
 	return &subscribe.Stream{
 		URL: endpoint, Labels: true, Client: l.client,
 		From: subscribe.Position{Seq: replay.After, Time: time.Time{}.Add(1)}, // The zero time would mean the live end.
 		OnFrame: func(f *subscribe.Frame) error {
-			past := pastFrame{seq: f.Seq}
+			past := &labelFrame{seq: f.Seq}
 			for _, raw := range f.Labels {
 				if replay.Guest {
 					_ = limiter.Wait(ctx)
 				}
 				if bytes.Contains(raw, []byte(replay.Value)) {
-					past.labels = append(past.labels, bytes.Clone(raw))
+					past.add(raw)
 				}
 			}
 			select {
@@ -138,28 +135,27 @@ func (l *Labelers) replayStream(ctx context.Context, endpoint string, replay Rep
 	}
 }
 
-func (l *Labelers) addPastLabel(ctx context.Context, chunk *PastLabels, labeler string, raw []byte) error {
+// verifyPast asks the directory for a newer key if any signature fails.
+func (l *Labelers) verifyPast(ctx context.Context, labeler string, labels []*signedLabel) (past PastLabels, err error) {
 	id, err := l.Resolver.Resolve(ctx, labeler, true)
 	if err != nil {
-		return err
+		return past, err
 	}
-	label, err := verify.CheckLabel(raw, labeler, id.LabelKey)
-	if errors.Is(err, verify.ErrSignature) {
+	verifyLabels(labels, labeler, id.LabelKey)
+	if failed := slices.DeleteFunc(slices.Clone(labels), func(s *signedLabel) bool { return !s.badSignature() }); len(failed) > 0 {
 		if id, err = l.Resolver.RefreshIfDue(ctx, labeler); err != nil {
-			return err
+			return past, err
 		}
-		label, err = verify.CheckLabel(raw, labeler, id.LabelKey)
+		verifyLabels(failed, labeler, id.LabelKey)
 	}
-	if errors.Is(err, verify.ErrSignature) {
-		chunk.Unverified++
+	for _, signed := range labels {
+		if signed.badSignature() {
+			past.Unverified++
+		}
+		if e := l.eventOrReject(signed); e != nil {
+			e.Live = false
+			past.Events = append(past.Events, e)
+		}
 	}
-	if rejection, ok := errors.AsType[verify.Rejection](err); ok {
-		l.Reject(string(rejection))
-	} else if e, err := labelEvent(label); err != nil {
-		l.Reject(rejectLabelURI)
-	} else {
-		e.Live = false
-		chunk.Events = append(chunk.Events, e)
-	}
-	return nil
+	return past, nil
 }

@@ -25,7 +25,7 @@ var (
 	errNoLabeler    = errors.New("its DID document has no labeler service and #atproto_label key")
 )
 
-// A labelReader reads one labeler's stream. It has a goroutine to itself, so waiting for its key delays nothing else.
+// A labelReader reads one labeler's stream. It has goroutines of its own, so waiting for its key delays nothing else.
 type labelReader struct {
 	*Labelers
 	did       string
@@ -107,14 +107,25 @@ func (r *labelReader) read(ctx context.Context, endpoint string) error {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
+	inbox := newInbox(from, labelBatchBytes)
+	context.AfterFunc(ctx, inbox.close)
+	applyInTurn := func(b *engine.Batch) error {
+		if err := r.applyInbox(ctx, inbox); err != nil {
+			return err
+		}
+		return r.apply(ctx, b)
+	}
 	stream := &subscribe.Stream{
 		URL: endpoint, Labels: true, Client: r.client, From: from, Log: r.Log.With("labeler", r.did), OnReject: r.Reject,
-		OnFrame: func(f *subscribe.Frame) error { return r.readFrame(ctx, f) },
+		OnFrame: func(f *subscribe.Frame) error {
+			r.readFrame(ctx, f, inbox)
+			return nil
+		},
 		OnListen: func(at subscribe.Position) error {
-			return r.apply(ctx, &engine.Batch{Position: at, StartsStream: true})
+			return applyInTurn(&engine.Batch{Position: at, StartsStream: true})
 		},
 		OnGap: func(gap subscribe.Gap) error {
-			return r.apply(ctx, &engine.Batch{Inputs: []engine.Input{{Gap: &engine.Gap{Gap: gap, Labeler: r.did}}}})
+			return applyInTurn(&engine.Batch{Inputs: []engine.Input{{Gap: &engine.Gap{Gap: gap, Labeler: r.did}}}})
 		},
 	}
 	r.mu.Lock()
@@ -123,6 +134,7 @@ func (r *labelReader) read(ctx context.Context, endpoint string) error {
 
 	r.check = labelCheck{} // The labels that failed on the last connection lie after the cursor.
 	var watcher sync.WaitGroup
+	watcher.Go(func() { cancel(r.applyBatches(ctx, inbox)) })
 	watcher.Go(func() { cancel(r.retryLabels(ctx)) })
 	watcher.Go(func() {
 		for backoff.Sleep(ctx, 30*time.Second) == nil {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/match"
+	"github.com/hookd/hookd/subscribe"
 )
 
 // startLabeler returns a labeler, and a function that hands its reader a frame with one label.
@@ -22,14 +24,28 @@ func (w *world) startLabeler() (*simnet.Labeler, func(simnet.Label)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = reader.retryLabels(ctx) })
+	inbox := newInbox(subscribe.Position{}, labelBatchBytes)
+	running.Go(func() { _ = reader.applyBatches(ctx, inbox) })
 	w.Cleanup(func() { cancel(); running.Wait() })
 	return mod, func(label simnet.Label) {
 		label.URI = mod.DID
 		frame := simnet.Frame{Type: "#labels", Body: map[string]any{"labels": []cbor.RawMessage{mod.Sign(label)}}}
-		if err := reader.readFrame(ctx, w.parse(frame)); err != nil {
-			w.Fatal(err)
-		}
+		reader.readFrame(ctx, w.parse(frame), inbox)
 	}
+}
+
+func TestABurstOfLabelsIsQueuedInOrderByFewCommits(t *testing.T) {
+	inWorld(t, func(w *world) {
+		_, send := w.startLabeler()
+		var want []string
+		for i := range 200 {
+			label := simnet.Label{Val: strconv.Itoa(i), WrongKey: i == 100}
+			send(label)
+			want = append(want, label.Val)
+		}
+		want[100] = "unverified"
+		w.want(batchEvery, want...)
+	})
 }
 
 func TestLabelsWaitForADirectoryThatLags(t *testing.T) {
@@ -56,7 +72,7 @@ func TestAForgedLabelHoldsBackNoHonestOneAndIsGivenUpInTime(t *testing.T) {
 		_, send := w.startLabeler()
 		send(simnet.Label{Val: "forged", WrongKey: true})
 		send(simnet.Label{Val: "honest"})
-		w.want(0, "unverified", "honest")
+		w.want(batchEvery, "unverified", "honest")
 		send(simnet.Label{Val: "forged", WrongKey: true})
 		w.want(6*time.Minute, "unverified")
 		if lookups := w.directory.requestCount(); lookups > 20 {

@@ -29,19 +29,26 @@ func (r *Repos) findKeys(items []*item) {
 
 // verifyInParallel verifies the items that have a key.
 func (r *Repos) verifyInParallel(items []*item) {
+	inParallel(len(r.verifiers), items, func(core int, it *item) {
+		if it.identity != nil {
+			it.verify(&r.verifiers[core])
+		}
+	})
+}
+
+// inParallel calls do for each item, on up to a number of cores. Calls with the same core do not overlap.
+func inParallel[T any](cores int, items []T, do func(core int, item T)) {
 	var next atomic.Int64
-	work := func(v *verify.Verifier) {
+	work := func(core int) {
 		for i := int(next.Add(1)) - 1; i < len(items); i = int(next.Add(1)) - 1 {
-			if it := items[i]; it.identity != nil {
-				it.verify(v)
-			}
+			do(core, items[i])
 		}
 	}
 	var others sync.WaitGroup
-	for i := 1; i < len(r.verifiers) && len(items) >= parallelFrom; i++ {
-		others.Go(func() { work(&r.verifiers[i]) })
+	for core := 1; core < cores && len(items) >= parallelFrom; core++ {
+		others.Go(func() { work(core) })
 	}
-	work(&r.verifiers[0])
+	work(0)
 	others.Wait()
 }
 
