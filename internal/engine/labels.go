@@ -10,23 +10,6 @@ import (
 
 // A backfill with labels has one job for each labeler, which holds that labeler's live labels until its past ones are queued.
 
-// passOrHoldLabel reports whether a live label goes into a subscription's queue now.
-func (e *Engine) passOrHoldLabel(c *state.Change, s *subscription.Subscription, ev *event.Event) bool {
-	if !s.HasHadBackfill() {
-		return true
-	}
-	j := c.Job(state.Scope{Subscription: s.Number, DID: state.LabelsOf + ev.Label.Src})
-	switch {
-	case j.Phase == state.Passing:
-		return e.passUnlessCovered(c, s, ev)
-	case e.holdSpaceFull(c, s.Number, shareOf(j.Phase)):
-		e.reportOverflow(c, state.Scope{Subscription: s.Number})
-	default:
-		c.Hold(j.Scope, ev)
-	}
-	return false
-}
-
 // A LabelChunk is the next few of a labeler's past labels that match.
 type LabelChunk struct {
 	Labels     []Match

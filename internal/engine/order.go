@@ -14,7 +14,7 @@ import (
 // This file keeps live events in order with history. An event meets three checks in turn:
 //
 //  1. passOrHold: history from Jetstream holds the events of all accounts.
-//  2. passOrHoldAccount: a job that sends a whole repository holds the events of that account.
+//  2. passOrHoldAccount: a job that sends a whole repository holds the events of that account, and one for a labeler its labels.
 //  3. passUnlessCovered: an event that history has already brought is dropped.
 //
 // A held event carries on from the next check when it is released.
@@ -37,7 +37,7 @@ const (
 // passOrHold reports whether a live event goes into a subscription's queue now.
 func (e *Engine) passOrHold(c *state.Change, s *subscription.Subscription, ev *event.Event) bool {
 	if ev.Kind == event.KindLabel {
-		return e.passOrHoldLabel(c, s, ev)
+		return !s.HasHadBackfill() || e.passOrHoldAccount(c, s, ev)
 	}
 	if jobs, _ := e.db.JobsSize(); !s.HasHadBackfill() && jobs == 0 && !e.registry.Index.Named(ev.DID) {
 		return true
@@ -68,12 +68,14 @@ func (e *Engine) passOrHoldAccount(c *state.Change, s *subscription.Subscription
 	switch {
 	case j.Phase == state.Passing:
 		return e.passUnlessCovered(c, s, ev)
-	case e.holdSpaceFull(c, s.Number, shareOf(j.Phase)):
+	case !e.holdSpaceFull(c, s.Number, shareOf(j.Phase)):
+		c.Hold(j.Scope, ev)
+	case ev.Kind == event.KindLabel: // No resync can make up for it.
+		e.reportOverflow(c, state.Scope{Subscription: s.Number})
+	default:
 		j.Overflowed = true
 		c.SetJob(j)
 		e.reportOverflow(c, j.Scope)
-	default:
-		c.Hold(j.Scope, ev)
 	}
 	return false
 }
@@ -86,6 +88,9 @@ func shareOf(p state.Phase) int64 {
 }
 
 func scopeOf(s *subscription.Subscription, ev *event.Event) state.Scope {
+	if ev.Kind == event.KindLabel {
+		return state.Scope{Subscription: s.Number, DID: state.LabelsOf + ev.Label.Src}
+	}
 	return state.Scope{Subscription: s.Number, DID: string(ev.DID)}
 }
 
