@@ -15,8 +15,8 @@ import (
 // The accounts in dids get theirs at once. A set may have a million members, so it gets a plan, and its members get
 // their jobs a few at a time, in order of DID. A member whose live event comes before its turn gets its job then.
 
-// membersPerStep is how many members PlanMembers gives jobs to.
-const membersPerStep = 500
+// MembersPerStep is how many members PlanMembers gives jobs to.
+const MembersPerStep = 500
 
 // planHistory makes the jobs that a new or changed subscription needs, and cancels those that it no longer does.
 func (e *Engine) planHistory(c *state.Change, before, after *subscription.Subscription) {
@@ -197,7 +197,7 @@ func (e *Engine) PlanMembers(number uint64) (planned bool, err error) {
 		if s == nil || len(p.Plans) == 0 || !e.SetsReady(s) {
 			return
 		}
-		members := c.Members(p.Plans[0].Set, p.Plans[0].After, membersPerStep)
+		members := c.Members(p.Plans[0].Set, p.Plans[0].After, MembersPerStep)
 		for _, did := range members {
 			if plans := e.plansAwaiting(c, s, p, did); plans != nil {
 				e.planMember(c, s, did, wasLive(plans), nil)
@@ -205,7 +205,7 @@ func (e *Engine) PlanMembers(number uint64) (planned bool, err error) {
 			p.Plans[0].After = did
 			p.Plans[0].Done++
 		}
-		if len(members) < membersPerStep {
+		if len(members) < MembersPerStep {
 			p.Plans = p.Plans[1:]
 		}
 		c.SetProgress(number, p)

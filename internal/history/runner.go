@@ -17,9 +17,6 @@ import (
 // maxWorkers is how many accounts of one subscription are downloaded at once.
 const maxWorkers = 8
 
-// maxPlanned is how many accounts may await their first history before no more members of sets are given jobs.
-const maxPlanned = 500
-
 var errReceiverStalled = errors.New("the receiver is taking nothing")
 
 // A runner does one subscription's work, and ends when there is none left.
@@ -101,9 +98,9 @@ func (r *runner) workUntilDone(ctx context.Context, workers *errgroup.Group) (re
 		waitsForSets := s != nil && s.Backfill != nil && !r.Engine.SetsReady(s)
 		paused := waitsForSets || s != nil && !s.Delivering()
 		scan, err := r.startDueJobs(ctx, workers, paused)
-		if err == nil && !paused && scan.holding < maxPlanned {
+		if err == nil && !paused {
 			var planned bool
-			if planned, err = r.Engine.PlanMembers(r.number); planned && err == nil {
+			if planned, err = r.planMembers(ctx, scan); planned && err == nil {
 				continue
 			}
 		}
@@ -120,6 +117,21 @@ func (r *runner) workUntilDone(ctx context.Context, workers *errgroup.Group) (re
 		r.sleep(ctx, scan.nextDue)
 	}
 	return false, nil
+}
+
+// planMembers gives jobs to more members of sets, unless enough accounts await their history already.
+//
+// The jobs of failed accounts stay, and every scan passes over them. So at least as many new ones are made between
+// two scans, or else a large set would take quadratic time.
+func (r *runner) planMembers(ctx context.Context, scan jobScan) (planned bool, err error) {
+	enough := max(engine.MembersPerStep, scan.stored-scan.holding)
+	for awaiting := scan.holding; awaiting < enough && ctx.Err() == nil; awaiting += engine.MembersPerStep {
+		if more, err := r.Engine.PlanMembers(r.number); !more || err != nil {
+			return planned, err
+		}
+		planned = true
+	}
+	return planned, nil
 }
 
 // retire removes the runner, unless there may be new work.
@@ -168,7 +180,8 @@ func (r *runner) releaseAccounts(ctx context.Context) error {
 
 // A jobScan is what one pass over a subscription's jobs found.
 type jobScan struct {
-	unfinished int
+	stored     int
+	unfinished int       // This many of them have work left.
 	holding    int       // This many of them hold live events.
 	nextDue    time.Time // This is zero if none is waiting for a time.
 }
@@ -179,6 +192,7 @@ func (r *runner) startDueJobs(ctx context.Context, workers *errgroup.Group, paus
 		var due bool
 		err = r.DB.VisitJobs(at, func(j *state.Job) bool {
 			at = j.Scope
+			scan.stored++
 			if j.Task == state.NoTask && j.Phase == state.Passing {
 				return true
 			}

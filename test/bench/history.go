@@ -10,7 +10,10 @@ import (
 )
 
 // A repositories load is the backfill of some accounts, which share the records equally.
-type repositories struct{ accounts, records int }
+type repositories struct {
+	accounts, records int
+	deleted           int // If this is not 0, the accounts are in a set, with this many others that do not exist.
+}
 
 func (repositories) network() simnet.Options { return simnet.Options{} }
 
@@ -21,7 +24,14 @@ func (r repositories) apply(ctx context.Context, m *measurement) error {
 		accounts[i] = m.network.NewAccount("")
 		accounts[i].Fill(each, func(n int) simnet.Op { return simnet.Post(fmt.Sprint("post number ", n)) })
 	}
-	return m.backfill(ctx, each*len(accounts), subscription{dids: didsOf(accounts...), source: wire.FromRepos})
+	s := subscription{dids: didsOf(accounts...), source: wire.FromRepos}
+	if r.deleted > 0 {
+		s.set = "set:" + ownSet
+		if err := m.makeSet(ctx, s.dids, len(accounts)+m.scaled(r.deleted)); err != nil {
+			return err
+		}
+	}
+	return m.backfill(ctx, each*len(accounts), s)
 }
 
 // An archive load is the backfill of all that Jetstream has.

@@ -59,6 +59,7 @@ var scenarios = []scenario{
 	{"list-1m", "download, verify and store a list of 1,000,000 items, which takes minutes", list{items: 1_000_000}, false},
 	{"backfill-repo", "verify and deliver a repository of 500,000 records", repositories{accounts: 1, records: 500_000}, true},
 	{"backfill-accounts", "the same for 5,000 repositories of 10 records", repositories{accounts: 5000, records: 50_000}, true},
+	{"backfill-set", "the same, in a set with 45,000 deleted accounts, which takes minutes", repositories{accounts: 5000, records: 50_000, deleted: 45_000}, false},
 	{"labels-past", "verify and deliver a labeler's 50,000 past labels", labels{count: 50_000, past: true}, false},
 	{"labels-behind", "catch up with as many on its live stream", labels{count: 50_000}, false},
 	{"backfill-archive", "deliver 1 GB of Jetstream's archive, which takes minutes", archive{bytes: 1e9}, false},
