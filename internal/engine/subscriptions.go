@@ -9,29 +9,53 @@ import (
 	"github.com/hookd/hookd/internal/subscription"
 )
 
+// ErrNameTaken refuses a subscription whose owner has another of the same name.
+var ErrNameTaken = errors.New("a subscription of that name exists")
+
 // Save stores a new or changed subscription, starts the history that it asks for, and puts it in the registry.
 // All that happens in one Change, so no event is routed in between. before is nil for a new subscription.
-// Calls of Save and Delete must not overlap.
+// Calls of Save, Create and Delete must not overlap.
 func (e *Engine) Save(before, after *subscription.Subscription) error {
 	var refusal error
-	after.HadBackfill = after.Backfill == nil && before != nil && before.HasHadBackfill()
-	err := e.db.Update(func(c *state.Change) {
-		names := after.SetNames()
-		if refusal = e.checkOwnSets(names); refusal == nil {
-			refusal = c.PutSubscription(after)
-		}
-		if refusal != nil {
-			return
-		}
-		e.useSets(c, Owner{after.Owner, after.Guest}, slices.DeleteFunc(names, func(n sets.Name) bool { return e.registry.Sets.ByName(n) != nil }))
-		e.forgetTreesOfNewlyNamed(c, after)
-		e.registry.Replace(before, after)
-		if before != nil || after.Backfill != nil {
-			e.planHistory(c, before, after)
-		}
-		e.dropIfUnused(c, before.SetIDs())
-	})
+	err := e.db.Update(func(c *state.Change) { refusal = e.save(c, before, after) })
 	return errors.Join(err, refusal)
+}
+
+// Create is Save for several new subscriptions in one Change. It returns an error or nil for each.
+func (e *Engine) Create(subs []*subscription.Subscription) []error {
+	errs := make([]error, len(subs))
+	err := e.db.Update(func(c *state.Change) {
+		for i, s := range subs {
+			errs[i] = e.save(c, nil, s)
+		}
+	})
+	for i := range errs {
+		errs[i] = errors.Join(err, errs[i])
+	}
+	return errs
+}
+
+// save writes nothing if it refuses.
+func (e *Engine) save(c *state.Change, before, after *subscription.Subscription) error {
+	if holder := e.registry.ByName(after.Owner, after.Name); holder != nil && holder.Number != after.Number {
+		return ErrNameTaken
+	}
+	names := after.SetNames()
+	if err := e.checkOwnSets(names); err != nil {
+		return err
+	}
+	after.HadBackfill = after.Backfill == nil && before != nil && before.HasHadBackfill()
+	if err := c.PutSubscription(after); err != nil {
+		return err
+	}
+	e.useSets(c, Owner{after.Owner, after.Guest}, slices.DeleteFunc(names, func(n sets.Name) bool { return e.registry.Sets.ByName(n) != nil }))
+	e.forgetTreesOfNewlyNamed(c, after)
+	e.registry.Replace(before, after)
+	if before != nil || after.Backfill != nil {
+		e.planHistory(c, before, after)
+	}
+	e.dropIfUnused(c, before.SetIDs())
+	return nil
 }
 
 // Delete removes a subscription and all that is queued for it.

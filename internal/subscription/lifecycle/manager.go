@@ -1,17 +1,14 @@
 // Package lifecycle creates, changes, shows and deletes subscriptions.
 //
 // A change goes to the engine, which stores it and puts it in the registry, and then to the dispatcher and the
-// sources. [Manager.save] and [Manager.Delete] make those calls, one after another.
+// sources. [Manager.storeGroup], [Manager.save] and [Manager.Delete] make those calls, one after another.
 package lifecycle
 
 import (
-	"cmp"
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	"maps"
 	"reflect"
-	"strings"
 	"sync"
 	"time"
 
@@ -25,7 +22,7 @@ import (
 
 // These errors are the caller's to correct.
 var (
-	ErrNameTaken = errors.New("a subscription of that name exists")
+	ErrNameTaken = engine.ErrNameTaken
 	ErrBadCursor = errors.New("the cursor is not one that this list gave")
 )
 
@@ -48,6 +45,9 @@ type Manager struct {
 	opts Options
 
 	changing sync.Mutex // It is held from reading a subscription until its change has reached every part.
+
+	groupMu sync.Mutex
+	group   *group // New subscriptions join this. It is nil if none is waiting.
 }
 
 // New starts delivering to the subscriptions that the engine has loaded.
@@ -59,21 +59,6 @@ func New(o Options) *Manager {
 		m.dispatch(s, o.DB.Queue(s.Number).Saved())
 	}
 	return m
-}
-
-// Create gives a subscription its id and stores it. It gets every matching event that is read from then on.
-func (m *Manager) Create(s subscription.Subscription) (*subscription.Subscription, error) {
-	s.ID, s.CreatedAt = "sub_"+strings.ToLower(rand.Text()[:20]), wire.Time(time.Now())
-	s.State = cmp.Or(s.State, wire.Active)
-	m.changing.Lock()
-	err := m.save(nil, &s)
-	m.changing.Unlock()
-	if err != nil {
-		return nil, err
-	}
-	m.opts.Log.Info("subscription created", "subscription", s.ID, "owner", s.Owner)
-	m.opts.Labelers.WaitUntilConnected(&s)
-	return &s, nil
 }
 
 // Update calls edit on a copy of a subscription and stores the result, unless edit fails.
@@ -107,29 +92,31 @@ func (m *Manager) update(id string, edit func(*subscription.Subscription) error)
 	return &after, nil
 }
 
-// save takes a new or changed subscription to every part. The caller holds m.changing.
+// save takes a changed subscription to every part. The caller holds m.changing.
 func (m *Manager) save(before, after *subscription.Subscription) error {
-	if holder := m.opts.Registry.ByName(after.Owner, after.Name); holder != nil && holder != before {
-		return ErrNameTaken
-	}
 	if err := compileIfChanged(before, after); err != nil {
 		return err
 	}
-	if after.State == wire.Done && (before == nil || !subscription.SameBackfill(before, after) || after.Set != before.Set) {
+	if after.State == wire.Done && (!subscription.SameBackfill(before, after) || after.Set != before.Set) {
 		after.State, after.StateReason = wire.Active, "" // A finished snapshot has more to send.
 	}
 	if err := m.opts.Engine.Save(before, after); err != nil {
 		return err
 	}
+	m.announce(before, after)
+	return nil
+}
+
+// announce tells the sources and the dispatcher of a subscription that has been stored. before is nil for a new one.
+func (m *Manager) announce(before, after *subscription.Subscription) {
 	m.opts.Repos.SubscriptionsChanged()
 	m.opts.Labelers.Update(before, after)
 	m.dispatch(after, nil)
-	return nil
 }
 
 // compileIfChanged keeps the compiled filters if the new ones differ only in their spelling.
 func compileIfChanged(before, after *subscription.Subscription) error {
-	unchanged := func() bool { return before != nil && reflect.DeepEqual(before.Filters, after.Filters) }
+	unchanged := func() bool { return reflect.DeepEqual(before.Filters, after.Filters) }
 	if unchanged() {
 		return nil
 	}

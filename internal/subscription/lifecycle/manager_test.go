@@ -2,7 +2,12 @@ package lifecycle
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/hookd/hookd/deliver"
@@ -54,6 +59,36 @@ func TestANameBelongsToOneOfAnOwnersSubscriptions(t *testing.T) {
 		t.Fatal(err)
 	}
 	must(m.Create(named("one", "bot")))
+}
+
+func TestCallsThatShareACommitEachGetTheirOwnAnswer(t *testing.T) {
+	const calls, names = maxGroup, 10
+	m := newManager(t)
+	var calling sync.WaitGroup
+	var created atomic.Int64
+	m.changing.Lock()
+	for i := range calls {
+		calling.Go(func() {
+			s, err := m.Create(named("one", fmt.Sprint("bot", i%names)))
+			if errors.Is(err, ErrNameTaken) {
+				return
+			}
+			created.Add(1)
+			if err != nil || !slices.ContainsFunc(must(m.opts.DB.Subscriptions()), func(stored *subscription.Subscription) bool { return stored.ID == s.ID }) {
+				t.Errorf("call %d returned %v, and its subscription is not stored", i, err)
+			}
+		})
+	}
+	for joined := false; !joined; runtime.Gosched() {
+		m.groupMu.Lock()
+		joined = m.group != nil && len(m.group.subs) == calls
+		m.groupMu.Unlock()
+	}
+	m.changing.Unlock()
+	calling.Wait()
+	if created.Load() != names || m.opts.Registry.Len() != names {
+		t.Errorf("%d calls succeeded and made %d subscriptions, for %d names", created.Load(), m.opts.Registry.Len(), names)
+	}
 }
 
 func TestARefusedChangeChangesNothing(t *testing.T) {
