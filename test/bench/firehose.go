@@ -24,7 +24,8 @@ type firehose struct {
 	answer            time.Duration                          // how long the receiver takes
 	profiles          bool                                   // whether accounts have a handle and a profile, which every delivery must then hold
 
-	besideBare bool // whether the bare sender then makes the same requests
+	disk       string // --max-disk; empty is the default
+	besideBare bool   // whether the bare sender then makes the same requests
 
 	// If members is not 0, the one subscription names its accounts through a set, which silent accounts fill to that size.
 	members int
@@ -34,6 +35,8 @@ type firehose struct {
 	// frames are small. In any other, they are the real network's 5 KB.
 	signedAsSent bool
 }
+
+func (f firehose) maxDisk() string { return f.disk }
 
 func (f firehose) network() simnet.Options {
 	if f.signedAsSent {

@@ -36,7 +36,7 @@ type measurement struct {
 
 func runOnce(ctx context.Context, l load, p program, scale float64, r *result) (err error) {
 	m := &measurement{result: r, program: p, scale: scale, receiver: newReceiver()}
-	if large, ok := l.(interface{ maxDisk() string }); ok {
+	if large, ok := l.(interface{ maxDisk() string }); ok && large.maxDisk() != "" {
 		m.flags = []string{"--max-disk", large.maxDisk()}
 	}
 	if m.dir, err = os.MkdirTemp("", "hookd-bench-"); err != nil {
@@ -85,7 +85,7 @@ func (m *measurement) awaitReaders(ctx context.Context, count int) error {
 	return nil
 }
 
-// restart kills the program and starts it on the same data. The setup is then the time until it reads the relay again.
+// restart kills the program and starts it on the same data. It is ready when it reads the relay again.
 func (m *measurement) restart(ctx context.Context) error {
 	m.process.stop()
 	if err := m.awaitReaders(ctx, 0); err != nil {
@@ -97,7 +97,7 @@ func (m *measurement) restart(ctx context.Context) error {
 		return err
 	}
 	m.process, err = next, m.awaitReaders(ctx, 1)
-	m.setup = time.Since(began)
+	m.ready = time.Since(began)
 	return err
 }
 

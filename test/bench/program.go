@@ -18,7 +18,7 @@ import (
 const (
 	adminToken    = "a-token-for-the-benchmark-only"
 	jetstreamKey  = "a-key-for-the-benchmark-only"
-	parallelCalls = 32 // requests at once
+	parallelCalls = 64 // requests at once
 )
 
 // A program turns the firehose into webhooks.

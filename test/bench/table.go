@@ -16,6 +16,7 @@ type result struct {
 	tally
 	events         int
 	setup, elapsed time.Duration
+	ready          time.Duration // after a kill; 0 if there was none
 	cpuSeconds     float64
 	written        uint64 // bytes, like the two below
 	peakMemory     uint64 // since the process began
@@ -38,6 +39,14 @@ var columns = []struct {
 	{"Written KiB/event", func(r result) float64 { return float64(r.written) / (1 << 10) / float64(r.events) }},
 	{"Database MiB", func(r result) float64 { return float64(r.database) / (1 << 20) }},
 	{"Subscribing s", func(r result) float64 { return r.setup.Seconds() }},
+	{"Ready s", result.readySeconds},
+}
+
+func (r result) readySeconds() float64 {
+	if r.ready == 0 {
+		return math.NaN()
+	}
+	return r.ready.Seconds()
 }
 
 func (r result) delay(percentile int) float64 {
