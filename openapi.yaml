@@ -143,11 +143,24 @@ paths:
       operationId: replay
       tags: [subscriptions]
       summary: Send kept events again
+      description: >-
+        Each is sent once. Those that were dead letters no longer are.
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Replay"}}}
       responses:
         "200": {$ref: "#/components/responses/Requeued"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/purge:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: purge
+      tags: [subscriptions]
+      summary: Drop the backlog
+      description: >-
+        The events that wait to be sent are replaced by a `gap` with the reason `purged`. Delivered events and dead letters stay.
+      responses:
+        "200": {$ref: "#/components/responses/Purged"}
         default: {$ref: "#/components/responses/Error"}
   /v1/subscriptions/{id}/events:
     parameters: [{$ref: "#/components/parameters/Id"}]
@@ -156,8 +169,8 @@ paths:
       tags: [subscriptions]
       summary: List kept events
       description: >-
-        Newest first.
-      parameters: [{$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+        Newest first, each with its `status`.
+      parameters: [{$ref: "#/components/parameters/EventIds"}, {$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
       responses:
         "200": {$ref: "#/components/responses/EventList"}
         default: {$ref: "#/components/responses/Error"}
@@ -567,12 +580,23 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Requeued"}
         default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.purge:
+    post:
+      operationId: dev.hookd.purge
+      tags: [xrpc]
+      summary: Drop the backlog
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcId"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Purged"}
+        default: {$ref: "#/components/responses/Error"}
   /xrpc/dev.hookd.listEvents:
     get:
       operationId: dev.hookd.listEvents
       tags: [xrpc]
       summary: List kept events
-      parameters: [{$ref: "#/components/parameters/QueryId"}, {$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
+      parameters: [{$ref: "#/components/parameters/QueryId"}, {$ref: "#/components/parameters/EventIds"}, {$ref: "#/components/parameters/Limit"}, {$ref: "#/components/parameters/Cursor"}]
       responses:
         "200": {$ref: "#/components/responses/EventList"}
         default: {$ref: "#/components/responses/Error"}
@@ -727,6 +751,7 @@ components:
     Search: {name: q, in: query, schema: {type: string}, description: "Text to find in the name, URL or id, ignoring case."}
     State: {name: state, in: query, schema: {type: string, enum: [active, paused, disabled, unconfirmed, done, failing]}, description: "`failing` is disabled, or the last request for its events failed."}
     Sort: {name: sort, in: query, schema: {type: string, enum: [created, -created, name, -name, queued, -queued, lastMatch, -lastMatch]}, description: "Least first, or with `-` most first."}
+    EventIds: {name: ids, in: query, schema: {type: string}, description: "Up to 500 event ids, with commas between. They are looked for among the events of the listed attempts, and the newest 10,000."}
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}, description: "A page may hold fewer. Only a page without `cursor` is the last."}
     Cursor: {name: cursor, in: query, schema: {type: string}, description: From the previous page.}
 
@@ -780,6 +805,9 @@ components:
     Requeued:
       description: How many events were queued.
       content: {application/json: {schema: {$ref: "#/components/schemas/Requeued"}}}
+    Purged:
+      description: How many events were dropped.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}
     EventList:
       description: A page of events.
       content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}}
@@ -1158,7 +1186,7 @@ components:
         stats: {$ref: "#/components/schemas/Stats"}
         etag: {type: string, description: "For `If-Match`, quotes included. It changes with the settings and the state, and not with `stats`."}
         oldSecretUntil: {type: string, format: date-time, description: Present while the secret before the last rotation signs too. Another rotation ends that.}
-        handles: {type: object, additionalProperties: {type: string}, description: "Verified handles by DID, for display: those of the owner and of up to 100 accounts in the filters, as far as they are known."}
+        handles: {$ref: "#/components/schemas/Handles"}
         warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
     Stats:
       type: object
@@ -1240,12 +1268,14 @@ components:
       type: object
       required: [events]
       properties:
+        handles: {$ref: "#/components/schemas/Handles"}
         events: {type: array, items: {$ref: "#/components/schemas/Event"}}
         cursor: {type: string}
     DeadLetterList:
       type: object
       required: [deadLetters]
       properties:
+        handles: {$ref: "#/components/schemas/Handles"}
         deadLetters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
         cursor: {type: string}
     DeadLetter:
@@ -1259,6 +1289,15 @@ components:
       required: [queued]
       properties:
         queued: {$ref: "#/components/schemas/Count"}
+    Purged:
+      type: object
+      required: [dropped]
+      properties:
+        dropped: {$ref: "#/components/schemas/Count"}
+    Handles:
+      type: object
+      additionalProperties: {type: string}
+      description: Verified handles by DID, for display, of up to 100 of the accounts in the answer. One that is not known yet may be in a later answer.
     Set:
       type: object
       required: [name, count, subscriptions, createdAt]
@@ -1278,6 +1317,7 @@ components:
       required: [members]
       properties:
         members: {type: array, items: {type: string}, description: DIDs.}
+        handles: {$ref: "#/components/schemas/Handles"}
         cursor: {type: string}
     Key:
       type: object
@@ -1466,6 +1506,7 @@ components:
         did: {type: string, description: "The account, or for a label the labelled one. A gap has it if it is about one account."}
         time: {type: string, description: The upstream's.}
         context: {$ref: "#/components/schemas/Context"}
+        status: {type: string, enum: [queued, delivered, dead], description: "Only in the list of kept events, and never in a webhook."}
         live: {type: boolean, description: False for history and repairs.}
         proof:
           type: string
@@ -1543,7 +1584,7 @@ components:
       description: Something may be missing. Sent whatever the filters say.
       required: [reason, to]
       properties:
-        reason: {type: string, enum: [expired, upstream, chain, unverified, damaged, loading]}
+        reason: {type: string, enum: [expired, upstream, chain, unverified, damaged, loading, purged]}
         from: {type: string}
         to: {type: string}
         dropped: {$ref: "#/components/schemas/Count"}

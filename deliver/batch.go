@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"math"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 )
@@ -256,7 +257,7 @@ func (b *batch) eventBytes() (size int) {
 
 // add counts a message in. withBody must follow the last.
 func (b *batch) add(m Message) {
-	p := part{position: m.Position, account: m.Account, size: len(m.Body)}
+	p := part{id: idOf(m.Body), position: m.Position, account: m.Account, size: len(m.Body)}
 	if b.scattered || b.target.Format != nil {
 		p.checksum = crc32.ChecksumIEEE(m.Body)
 	}
@@ -280,4 +281,26 @@ func (b batch) withBody(last Message, events []byte) *batch {
 	b.body = envelope(b.target, typeEvents, last.At, "", events)
 	b.id, b.size = webhookID(b.generation, b.body), len(b.body)
 	return &b
+}
+
+// idOf returns "" unless the event's first field is a short "id".
+func idOf(event []byte) string {
+	const maxIDBytes = 64
+	rest, found := bytes.CutPrefix(event, []byte(`{"id":"`))
+	if end := bytes.IndexByte(rest[:min(len(rest), maxIDBytes)], '"'); found && end > 0 {
+		return string(rest[:end])
+	}
+	return ""
+}
+
+// withEvents returns a with the ids and the end of some parts.
+func (a Attempt) withEvents(parts []part) Attempt {
+	ids := make([]string, 0, len(parts))
+	for _, p := range parts {
+		if a.End = p.position + 1; p.id != "" {
+			ids = append(ids, p.id)
+		}
+	}
+	a.EventIDs = strings.Join(ids, " ")
+	return a
 }

@@ -86,6 +86,10 @@ type Attempt struct {
 	Status    int // 0 when no answer came
 	Error     string
 	Response  string // at most 4 KiB
+
+	// EventIDs has the id of each of its messages whose JSON begins with an "id", with spaces between them.
+	EventIDs string
+	End      uint64 // the position after its last message; 0 if it has none
 }
 
 // A Target says where and how a subscription's messages are sent.

@@ -195,7 +195,7 @@ func (d *Dispatcher) Retry(id string) {
 	})
 }
 
-// Rewind calls move, which must move the queue back. A request that is in flight meanwhile
+// Rewind calls move, which must move the queue back or replace its messages. A request that is in flight meanwhile
 // acknowledges nothing, and later batches get new webhook-ids. Rewind waits for any running call to
 // the queue other than Log and Disable, so the caller must hold no lock that those calls need.
 func (d *Dispatcher) Rewind(id string, move func()) {

@@ -155,7 +155,7 @@ func (b *batch) take(r Rendered) {
 func (s *sender) finishUnsent(b *batch, err error) {
 	delivered, changesState := b.events, s.End != 0 || s.search != nil || len(s.FailedBatches) > 0
 	if err != nil {
-		a := Attempt{Type: typeEvents, Time: time.Now(), Events: 1, Error: s.d.describe(err, b.target)}
+		a := Attempt{Type: typeEvents, Time: time.Now(), Events: 1, Error: s.d.describe(err, b.target)}.withEvents(b.parts[b.events-1:])
 		s.queue.Log(a)
 		s.bury(b, a)
 		delivered, changesState = delivered-1, changesState || b.scattered

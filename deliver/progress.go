@@ -90,6 +90,17 @@ func (s *sender) restore(state []byte) {
 	}
 }
 
+// FinishedEarly reads what was given to Queue.Save, and returns the positions of the messages that are finished
+// and are still queued only because older ones are not.
+func FinishedEarly(saved []byte) (positions []uint64) {
+	var state savedState
+	_ = json.Unmarshal(saved, &state) // If it is unreadable, the messages will be sent again.
+	for _, m := range state.Finished {
+		positions = append(positions, m.Position)
+	}
+	return positions
+}
+
 func (s *sender) save() {
 	s.d.mu.Lock()
 	saved := savedSender{&s.savedState, s.lastFailure}

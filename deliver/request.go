@@ -56,7 +56,7 @@ func (d *Dispatcher) prepare(b *batch) {
 func (d *Dispatcher) post(ctx context.Context, b *batch, grace time.Duration) answer {
 	ctx, cancel := context.WithTimeout(ctx, b.target.timeout())
 	defer cancel()
-	a := answer{Attempt: Attempt{WebhookID: b.id, Type: b.kind, Time: time.Now(), Events: b.events}}
+	a := answer{Attempt: Attempt{WebhookID: b.id, Type: b.kind, Time: time.Now(), Events: b.events}.withEvents(b.parts)}
 
 	trace := d.connections.begin()
 	resp, err := d.send(httptrace.WithClientTrace(ctx, &trace.ClientTrace), b)

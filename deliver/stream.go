@@ -15,6 +15,7 @@ var (
 
 // A part is one event of a body.
 type part struct {
+	id       string
 	position uint64
 	account  uint64
 	size     int

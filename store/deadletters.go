@@ -14,27 +14,31 @@ func (q *Queue) Bury(position uint64, attempt []byte) { q.AddDeadLetter(position
 type deadLetter struct {
 	Message
 	attempt []byte
-	gap     gap // what the message stands for, if it is a gap
+	gap     gap    // what the message stands for, if it is a gap
+	origin  uint64 // the message's position in the queue; 0 if an earlier release made the letter
 }
 
 // hasDetails is added to the size of the attempt when a letter's time and gap follow. Format 1 stored neither.
 const hasDetails = 1 << 32
 
+// causeBits is the part of a number that a gap's cause takes. The rest of it is the letter's origin.
+const causeBits = 4
+
 func (l *deadLetter) encode() []byte {
 	b := appendNumbers(nil, l.Account, l.Record, hasDetails+uint64(len(l.attempt)))
-	b = appendNumbers(b, uint64(l.At.UnixMilli()), l.gap.dropped, l.gap.from, l.gap.to, l.gap.cause)
+	b = appendNumbers(b, uint64(l.At.UnixMilli()), l.gap.dropped, l.gap.from, l.gap.to, l.origin<<causeBits|l.gap.cause)
 	return slices.Concat(b, l.attempt, l.Body)
 }
 
 // deadLetter returns a gap in the place of a damaged letter. It reports false if the transaction has failed,
-// or the letter has been redriven or dropped meanwhile.
+// or the letter has been redriven, replayed or dropped meanwhile.
 func (tx *Tx) deadLetter(q *Queue, position uint64) (l deadLetter, ok bool) {
 	key := NumberKey(q.id, position)
 	value := tx.getStamped(deadTable, key)
 	l.Position = position
 	if value == nil {
 		st := q.snapshot()
-		if position <= st.deadHead || st.flags&flagRemoved != 0 {
+		if position <= st.deadHead || position > st.deadTail || st.flags&flagRemoved != 0 {
 			return l, false
 		}
 		tx.reportDamage(deadTable, key)
@@ -49,6 +53,7 @@ func (tx *Tx) deadLetter(q *Queue, position uint64) (l deadLetter, ok bool) {
 	if size >= hasDetails {
 		size -= hasDetails
 		b = readNumbers(b, &at, &l.gap.dropped, &l.gap.from, &l.gap.to, &l.gap.cause)
+		l.origin, l.gap.cause = l.gap.cause>>causeBits, l.gap.cause&(1<<causeBits-1)
 	}
 	l.At, l.attempt, l.Body = time.UnixMilli(int64(at)), b[:size], b[size:]
 	return l, true
@@ -60,10 +65,13 @@ func (q *Queue) AddDeadLetter(position uint64, attempt []byte) {
 	var letter []byte
 	q.peek(position, func(m Message, g gap) bool {
 		if m.Position == position {
-			letter = (&deadLetter{m, attempt, g}).encode()
+			letter = (&deadLetter{m, attempt, g, position}).encode()
 		}
 		return false
 	})
+	if letter != nil {
+		q.s.view(func(tx *Tx) { tx.changeFate(q, position, fateOrdinary, fateDead) })
+	}
 	q.change(func() {
 		if letter == nil { // A gap has replaced the message, and is all that will account for it.
 			q.keepInHeadGapLocked(position)
@@ -97,6 +105,7 @@ func (tx *Tx) Redrive(q *Queue, limit uint64) (count uint64) {
 		if !ok {
 			break
 		}
+		tx.changeFate(q, l.origin, fateDead, fateSkipped)
 		if l.gap.dropped == 0 || l.gap.cause == causeCaller {
 			tx.append(l.Message, l.gap, q.id)
 		} else {

@@ -17,12 +17,16 @@ const (
 	causeTrimmed = iota
 	causeDamaged
 	causeCaller // it was given to AppendGap, and has a body of its own
+	causePurged
 )
 
 func (s *Store) gapBody(g gap) []byte {
 	write := s.opts.Gap
-	if g.cause == causeDamaged {
+	switch g.cause {
+	case causeDamaged:
 		write = s.opts.DamagedGap
+	case causePurged:
+		write = s.opts.PurgedGap
 	}
 	return write(g.dropped, time.UnixMilli(int64(g.from)), time.UnixMilli(int64(g.to)))
 }

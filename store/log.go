@@ -22,12 +22,20 @@ type entry struct {
 	offset          uint64 // the queue's bytes before it
 	account, record uint64
 	gap
+	fate uint64
 }
+
+// These are the fates of an entry. The numbers are part of the file's format.
+const (
+	fateOrdinary = iota
+	fateDead     // it became a dead letter
+	fateSkipped  // it was redriven or purged, so readers pass over it; a later entry stands for it
+)
 
 func (e *entry) encode() []byte {
 	b := appendNumbers(make([]byte, 0, 48), e.event, e.at, e.offset, e.account, e.record)
-	if e.dropped != 0 {
-		b = appendNumbers(b, e.dropped, e.from, e.to, e.cause)
+	if e.dropped != 0 || e.fate != fateOrdinary {
+		b = appendNumbers(b, e.dropped, e.from, e.to, e.cause, e.fate)
 	}
 	return b
 }
@@ -35,7 +43,7 @@ func (e *entry) encode() []byte {
 // entry reports false if the entry is damaged or absent.
 func (tx *Tx) entry(q *Queue, position uint64) (e entry, ok bool) {
 	b := tx.Get(entryTable, NumberKey(q.id, position))
-	readNumbers(b, &e.event, &e.at, &e.offset, &e.account, &e.record, &e.dropped, &e.from, &e.to, &e.cause)
+	readNumbers(b, &e.event, &e.at, &e.offset, &e.account, &e.record, &e.dropped, &e.from, &e.to, &e.cause, &e.fate)
 	if e.dropped != 0 {
 		e.to = cmp.Or(e.to, e.at) // Format 1 did not store it.
 	}
@@ -67,9 +75,12 @@ func (tx *Tx) entryOrGap(q *Queue, st snapshot, position uint64) entry {
 }
 
 // message returns the message at a position, and the gap that it is, if it is one. It reports false if the
-// transaction has failed, or the position has been trimmed since st was taken.
+// transaction has failed, or the position has been trimmed since st was taken. A skipped position gives the zero Message.
 func (tx *Tx) message(q *Queue, st snapshot, position uint64) (m Message, g gap, ok bool) {
 	e, found := tx.entry(q, position)
+	if e.fate == fateSkipped {
+		return m, g, true
+	}
 	if found && e.event != 0 {
 		if event, _ := tx.read(eventTable, NumberKey(e.event)); event != nil {
 			var references uint64

@@ -98,7 +98,7 @@ func (q *Queue) snapshot() snapshot {
 // Trimming changes the queue's state before it deletes anything, so a message that is absent otherwise is damaged.
 func (q *Queue) trimmedSince(st snapshot, position uint64) bool {
 	now := q.snapshot()
-	return position < now.head || position == now.head && now.trims != st.trims
+	return position < now.head || position <= now.next && now.trims != st.trims
 }
 
 func (tx *Tx) loadQueues() {
@@ -189,7 +189,11 @@ func (q *Queue) peek(from uint64, visit func(Message, gap) bool) {
 		q.s.view(func(tx *Tx) {
 			for position := first; position < st.durable; position++ {
 				m, g, ok := tx.message(q, st, position)
-				if !ok || !visit(m, g) {
+				if ok && m.Position == 0 {
+					if position == first {
+						first++
+					}
+				} else if !ok || !visit(m, g) {
 					again = !ok && position == first && tx.err == nil
 					return
 				}
@@ -206,7 +210,7 @@ func (q *Queue) Kept(before uint64, visit func(Message) bool) {
 	}
 	q.s.view(func(tx *Tx) {
 		for position := before - 1; position >= st.head; position-- {
-			if m, _, ok := tx.message(q, st, position); !ok || !visit(m) {
+			if m, _, ok := tx.message(q, st, position); !ok || m.Position != 0 && !visit(m) {
 				return
 			}
 		}
@@ -261,7 +265,8 @@ type QueueStats struct {
 	OldestQueued, LastQueued, LastDelivered time.Time
 }
 
-// Troubles counts how often the queue has had a gap added or widened, and the dead letters that it has ever had.
+// Troubles counts how often the queue has had a gap added or widened, and the dead letters that it has ever had,
+// less those that a replay has taken back.
 func (q *Queue) Troubles() (gaps, deadLetters uint64) {
 	st := q.snapshot()
 	return st.gaps, st.deadTail

@@ -56,6 +56,8 @@ type Options struct {
 	Gap func(dropped uint64, from, to time.Time) []byte
 	// DamagedGap is like Gap, for a message that was damaged on disk. If it is nil, Gap is used.
 	DamagedGap func(dropped uint64, from, to time.Time) []byte
+	// PurgedGap is like Gap, for the messages that [Queue.Purge] has dropped. If it is nil, Gap is used.
+	PurgedGap func(dropped uint64, from, to time.Time) []byte
 	// Log is told of the damage that the store carries on after. If it is nil, that damage is only counted.
 	Log *slog.Logger
 	// OnQueued is called, with no lock held, after each commit that gives a queue more to deliver. It may be nil.
@@ -113,6 +115,9 @@ func Open(dir string, o Options) (*Store, error) {
 	}
 	if o.DamagedGap == nil {
 		o.DamagedGap = o.Gap
+	}
+	if o.PurgedGap == nil {
+		o.PurgedGap = o.Gap
 	}
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)

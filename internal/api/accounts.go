@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/sets"
@@ -191,4 +193,18 @@ func (s *server) namesOf(sub *subscription.Subscription) map[string]identity.Nam
 		}
 	}
 	return names
+}
+
+// addHandle adds an account's handle, if that is known without the network.
+func (s *server) addHandle(handles map[string]string, did string) {
+	if did == "" || len(handles) >= maxShownAccounts {
+		return
+	}
+	if name := s.Resolver.CachedName(did); name.Handle != "" {
+		handles[did] = name.Handle
+	}
+}
+
+func (s *server) addHandleOfEvent(handles map[string]string, event []byte) {
+	s.addHandle(handles, gjson.GetBytes(event, "did").Str)
 }

@@ -32,8 +32,8 @@ func (c *call) answerNoContent() error { return c.answer(http.StatusNoContent, s
 
 // answerList sends a page as {"<field>": [...], "cursor": "..."}, and ends it early once it has maxPageBytes.
 // It reads and writes one item at a time, so that a slow client holds no more than one in memory.
-// readOne returns the item at a cursor, if there is one, and the cursor of the next.
-func answerList[Item any](c *call, field string, readOne func(cursor string) ([]Item, string, error)) error {
+// readOne returns the item at a cursor, if there is one, and the cursor of the next. It may add to handles, which are sent last.
+func answerList[Item any](c *call, field string, handles map[string]string, readOne func(cursor string) ([]Item, string, error)) error {
 	cursor, limit, err := c.page()
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func answerList[Item any](c *call, field string, readOne func(cursor string) ([]
 	if !response.Committed {
 		return c.answer(http.StatusOK, map[string][]Item{field: {}})
 	}
-	return c.endList(cursor)
+	return c.endList(cursor, handles)
 }
 
 // answerPage is answerList for subscriptions, which are chosen all at once.
@@ -82,15 +82,19 @@ func answerPage(c *call, page lifecycle.Page, describe func(*subscription.Subscr
 		}
 		prefix = ","
 	}
-	return c.endList(page.Cursor)
+	return c.endList(page.Cursor, nil)
 }
 
-func (c *call) endList(cursor string) (err error) {
-	if cursor == "" {
-		_, err = fmt.Fprint(c.web.Response(), "]}\n")
-	} else {
-		_, err = fmt.Fprintf(c.web.Response(), `],"cursor":%q}`+"\n", cursor)
+func (c *call) endList(cursor string, handles map[string]string) error {
+	end := []byte("]")
+	if cursor != "" {
+		end = fmt.Appendf(end, `,"cursor":%q`, cursor)
 	}
+	if len(handles) > 0 {
+		encoded, _ := json.Marshal(handles) // Strings always encode.
+		end = fmt.Appendf(end, `,"handles":%s`, encoded)
+	}
+	_, err := c.web.Response().Write(append(end, "}\n"...))
 	return err
 }
 

@@ -35,6 +35,7 @@ const (
 	defaultGrace, maxGrace              = 24 * time.Hour, 30 * 24 * time.Hour
 	defaultPageSize, maxPageSize        = 100, 1000
 
+	maxEventIDs        = 500 // They fit the server's limit on a request's headers.
 	maxWarnings        = 50
 	maxShownAccounts   = 100 // whose handles a subscription is shown with
 	maxCheckedDIDs     = 25  // that one request asks the directory about

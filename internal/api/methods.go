@@ -30,6 +30,7 @@ var methods = []method{
 	{"resumeSubscription", http.MethodPost, "/v1/subscriptions/:id/resume", (*server).resumeSubscription},
 	{"rotateSecret", http.MethodPost, "/v1/subscriptions/:id/rotate-secret", (*server).rotateSecret},
 	{"replay", http.MethodPost, "/v1/subscriptions/:id/replay", (*server).replay},
+	{"purge", http.MethodPost, "/v1/subscriptions/:id/purge", (*server).purge},
 	{"listEvents", http.MethodGet, "/v1/subscriptions/:id/events", (*server).listEvents},
 	{"listAttempts", http.MethodGet, "/v1/subscriptions/:id/attempts", (*server).listAttempts},
 	{"listDeadLetters", http.MethodGet, "/v1/subscriptions/:id/dead-letters", (*server).listDeadLetters},

@@ -117,6 +117,7 @@ func TestXRPCServesEveryMethod(t *testing.T) {
 	equal(t, "rotated", call("POST", "rotateSecret", `{"id": "bot", "graceSeconds": 1}`).sub().Secret != made.Secret, true)
 	call("POST", "replay", `{"id": "bot", "since": "2020-01-01T00:00:00Z"}`).is(200)
 	call("POST", "redrive?id=bot").is(200)
+	call("POST", "purge?id=bot").is(200)
 	for _, method := range []string{"listEvents?id=bot", "listAttempts?id=bot", "listDeadLetters?id=bot", "listKeys", "getStatus"} {
 		call("GET", method).is(200)
 	}

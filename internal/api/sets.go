@@ -199,9 +199,12 @@ func (s *server) listSetMembers(c *call) error {
 	if err != nil {
 		return err
 	}
-	list := wire.MemberList{Members: append([]string{}, members...)}
+	list := wire.MemberList{Members: append([]string{}, members...), Handles: map[string]string{}}
 	if len(members) > limit {
 		list.Members, list.Cursor = members[:limit], members[limit-1]
+	}
+	for _, did := range list.Members {
+		s.addHandle(list.Handles, did)
 	}
 	return c.answer(http.StatusOK, list)
 }

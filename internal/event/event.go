@@ -44,6 +44,7 @@ const (
 	GapChain      = "chain"
 	GapDamaged    = "damaged"
 	GapUnverified = "unverified"
+	GapPurged     = "purged"
 )
 
 // InvalidHandle stands for a handle that does not resolve in both directions.

@@ -97,3 +97,9 @@ func (o object) link(name string, cid []byte) object {
 	}
 	return append(dagcbor.AppendCID(append(o.key(name), '"'), cid), '"')
 }
+
+// IDOf returns the id of what [Event.JSON] wrote, which comes first.
+func IDOf(eventJSON []byte) string {
+	id, _, _ := bytes.Cut(bytes.TrimPrefix(eventJSON, []byte(`{"id":"`)), []byte(`"`))
+	return string(id)
+}

@@ -38,8 +38,8 @@ var gapCauses = map[string]string{
 	event.GapChain:      "the account's commits did not join up",
 	event.GapDamaged:    "hookd's database was damaged",
 	event.GapUnverified: "they could not be verified",
-	"loading":           "a set of accounts was still loading",
-	"purged":            "the queue was purged",
+	event.GapLoading:    "a set of accounts was still loading",
+	event.GapPurged:     "the queue was purged",
 }
 
 func isPosted(e gjson.Result) bool {

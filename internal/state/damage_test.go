@@ -29,7 +29,7 @@ func TestDamagedEventIsAGapThatSaysSo(t *testing.T) {
 	}
 	defer db.Close()
 
-	events := db.Queue(1).Events(0, 10).Items
+	events := db.Queue(1).Listing(nil).Events(0, 10).Items
 	if len(events) != 1 || !bytes.Contains(events[0], []byte(`"reason":"damaged"`)) || !bytes.Contains(events[0], []byte(`"dropped":1`)) {
 		t.Errorf("the queue holds %s", events)
 	}

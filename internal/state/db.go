@@ -44,7 +44,8 @@ type DB struct {
 // Open opens the database in dir, and creates both if need be.
 func Open(dir string, o Options) (*DB, error) {
 	s, err := store.Open(dir, store.Options{
-		MaxBytes: o.MaxBytes, Retention: o.Retention, Gap: event.Expired, DamagedGap: damagedGap, Log: o.Log, OnQueued: o.OnQueued,
+		MaxBytes: o.MaxBytes, Retention: o.Retention, Gap: event.Expired, DamagedGap: gapFor(event.GapDamaged), PurgedGap: gapFor(event.GapPurged),
+		Log: o.Log, OnQueued: o.OnQueued,
 	})
 	if err != nil {
 		return nil, err
@@ -57,8 +58,10 @@ func Open(dir string, o Options) (*DB, error) {
 	return db, nil
 }
 
-func damagedGap(dropped uint64, from, to time.Time) []byte {
-	return event.NewGap("", event.Gap{Reason: event.GapDamaged, From: from, To: to, Dropped: dropped}).JSON(nil)
+func gapFor(reason string) func(dropped uint64, from, to time.Time) []byte {
+	return func(dropped uint64, from, to time.Time) []byte {
+		return event.NewGap("", event.Gap{Reason: reason, From: from, To: to, Dropped: dropped}).JSON(nil)
+	}
 }
 
 // Compact shrinks the database in dir, which must not be open, and returns its size before and after.

@@ -40,8 +40,12 @@ func (c *Change) Hold(s Scope, e *event.Event) {
 func (v *View) HasHeld(s Scope) bool { return v.firstKey(store.Held, s.heldPrefix(), "") != "" }
 
 // OldestHeld returns a scope's first held events: at most maxCount, and no more once they come to maxBytes.
-func (v *View) OldestHeld(s Scope, maxCount, maxBytes int) (held []HeldEvent) {
-	v.tx.Scan(store.Held, s.heldPrefix(), "", func(key string, value []byte) bool {
+func (v *View) OldestHeld(s Scope, maxCount, maxBytes int) []HeldEvent {
+	return v.scanHeld(s.heldPrefix(), "", maxCount, maxBytes)
+}
+
+func (v *View) scanHeld(prefix, after string, maxCount, maxBytes int) (held []HeldEvent) {
+	v.tx.Scan(store.Held, prefix, after, func(key string, value []byte) bool {
 		h := HeldEvent{Event: new(event.Event), key: key}
 		if cbor.Unmarshal(value, h.Event) != nil {
 			h.Event = nil
@@ -58,4 +62,9 @@ func (c *Change) RemoveHeld(h HeldEvent) bool {
 	c.db.heldBytes[store.KeyNumber(h.key)] -= int64(len(value))
 	c.tx.Delete(store.Held, h.key)
 	return value != nil
+}
+
+// HeldAfter returns some of a subscription's held events, of any scope, that come after one. The zero HeldEvent is the start.
+func (v *View) HeldAfter(subscription uint64, after HeldEvent, maxCount, maxBytes int) []HeldEvent {
+	return v.scanHeld(store.NumberKey(subscription), after.key, maxCount, maxBytes)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -94,10 +95,11 @@ func (q *Queue) Save(state []byte) { q.queue.SetNote(state) }
 func (q *Queue) Saved() []byte { return q.queue.Note() }
 
 // Replay makes the kept events that were queued at or after a time undelivered again, and returns their number.
-func (q *Queue) Replay(since time.Time) (count uint64, err error) {
-	err = q.db.store.Update(func(tx *store.Tx) { count = tx.Rewind(q.queue, since) })
-	return count, err
-}
+// Those that were dead letters no longer are.
+func (q *Queue) Replay(since time.Time) (count uint64, err error) { return q.queue.Replay(since) }
+
+// Purge replaces the undelivered events by a gap, and returns their number.
+func (q *Queue) Purge() (count uint64, err error) { return q.queue.Purge() }
 
 // Redrive moves the dead letters to the end of the queue, and returns their number.
 func (q *Queue) Redrive() (count uint64, err error) {
@@ -112,17 +114,23 @@ func (q *Queue) Redrive() (count uint64, err error) {
 func WireAttempt(a deliver.Attempt) wire.Attempt {
 	return wire.Attempt{
 		WebhookID: a.WebhookID, Type: a.Type, Time: wire.Time(a.Time), DurationMs: a.Duration.Milliseconds(),
-		Events: a.Events, OK: a.OK, Status: a.Status, Error: a.Error, Response: a.Response,
+		Events: a.Events, EventIDs: strings.Fields(a.EventIDs), OK: a.OK, Status: a.Status, Error: a.Error, Response: a.Response,
 	}
 }
 
+// A storedAttempt also says where in the queue its events are.
+type storedAttempt struct {
+	wire.Attempt
+	End uint64 `json:"end,omitempty"`
+}
+
 func encodeAttempt(a deliver.Attempt) []byte {
-	b, _ := json.Marshal(WireAttempt(a)) // It has only plain fields, which cannot fail.
+	b, _ := json.Marshal(storedAttempt{WireAttempt(a), a.End}) // It has only plain fields, which cannot fail.
 	return b
 }
 
 // decodeAttempt shows an unreadable attempt as one that failed, so that the rest of its list can still be read.
-func decodeAttempt(b []byte) (a wire.Attempt) {
+func decodeAttempt(b []byte) (a storedAttempt) {
 	if err := json.Unmarshal(b, &a); err != nil {
 		a.Error = fmt.Sprintf("the stored attempt cannot be read: %v", err)
 	}
@@ -150,20 +158,11 @@ func (p *Page[T]) add(position uint64, item func() T) bool {
 	return true
 }
 
-// Events lists the kept events, delivered or not, newest first. The first page starts at 0.
-func (q *Queue) Events(start uint64, limit int) Page[json.RawMessage] {
-	page := newPage[json.RawMessage](limit)
-	q.queue.Kept(start, func(m store.Message) bool {
-		return page.add(m.Position, func() json.RawMessage { return bytes.Clone(m.Body) })
-	})
-	return page
-}
-
 // Attempts lists the recent requests, newest first.
 func (q *Queue) Attempts(start uint64, limit int) Page[wire.Attempt] {
 	page := newPage[wire.Attempt](limit)
 	q.queue.Attempts(start, func(number uint64, attempt []byte) bool {
-		return page.add(number, func() wire.Attempt { return decodeAttempt(attempt) })
+		return page.add(number, func() wire.Attempt { return decodeAttempt(attempt).Attempt })
 	})
 	return page
 }
@@ -173,7 +172,7 @@ func (q *Queue) DeadLetters(start uint64, limit int) Page[wire.DeadLetter] {
 	page := newPage[wire.DeadLetter](limit)
 	q.queue.DeadLetters(start, func(m store.Message, attempt []byte) bool {
 		return page.add(m.Position, func() wire.DeadLetter {
-			return wire.DeadLetter{Event: bytes.Clone(m.Body), Attempt: decodeAttempt(attempt)}
+			return wire.DeadLetter{Event: bytes.Clone(m.Body), Attempt: decodeAttempt(attempt).Attempt}
 		})
 	})
 	return page

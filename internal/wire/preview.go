@@ -21,6 +21,7 @@ type Preview struct {
 	Events   []json.RawMessage  `json:"events"`
 	Seconds  float64            `json:"seconds"` // how long it listened
 	Warnings []Warning          `json:"warnings"`
+	Handles  map[string]string  `json:"handles,omitempty"` // by DID, as far as they are known
 	Requests []PreviewedRequest `json:"requests,omitzero"` // set if include, format or body was given
 }
 

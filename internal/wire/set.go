@@ -33,8 +33,9 @@ type SetList struct {
 
 // MemberList is a page of a set's members, in order of DID.
 type MemberList struct {
-	Members []string `json:"members"`
-	Cursor  string   `json:"cursor,omitempty"`
+	Members []string          `json:"members"`
+	Handles map[string]string `json:"handles,omitempty"` // by DID, as far as they are known
+	Cursor  string            `json:"cursor,omitempty"`
 }
 
 // A SetRef names a set in the body of an XRPC call. REST has it in the path.

@@ -153,13 +153,13 @@ const (
 	EventQueued    = "queued"
 	EventDelivered = "delivered"
 	EventDead      = "dead"
-	EventPurged    = "purged"
 )
 
 // EventList is a page of kept events, newest first, each as a webhook carries it, with its status added.
 type EventList struct {
-	Events []json.RawMessage `json:"events"`
-	Cursor string            `json:"cursor,omitempty"`
+	Events  []json.RawMessage `json:"events"`
+	Handles map[string]string `json:"handles,omitempty"` // by DID, as far as they are known
+	Cursor  string            `json:"cursor,omitempty"`
 }
 
 // AttemptList is a page of attempts, newest first.
@@ -170,8 +170,9 @@ type AttemptList struct {
 
 // DeadLetterList is a page of dead letters, oldest first.
 type DeadLetterList struct {
-	DeadLetters []DeadLetter `json:"deadLetters"`
-	Cursor      string       `json:"cursor,omitempty"`
+	DeadLetters []DeadLetter      `json:"deadLetters"`
+	Handles     map[string]string `json:"handles,omitempty"` // by DID, as far as they are known
+	Cursor      string            `json:"cursor,omitempty"`
 }
 
 // Requeued answers a replay or a redrive.

@@ -92,7 +92,7 @@ func (r *Resolver) awaitPostponed(ctx context.Context, did string) error {
 
 func (r *Resolver) invalidateLocked(did string) {
 	if cached, ok := r.names.Peek(did); ok {
-		r.names.Add(did, cachedName{Name: cached.Name}) // The next call of CachedName looks it up again.
+		r.names.Add(strings.Clone(did), cachedName{Name: cached.Name}) // The next call of CachedName looks it up again.
 	}
 	r.abandonLocked(did)
 	r.resetPaceLocked(did, time.Now())

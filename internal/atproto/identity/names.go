@@ -30,6 +30,7 @@ func (r *Resolver) CachedName(did string) Name {
 	defer r.mu.Unlock()
 	cached, _ := r.names.Get(did)
 	if now := time.Now(); now.After(cached.refreshAt) && r.nameLookups < maxNameLookups && r.ctx.Err() == nil {
+		did = strings.Clone(did)
 		r.names.Add(did, cachedName{cached.Name, now.Add(refreshRetry)})
 		r.nameLookups++
 		r.workers.Go(func() {

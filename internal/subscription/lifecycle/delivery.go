@@ -108,6 +108,23 @@ func (m *Manager) Replay(id string, since time.Time) (requeued wire.Requeued, er
 	return requeued, err
 }
 
+// Purge drops all that waits to be sent, and leaves a gap in its place. A request that is in flight is not retried.
+// It may still arrive, though the gap counts its events.
+func (m *Manager) Purge(s *subscription.Subscription) (purged wire.Purged, err error) {
+	q, err := m.queue(s.ID)
+	if err != nil {
+		return purged, err
+	}
+	// Held events go first, because they are on their way into the queue.
+	held, err := m.opts.Engine.PurgeHeld(s.Number)
+	if err == nil {
+		m.opts.Dispatcher.Rewind(s.ID, func() { purged.Dropped, err = q.Purge() })
+	}
+	purged.Dropped += held
+	m.opts.Log.Info("backlog purged", "subscription", s.ID, "dropped", purged.Dropped)
+	return purged, err
+}
+
 // Redrive puts the dead letters back at the end of the queue.
 func (m *Manager) Redrive(id string) (requeued wire.Requeued, err error) {
 	q, err := m.queue(id)

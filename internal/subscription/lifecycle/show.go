@@ -56,10 +56,21 @@ func (m *Manager) Show(s *subscription.Subscription) (wire.Subscription, error) 
 	return shown, err
 }
 
-// Events lists a subscription's kept events, delivered or not.
-func (m *Manager) Events(id, cursor string, limit int) (wire.EventList, error) {
-	items, next, err := readPage(m, id, cursor, limit, (*state.Queue).Events)
-	return wire.EventList{Events: items, Cursor: next}, err
+// Events returns a function that reads pages of a subscription's kept events: those with one of the ids or, if that is nil, all.
+func (m *Manager) Events(id string, ids []string) (func(cursor string, limit int) (wire.EventList, error), error) {
+	q, err := m.queue(id)
+	if err != nil {
+		return nil, err
+	}
+	listing := q.Listing(ids)
+	return func(cursor string, limit int) (wire.EventList, error) {
+		start, err := parseCursor(cursor)
+		if err != nil {
+			return wire.EventList{}, err
+		}
+		page := listing.Events(start, limit)
+		return wire.EventList{Events: page.Items, Cursor: formatCursor(page.Next)}, nil
+	}, nil
 }
 
 // Attempts lists a subscription's recent requests.
