@@ -207,6 +207,19 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Requeued"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/preview:
+    post:
+      operationId: previewFilters
+      tags: [subscriptions]
+      summary: Show what some filters match
+      description: >-
+        Listens to the live events for `seconds`, or until it has `limit` of them. They are verified as for a subscription. Nothing is kept or sent.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PreviewInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Preview"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/sets:
     get:
       operationId: listSets
@@ -629,6 +642,17 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Requeued"}
         default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.previewFilters:
+    post:
+      operationId: dev.hookd.previewFilters
+      tags: [xrpc]
+      summary: Show what some filters match
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PreviewInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Preview"}
+        default: {$ref: "#/components/responses/Error"}
   /xrpc/dev.hookd.putSet:
     post:
       operationId: dev.hookd.putSet
@@ -808,6 +832,9 @@ components:
     Purged:
       description: How many events were dropped.
       content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}
+    Preview:
+      description: What matched.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}
     EventList:
       description: A page of events.
       content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}}
@@ -1025,6 +1052,17 @@ components:
     AcceptHandleChanges:
       type: boolean
       description: Follows a handle that now leads to another account than when it was last given. Without this, the answer is 409 `HandleChanged`.
+    PreviewInput:
+      type: object
+      additionalProperties: false
+      required: [filters]
+      properties:
+        filters: {$ref: "#/components/schemas/Filters"}
+        seconds: {type: integer, minimum: 0, maximum: 30, description: "How long to listen; 10 by default. 0 only checks the request, and gives its warnings."}
+        limit: {type: integer, minimum: 1, maximum: 100, description: 20 by default.}
+        include: {$ref: "#/components/schemas/IncludeInput"}
+        format: {$ref: "#/components/schemas/FormatInput"}
+        body: {$ref: "#/components/schemas/BodyInput"}
     Rotation:
       type: object
       additionalProperties: false
@@ -1294,6 +1332,21 @@ components:
       required: [dropped]
       properties:
         dropped: {$ref: "#/components/schemas/Count"}
+    Preview:
+      type: object
+      required: [events, seconds, warnings]
+      properties:
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}, description: Oldest first.}
+        seconds: {type: number, description: How long it listened. XRPC rounds it.}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
+        handles: {$ref: "#/components/schemas/Handles"}
+        requests: {type: array, items: {$ref: "#/components/schemas/PreviewedRequest"}, description: "With `include`, `format` or `body`: one for each event that would be sent."}
+    PreviewedRequest:
+      type: object
+      required: [contentType, body]
+      properties:
+        contentType: {type: string}
+        body: {type: string}
     Handles:
       type: object
       additionalProperties: {type: string}
@@ -1393,7 +1446,7 @@ components:
         connected: {type: boolean}
         cursor: {type: integer, format: int64}
         lastEvent: {$ref: "#/components/schemas/Time"}
-        lagMs: {type: integer, format: int64}
+        lagMs: {type: integer, format: int64, description: "How old the last event was when it was read, plus the time for which the stream has been down."}
         lastError: {type: string}
     Sample:
       type: object

@@ -54,6 +54,7 @@ type Stream struct {
 
 	mu        sync.Mutex
 	status    Status
+	downSince time.Time
 	eventTime []byte // the last event's datetime; it is parsed only in Status
 }
 
@@ -65,6 +66,7 @@ type Status struct {
 	LastEvent time.Time     // when the last of them was read
 	Lag       time.Duration // how old it was then, by the host's clock
 	LastError string        // why the stream is not connected
+	DownSince time.Time     // zero while it is connected; a brief connection that carried nothing does not move it
 }
 
 // Status may be called at any time, from any goroutine.
@@ -72,6 +74,9 @@ func (s *Stream) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status := s.status
+	if !status.Connected {
+		status.DownSince = s.downSince
+	}
 	if sent, ok := parseTime(s.eventTime); ok {
 		status.Lag = max(status.LastEvent.Sub(sent), 0)
 	}
@@ -91,6 +96,12 @@ func (s *Stream) setConnection(connected bool, seq int64, lastError string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.status.Connected, s.status.Seq, s.status.LastError = connected, seq, lastError
+}
+
+func (s *Stream) markDown() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.downSince = time.Now()
 }
 
 // timestamp is when the host says the event happened, or nil.
@@ -148,6 +159,7 @@ func (s *Stream) Run(ctx context.Context) error {
 		wait := delay.after(c, err)
 		if delay.failures == 0 {
 			logged = ""
+			s.markDown()
 		}
 		text := syntax.Clean(err.Error(), 2*maxServerText)
 		s.setConnection(false, r.seq, text)
@@ -181,6 +193,7 @@ func newRun(s *Stream) (*run, error) {
 		r.endpoint = host + "/xrpc/com.atproto.label.subscribeLabels"
 	}
 	r.maxSilence = r.longestSilence()
+	s.markDown()
 	s.setConnection(false, r.seq, "")
 	return r, nil
 }

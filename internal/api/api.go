@@ -69,6 +69,8 @@ type server struct {
 
 	memberBudget, guestBudget *budget // The admin shares the members'.
 
+	previews previewSlots
+
 	// guestLocks maps a guest's DID to a channel that closes when its change in progress ends.
 	guestLocks sync.Map
 }

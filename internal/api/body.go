@@ -40,6 +40,14 @@ func (c *call) readBody() ([]byte, error) {
 	return body.Bytes(), nil
 }
 
+// releaseBody gives back the room that readBody took, if any.
+func (c *call) releaseBody() {
+	if c.hasLargeBody {
+		c.budget.bodies.Release(1)
+		c.hasLargeBody = false
+	}
+}
+
 func (c *call) bodyTooLarge() error {
 	const bytesPerDID = len(`"did:plc:abcdefghijklmnopqrstuvwx",`)
 	return refuse(http.StatusRequestEntityTooLarge,

@@ -67,6 +67,16 @@ func withAuthorsOfCollections(filters []match.Filter) []match.Filter {
 
 func hasAccounts(f match.Filter) bool { return f.DIDs != nil || f.DIDsIn != nil }
 
+// checkOwnSets refuses a set:NAME that its owner has not made.
+func (s *server) checkOwnSets(owner string, filters []match.Filter) error {
+	return visitSets(filters, func(value *string, path string) error {
+		if name := sets.Of(owner, *value); name.Kind == sets.Own && s.Registry.Sets.ByName(name) == nil {
+			return invalid("%s: there is no set named %s; make it first with PUT /v1/sets/%[2]s, or hookd sets put", path, name.Value)
+		}
+		return nil
+	})
+}
+
 // loadSets waits a while for the sets that a change adds. before is nil for a new subscription.
 // The caller holds the guest's lock, and calls done once the change has been made or refused.
 func (s *server) loadSets(c *call, before, after *subscription.Subscription) (done func(), err error) {
@@ -88,11 +98,9 @@ func (s *server) loadSets(c *call, before, after *subscription.Subscription) (do
 		return nil, cmp.Or(refuseIf(func(name sets.Name, path string) error {
 			if isMissing && name == missing.Set.Name {
 				return invalid("%s: %v", path, missing)
-			} else if name.Kind == sets.Own && s.Registry.Sets.ByName(name) == nil {
-				return invalid("%s: there is no set named %s; make it first with PUT /v1/sets/%[2]s, or hookd sets put", path, name.Value)
 			}
 			return nil
-		}), err)
+		}), s.checkOwnSets(after.Owner, after.Filters), err)
 	}
 	if err != nil || !c.guest {
 		return done, err

@@ -79,6 +79,9 @@ func (s *server) checkGuest(who caller, before, after *subscription.Subscription
 		return err
 	}
 	owned := s.Registry.Owned(who.owner)
+	if after.ID == previewID { // It must fit the quotas by itself, since it may be meant to replace any of the others.
+		owned = nil
+	}
 	had, hadAccounts := quotaUsageOf(owned), s.Engine.CountAccounts(who.owner, owned)
 	// A PUT that has just lost a race for the name will replace the winner.
 	others := slices.DeleteFunc(owned, func(o *subscription.Subscription) bool {

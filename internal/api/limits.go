@@ -35,6 +35,11 @@ const (
 	defaultGrace, maxGrace              = 24 * time.Hour, 30 * 24 * time.Hour
 	defaultPageSize, maxPageSize        = 100, 1000
 
+	defaultPreviewSeconds, maxPreviewSeconds = 10, 30
+	defaultPreviewEvents, maxPreviewEvents   = 20, 100
+	maxPreviews                              = 8 // at once. Guests have as many again.
+	maxPreviewsPerOwner, maxGuestPreviews    = 4, 2
+
 	maxEventIDs        = 500 // They fit the server's limit on a request's headers.
 	maxWarnings        = 50
 	maxShownAccounts   = 100 // whose handles a subscription is shown with

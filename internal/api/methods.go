@@ -35,6 +35,7 @@ var methods = []method{
 	{"listAttempts", http.MethodGet, "/v1/subscriptions/:id/attempts", (*server).listAttempts},
 	{"listDeadLetters", http.MethodGet, "/v1/subscriptions/:id/dead-letters", (*server).listDeadLetters},
 	{"redrive", http.MethodPost, "/v1/subscriptions/:id/dead-letters/redrive", (*server).redrive},
+	{"previewFilters", http.MethodPost, "/v1/preview", (*server).previewFilters},
 	{"putSet", http.MethodPut, "/v1/sets/:name", (*server).putSet},
 	{"updateSet", http.MethodPost, "/v1/sets/:name/members", (*server).updateSet},
 	{"listSets", http.MethodGet, "/v1/sets", (*server).listSets},
@@ -90,11 +91,7 @@ func (s *server) serve(m method, xrpc bool) echo.HandlerFunc {
 		if who.guest {
 			c.bodyLimit, c.budget = s.Guests.bodyLimit(), s.guestBudget
 		}
-		defer func() {
-			if c.hasLargeBody {
-				c.budget.bodies.Release(1)
-			}
-		}()
+		defer c.releaseBody()
 		if xrpc {
 			c.id = web.QueryParam(m.param())
 		} else {

@@ -84,6 +84,7 @@ func TestWireTypesAreThoseDescribed(t *testing.T) {
 		"SubscriptionInput": wire.SubscriptionRequest{}, "SubscriptionPatch": wire.SubscriptionRequest{},
 		"Rotation": wire.RotateRequest{}, "Replay": wire.ReplayRequest{}, "KeyInput": wire.KeyRequest{}, "XrpcId": wire.Ref{},
 		"SetList": wire.SetList{}, "MemberList": wire.MemberList{}, "SetInput": wire.PutSetRequest{}, "SetChange": wire.UpdateSetRequest{},
+		"Preview": wire.Preview{}, "PreviewInput": wire.PreviewRequest{}, "Purged": wire.Purged{},
 		"XrpcSetName": wire.SetRef{},
 	} {
 		sameFields(t, name, reflect.TypeOf(value), described().Components.Schemas[name].Value)

@@ -118,6 +118,7 @@ func TestXRPCServesEveryMethod(t *testing.T) {
 	call("POST", "replay", `{"id": "bot", "since": "2020-01-01T00:00:00Z"}`).is(200)
 	call("POST", "redrive?id=bot").is(200)
 	call("POST", "purge?id=bot").is(200)
+	call("POST", "previewFilters", `{"filters": [{"dids": ["alice.test"]}], "seconds": 0}`).is(200)
 	for _, method := range []string{"listEvents?id=bot", "listAttempts?id=bot", "listDeadLetters?id=bot", "listKeys", "getStatus"} {
 		call("GET", method).is(200)
 	}

@@ -51,6 +51,7 @@ type Engine struct {
 
 	guestAccounts int64
 
+	previews  atomic.Pointer[[]*Preview] // replaced, under mu, and never edited
 	queued    atomic.Uint64
 	workReady chan struct{}
 	auditDue  chan struct{}

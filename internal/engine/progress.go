@@ -30,11 +30,15 @@ func (e *Engine) SetJetstreamError(number uint64, text string) {
 func (e *Engine) BackfillProgress(s *subscription.Subscription) (*wire.BackfillProgress, error) {
 	shown := &wire.BackfillProgress{Source: s.Backfill.Source, State: wire.BackfillDone}
 	var p *state.Progress
-	var unfinished int64
+	var unfinished, unfinishedLabelers int64
 	err := e.db.Read(func(v *state.View) {
 		p = v.Progress(s.Number)
 		v.VisitJobs(state.Scope{Subscription: s.Number}, func(j *state.Job) bool {
-			if j.FirstHistory && j.Phase == state.Holding {
+			switch {
+			case !j.FirstHistory || j.Phase != state.Holding:
+			case strings.HasPrefix(j.DID, state.LabelsOf):
+				unfinishedLabelers++
+			default:
 				unfinished++
 			}
 			if j.Error != "" && len(shown.Failed) < maxListedErrors {
@@ -47,13 +51,13 @@ func (e *Engine) BackfillProgress(s *subscription.Subscription) (*wire.BackfillP
 		return nil, err
 	}
 	shown.Records = p.Records
-	if unfinished > 0 || p.Phase != state.Passing || len(p.Plans) > 0 {
+	if unfinished+unfinishedLabelers > 0 || p.Phase != state.Passing || len(p.Plans) > 0 {
 		shown.State = wire.BackfillRunning
 	}
 	if s.BackfillsFromJetstream() {
 		shown.Done, shown.Total = p.Cursor-p.First, max(p.Tip, p.Cursor)-p.First
 	} else {
-		shown.Total = int64(len(namedAccounts(s)) + len(labelScopes(s)))
+		shown.Total = int64(len(namedAccounts(s)))
 		for _, id := range s.AccountSets() {
 			set := e.registry.Sets.ByID(id)
 			if set == nil {

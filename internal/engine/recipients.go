@@ -29,6 +29,7 @@ func (e *Engine) routeLive(c *state.Change, ev *event.Event, in *Input) {
 
 // route sends a live event on its way to every subscription that it concerns.
 func (e *Engine) route(c *state.Change, ev *event.Event) {
+	e.offerToPreviews(ev)
 	matching := e.matching(ev)
 	for i := range matching {
 		matching[i].Undecided = e.mustDefer(matching[i])

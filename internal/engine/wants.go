@@ -80,12 +80,15 @@ func (e *Engine) WantsMarker(ev *event.Event) (wants bool, err error) {
 
 // WantsLabel reports whether a label changes a set or matches any filter.
 func (e *Engine) WantsLabel(ev *event.Event) bool {
-	return len(e.setsOfLabel(ev)) > 0 || len(e.matching(ev)) > 0
+	return len(e.setsOfLabel(ev)) > 0 || len(e.matching(ev)) > 0 || e.previewWants(ev)
 }
 
 func (e *Engine) concerns(v *state.View, ev *event.Event) bool {
 	index := &e.registry.Index
 	if e.registry.Sets.InRepository(ev.DID) != nil { // The look-up for an identity event also fetches its key.
+		return true
+	}
+	if e.previewWants(ev) {
 		return true
 	}
 	if ev.Kind == event.KindIdentity {

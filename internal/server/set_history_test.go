@@ -111,7 +111,9 @@ func TestPastLabelsComeBeforeLiveOnes(t *testing.T) {
 	w.start()
 	mod.Label(simnet.Label{URI: mod.DID, Val: "between"})
 	s.next("past label between")
-	s.backfilled()
+	if progress := s.backfilled(); progress.Total != 0 {
+		t.Errorf("a labeler counts as an account: %+v", progress)
+	}
 	mod.Label(simnet.Label{URI: mod.DID, Val: "live"})
 	s.next("label live")
 	w.hasNoWorkLeft()

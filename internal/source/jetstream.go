@@ -13,7 +13,6 @@ import (
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/wire"
-	"github.com/hookd/hookd/match"
 	"github.com/hookd/hookd/subscribe"
 )
 
@@ -51,6 +50,7 @@ type jetstreamReader struct {
 	changedAt  time.Time          // This is the time of the first change that filter does not reflect, or zero.
 	oldFilters []oldFilter
 	upstream   wire.Upstream
+	downSince  time.Time // This is when the last connection that worked ended, or the reader began.
 	rows       uint64
 }
 
@@ -64,7 +64,7 @@ type oldFilter struct {
 func newJetstreamReader(parts Parts, client *jetstream.Client, inbox *inbox, from subscribe.Position) *jetstreamReader {
 	j := &jetstreamReader{
 		Parts: parts, client: client, inbox: inbox, changed: make(chan struct{}, 1), quietTime: 10 * time.Minute,
-		position: from, upstream: wire.Upstream{Kind: "jetstream", URL: client.URL},
+		downSince: time.Now(), position: from, upstream: wire.Upstream{Kind: "jetstream", URL: client.URL},
 	}
 	j.filter = j.neededFilter()
 	return j
@@ -75,6 +75,9 @@ func (j *jetstreamReader) status() wire.Upstream {
 	defer j.mu.Unlock()
 	u := j.upstream
 	u.Cursor = j.position.Seq
+	if !u.Connected {
+		u.LagMs += timeDown(j.downSince).Milliseconds()
+	}
 	return u
 }
 
@@ -97,7 +100,7 @@ func (j *jetstreamReader) subscriptionsChanged() {
 }
 
 func (j *jetstreamReader) neededFilter() jetstream.Filter {
-	var filters []match.Filter
+	filters := j.Engine.PreviewedFilters()
 	for _, s := range j.Registry.All() {
 		if s.Live() {
 			filters = append(filters, s.Filters...)
@@ -113,7 +116,7 @@ func (j *jetstreamReader) neededFilter() jetstream.Filter {
 
 func (j *jetstreamReader) run(ctx context.Context) error {
 	for failures := 0; ctx.Err() == nil; {
-		start := time.Now()
+		start, rows := time.Now(), j.framesRead()
 		err := j.readUntilOutdated(ctx)
 		j.goal = nil
 		if errors.Is(err, errSilent) {
@@ -123,6 +126,9 @@ func (j *jetstreamReader) run(ctx context.Context) error {
 			continue
 		}
 		j.mu.Lock()
+		if j.upstream.Connected && (j.rows > rows || time.Since(start) > 10*time.Second) {
+			j.downSince = time.Now()
+		}
 		j.upstream.Connected, j.upstream.LastError = false, err.Error()
 		j.mu.Unlock()
 		failures++

@@ -54,7 +54,7 @@ func (r *relayReader) readFrame(f *subscribe.Frame) (err error) {
 		for i := range f.Ops {
 			r.Context.RecordChanged(f.DID, f.Ops[i].Collection, f.Ops[i].RKey)
 		}
-		wanted = r.verifyAll || r.Engine.WantsCommit(f, &r.scratch)
+		wanted = r.verifyAll || r.Engine.WantsCommit(f, &r.scratch) || r.Engine.PreviewWantsCommit(f, &r.scratch)
 		keep = wanted
 		if !wanted && r.Engine.MayBeFollowUp(f) {
 			keep, err = r.followsEarlierCommit(f)

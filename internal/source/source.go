@@ -13,6 +13,7 @@ package source
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/engine"
@@ -44,6 +45,14 @@ func describeStream(kind string, stream *subscribe.Stream) wire.Upstream {
 	s := stream.Status()
 	return wire.Upstream{
 		Kind: kind, URL: stream.URL, Connected: s.Connected, Cursor: s.Seq,
-		LastEvent: wire.Time(s.LastEvent), LagMs: s.Lag.Milliseconds(), LastError: s.LastError,
+		LastEvent: wire.Time(s.LastEvent), LagMs: (s.Lag + timeDown(s.DownSince)).Milliseconds(), LastError: s.LastError,
 	}
+}
+
+// timeDown is what an outage adds to the lag of the last event read. since is zero if there is no outage.
+func timeDown(since time.Time) time.Duration {
+	if since.IsZero() {
+		return 0
+	}
+	return time.Since(since)
 }

@@ -35,7 +35,7 @@ func (r *Repos) loadWaiting() (items []*item, loads []load, err error) {
 			if loaded.more = room <= 0; loaded.more {
 				return false
 			}
-			wanted := w.Frame != nil && w.Frame.Kind == subscribe.Commit && (r.verifyAll || r.Engine.WantsCommit(w.Frame, &scratch))
+			wanted := w.Frame != nil && w.Frame.Kind == subscribe.Commit && (r.verifyAll || r.Engine.Previewing() || r.Engine.WantsCommit(w.Frame, &scratch))
 			items, room, loaded.last = append(items, &item{WaitingEvent: w, wanted: wanted, lookup: l}), room-size, w.Number
 			return true
 		})

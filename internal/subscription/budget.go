@@ -86,3 +86,14 @@ func (b *Budget) restFor(ctx context.Context, rest time.Duration) error {
 	rest, b.rest = b.rest, 0
 	return backoff.Sleep(ctx, rest)
 }
+
+// DraftBudget is Budget for a subscription that is not in the registry. If its owner has no budget yet, it gets its own.
+func (r *Registry) DraftBudget(s *Subscription) *Budget {
+	switch budget := r.Budget(s); {
+	case budget != r.guestsBudget:
+		return budget
+	case s.Guest:
+		return newGuestBudget(r.guestsBudget)
+	}
+	return newMemberBudget()
+}

@@ -128,3 +128,17 @@ func (r *Registry) replaceSetUserLocked(before, after *Subscription) {
 func (r *Registry) Named(did []byte) bool {
 	return r.Index.Named(did) || r.Sets.InRepository(did) != nil
 }
+
+// BindDraft returns the filters of a compiled subscription that is not in the registry, ready to be matched.
+// It reports false if one of its sets does not exist.
+func (r *Registry) BindDraft(s *Subscription) (_ *match.Set, ok bool) {
+	ids := map[string]uint32{}
+	for _, name := range s.SetNames() {
+		set := r.Sets.ByName(name)
+		if set == nil {
+			return nil, false
+		}
+		ids[name.String()] = set.ID
+	}
+	return s.Set.WithMembers(r.Sets, func(name string) uint32 { return ids[name] }), true
+}

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hookd/hookd/internal/engine"
@@ -42,7 +43,8 @@ type Options struct {
 
 // A Manager is safe for concurrent use.
 type Manager struct {
-	opts Options
+	opts     Options
+	previews atomic.Uint64 // how many have been started
 
 	changing sync.Mutex // It is held from reading a subscription until its change has reached every part.
 
