@@ -91,6 +91,20 @@ paths:
       responses:
         "204": {description: Done.}
         default: {$ref: "#/components/responses/Error"}
+  /v1/subscriptions/{id}/check:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    put:
+      operationId: checkSubscription
+      tags: [subscriptions]
+      summary: Say what putting a subscription would change
+      description: >-
+        It changes nothing, and refuses what `putSubscription` would, except that a `set:NAME` need not exist yet.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionPut"}}}
+      responses:
+        "200": {$ref: "#/components/responses/SubscriptionCheck"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/subscriptions/{id}/test:
     parameters: [{$ref: "#/components/parameters/Id"}]
     post:
@@ -261,6 +275,20 @@ paths:
         409 while a subscription names it.
       responses:
         "204": {description: Done.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sets/{name}/check:
+    parameters: [{$ref: "#/components/parameters/SetName"}]
+    put:
+      operationId: checkSet
+      tags: [sets]
+      summary: Check a set's members, and look up their handles
+      description: >-
+        It changes nothing, and refuses the members that `putSet` would. It does not count them against a quota.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SetInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/SetCheck"}
         default: {$ref: "#/components/responses/Error"}
   /v1/sets/{name}/members:
     parameters: [{$ref: "#/components/parameters/SetName"}]
@@ -526,6 +554,18 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Subscription"}
         default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.checkSubscription:
+    post:
+      operationId: dev.hookd.checkSubscription
+      tags: [xrpc]
+      summary: Say what putting a subscription would change
+      parameters: [{$ref: "#/components/parameters/OptionalQueryId"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionPut"}}}
+      responses:
+        "200": {$ref: "#/components/responses/SubscriptionCheck"}
+        default: {$ref: "#/components/responses/Error"}
   /xrpc/dev.hookd.deleteSubscription:
     post:
       operationId: dev.hookd.deleteSubscription
@@ -664,6 +704,18 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/XrpcSetInput"}}}
       responses:
         "200": {$ref: "#/components/responses/Set"}
+        default: {$ref: "#/components/responses/Error"}
+  /xrpc/dev.hookd.checkSet:
+    post:
+      operationId: dev.hookd.checkSet
+      tags: [xrpc]
+      summary: Check a set's members, and look up their handles
+      parameters: [{$ref: "#/components/parameters/OptionalQuerySetName"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/XrpcSetInput"}}}
+      responses:
+        "200": {$ref: "#/components/responses/SetCheck"}
         default: {$ref: "#/components/responses/Error"}
   /xrpc/dev.hookd.updateSet:
     post:
@@ -847,6 +899,12 @@ components:
     Set:
       description: The set.
       content: {application/json: {schema: {$ref: "#/components/schemas/Set"}}}
+    SubscriptionCheck:
+      description: What a PUT would do.
+      content: {application/json: {schema: {$ref: "#/components/schemas/SubscriptionCheck"}}}
+    SetCheck:
+      description: The members that a PUT would store.
+      content: {application/json: {schema: {$ref: "#/components/schemas/SetCheck"}}}
     SetList:
       description: A page of sets.
       content: {application/json: {schema: {$ref: "#/components/schemas/SetList"}}}
@@ -989,7 +1047,7 @@ components:
         langs: {type: array, minItems: 1, maxItems: 100, items: {type: string}, description: "A BCP 47 tag in the record's `langs`, or its first subtags, ignoring case: `en` matches `en-US`."}
         embeds: {type: array, minItems: 1, items: {type: string, enum: [image, video, link, quote]}, description: "What a post embeds. Media beside a quote count, a gallery is `image`, and `link` is a link card."}
         labels: {type: array, minItems: 1, maxItems: 100, items: {type: string}, description: Label values; `*` is any.}
-        labelers: {type: array, minItems: 1, maxItems: 20, items: {type: string}, description: "Labelers' accounts, or `self` for self-labels. The default is the server's `--labeler`."}
+        labelers: {type: array, minItems: 1, maxItems: 20, items: {type: string}, description: "Labelers' accounts, or `self` for self-labels. The default is the server's `--default-labeler`."}
         where: {type: string, minLength: 1, maxLength: 2000, description: A CEL expression over `event` and `record`.}
     BatchInput:
       type: object
@@ -1083,6 +1141,7 @@ components:
       required: [members]
       properties:
         members: {$ref: "#/components/schemas/Members"}
+        acceptHandleChanges: {$ref: "#/components/schemas/AcceptHandleChanges"}
     SetChange:
       type: object
       additionalProperties: false
@@ -1148,6 +1207,7 @@ components:
       properties:
         name: {type: string}
         members: {$ref: "#/components/schemas/Members"}
+        acceptHandleChanges: {$ref: "#/components/schemas/AcceptHandleChanges"}
     XrpcSetChange:
       type: object
       additionalProperties: false
@@ -1359,6 +1419,23 @@ components:
         count: {type: integer, format: int64, minimum: 0, description: How many members it has.}
         subscriptions: {type: integer, minimum: 0, description: How many subscriptions name it.}
         createdAt: {$ref: "#/components/schemas/Time"}
+    SubscriptionCheck:
+      type: object
+      required: [changes, newHandles, warnings]
+      properties:
+        id: {type: string, description: Of the subscription that would be replaced. Absent if one would be created.}
+        etag: {type: string, description: "Of the same, for `If-Match`."}
+        name: {type: string, description: As it would be stored.}
+        changes: {type: array, items: {type: string}, description: "The fields that would change, secrets included. Empty if one would be created."}
+        newHandles: {$ref: "#/components/schemas/NewHandles"}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Warning"}}
+    SetCheck:
+      type: object
+      required: [members, newHandles]
+      properties:
+        members: {type: array, items: {type: string}, description: "DIDs, in the order given."}
+        newHandles: {$ref: "#/components/schemas/NewHandles"}
+    NewHandles: {type: boolean, description: "Whether a PUT would remember a handle's account for the first time, and so notice later if it changes hands."}
     SetList:
       type: object
       required: [sets]
@@ -1414,10 +1491,11 @@ components:
     Status:
       type: object
       description: Counters start at zero with the process.
-      required: [version, serviceDid, startedAt, upstreams, rates, history, rejections, subscriptions, subscriptionsByState, failing, queued, waiting, openBreakers, disk]
+      required: [version, serviceDid, caller, startedAt, upstreams, rates, history, rejections, subscriptions, subscriptionsByState, failing, queued, waiting, openBreakers, disk]
       properties:
         version: {type: string}
         serviceDid: {type: string}
+        caller: {type: string, description: "Whom the credential stands for: a DID, or `admin`."}
         startedAt: {$ref: "#/components/schemas/Time"}
         upstreams: {type: array, items: {$ref: "#/components/schemas/Upstream"}}
         rates: {$ref: "#/components/schemas/Sample"}

@@ -130,13 +130,17 @@ func (e *edit) checkHandles(old *subscription.Accounts) error {
 	}
 	for _, l := range e.lookups {
 		if before := led[l.account]; before != "" && before != l.did {
-			p := refuse(http.StatusConflict, "%s: the handle %s led to %s, and now leads to another account, %s; write the DID of the one that you mean, "+
-				`or follow the new one with "acceptHandleChanges": true (--accept-handle-changes in the CLI)`, l.path, l.account, before, l.did)
-			p.name = "HandleChanged"
-			return p
+			return handleChanged(l, before)
 		}
 	}
 	return nil
+}
+
+func handleChanged(l *lookup, before string) error {
+	p := refuse(http.StatusConflict, "%s: the handle %s led to %s, and now leads to another account, %s; write the DID of the one that you mean, "+
+		`or follow the new one with "acceptHandleChanges": true (--accept-handle-changes in the CLI)`, l.path, l.account, before, l.did)
+	p.name = "HandleChanged"
+	return p
 }
 
 // accounts adds what the edit has found out to what was known, and keeps the part that is about these filters.

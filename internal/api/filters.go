@@ -58,7 +58,7 @@ func draftFilters(filters []match.Filter, defaultLabeler string) (*draft, error)
 		}
 		if f.Labelers == nil && wantsLabels(f) && defaultLabeler != "" {
 			f.Labelers = []string{defaultLabeler}
-			d.addLookup(&f.Labelers[0], fmt.Sprintf("filters[%d].labelers: none is named, and the default (--labeler) will not do", i), true)
+			d.addLookup(&f.Labelers[0], fmt.Sprintf("filters[%d].labelers: none is named, and the default (--default-labeler) will not do", i), true)
 		}
 	}
 	if err := visitSets(filters, func(value *string, path string) error { return d.addSet(value, path, defaultLabeler) }); err != nil {

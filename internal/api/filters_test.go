@@ -57,7 +57,7 @@ func TestFailedLookupsNameThePlaceAndTheStep(t *testing.T) {
 		w.admin.post(c[0]).refuses(400, c[1])
 	}
 	w.admin.post(`{"dids": ["guest.test"]}`).refuses(503, "filters[0].dids[0]: the handle guest.test resolves, but its DID document could not be fetched")
-	w.admin.post(`{"labels": ["spam"]}`).refuses(503, "filters[0].labelers", "--labeler", "just now")
+	w.admin.post(`{"labels": ["spam"]}`).refuses(503, "filters[0].labelers", "--default-labeler", "just now")
 }
 
 func TestFaultyFiltersCostNoLookup(t *testing.T) {

@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"time"
+
+	"github.com/hookd/hookd/internal/wire"
+)
 
 // docs/api.md states each of these that a client can notice.
 const (
@@ -26,8 +30,8 @@ const (
 	maxHeaders     = 20
 	maxHeaderBytes = 8 << 10 // names and values together
 
-	defaultBatchEvents, maxBatchEvents  = 100, 1000
-	defaultBatchBytes, maxBatchBytes    = 96 << 10, 4_000_000
+	defaultBatchEvents, maxBatchEvents  = wire.DefaultBatchEvents, 1000
+	defaultBatchBytes, maxBatchBytes    = wire.DefaultBatchBytes, 4_000_000
 	maxConcurrency, maxGuestConcurrency = 64, 4
 	minTimeoutMs, maxTimeoutMs          = 1000, 120_000
 	minRequestsPerSecond                = 0.0001 // That is one in under three hours.

@@ -85,7 +85,8 @@ func TestWireTypesAreThoseDescribed(t *testing.T) {
 		"Rotation": wire.RotateRequest{}, "Replay": wire.ReplayRequest{}, "KeyInput": wire.KeyRequest{}, "XrpcId": wire.Ref{},
 		"SetList": wire.SetList{}, "MemberList": wire.MemberList{}, "SetInput": wire.PutSetRequest{}, "SetChange": wire.UpdateSetRequest{},
 		"Preview": wire.Preview{}, "PreviewInput": wire.PreviewRequest{}, "Purged": wire.Purged{},
-		"XrpcSetName": wire.SetRef{},
+		"XrpcSetName":       wire.SetRef{},
+		"SubscriptionCheck": wire.SubscriptionCheck{}, "SetCheck": wire.SetCheck{},
 	} {
 		sameFields(t, name, reflect.TypeOf(value), described().Components.Schemas[name].Value)
 	}

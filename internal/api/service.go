@@ -62,6 +62,7 @@ func (s *server) getStatus(c *call) error {
 	if c.guest {
 		status = s.guestStatus(c.owner, status)
 	}
+	status.Caller = c.owner
 	if c.xrpc {
 		status.Rates, status.History = rounded(status.Rates), slices.Clone(status.History)
 		for i, sample := range status.History {

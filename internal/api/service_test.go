@@ -125,6 +125,8 @@ func TestXRPCServesEveryMethod(t *testing.T) {
 	call("POST", "deleteKey", `{"id": %q}`, read[wire.Key](call("POST", "createKey").is(200)).ID).is(200)
 
 	call("POST", "putSet", `{"name": "friends", "members": ["alice.test"]}`).is(200)
+	call("POST", "checkSet", `{"name": "friends", "members": []}`).is(200)
+	call("POST", "checkSubscription?id=bot", "%s", w.spec("")).is(200)
 	call("POST", "updateSet?name=friends", `{"add": ["bob.test"], "remove": ["alice.test"]}`).is(200)
 	equal(t, "count", read[wire.Set](call("GET", "getSet?name=friends")).Count, 1)
 	equal(t, "sets", len(read[wire.SetList](call("GET", "listSets")).Sets), 1)

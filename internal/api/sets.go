@@ -61,21 +61,55 @@ func (s *server) showSet(c *call, status int, name string) error {
 	return c.answer(status, s.describeSet(set))
 }
 
-func (s *server) putSet(c *call) error {
+// A setPut is a PUT of a set, checked and with its handles looked up.
+type setPut struct {
+	name          string
+	members       []string
+	handles       map[string]string // These are to be remembered.
+	hasNewHandles bool
+}
+
+func (s *server) prepareSet(c *call) (put setPut, err error) {
 	var request wire.PutSetRequest
 	if _, err := c.read(&request, nil); err != nil {
-		return err
+		return put, err
 	}
-	name, err := c.setName(request.Name)
+	if put.name, err = c.setName(request.Name); err != nil {
+		return put, err
+	}
+	if put.members = request.Members; put.members == nil {
+		return put, invalid(`members: required, such as ["alice.example"], or [] for none`)
+	}
+	lookups, err := s.resolveAccounts(c, accountList{"members", put.members})
+	if err != nil {
+		return put, err
+	}
+	var led map[string]string
+	if set := s.ownSet(c, put.name); set != nil {
+		led = set.KnownHandles()
+	}
+	put.handles = map[string]string{}
+	for _, l := range lookups {
+		if before := led[l.account]; before != "" && before != l.did && !request.AcceptHandleChanges {
+			return put, handleChanged(l, before)
+		}
+		put.handles[l.account], put.hasNewHandles = l.did, put.hasNewHandles || led[l.account] != l.did
+	}
+	sorted := slices.Sorted(slices.Values(put.members))
+	for handle, did := range led {
+		if _, stays := slices.BinarySearch(sorted, did); stays && put.handles[handle] == "" && len(put.handles) < maxLookups {
+			put.handles[handle] = did
+		}
+	}
+	return put, nil
+}
+
+func (s *server) putSet(c *call) error {
+	put, err := s.prepareSet(c)
 	if err != nil {
 		return err
 	}
-	if request.Members == nil {
-		return invalid(`members: required, such as ["alice.example"], or [] for none`)
-	}
-	if err := s.resolveAccounts(c, accountList{"members", request.Members}); err != nil {
-		return err
-	}
+	name := put.name
 	release, err := s.lockGuest(c, nil)
 	if err != nil {
 		return err
@@ -84,7 +118,10 @@ func (s *server) putSet(c *call) error {
 	if limit := c.maxOwnSets(); s.ownSet(c, name) == nil && len(s.Registry.Sets.OwnedBy(c.owner)) >= limit {
 		return overQuota("you may make %d sets; delete one first", limit)
 	}
-	created, err := s.Engine.PutSet(c.setOwner(), name, request.Members)
+	created, err := s.Engine.PutSet(c.setOwner(), name, put.members)
+	if err == nil {
+		err = s.Engine.RememberHandles(c.setOwner(), name, put.handles)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -116,7 +153,7 @@ func (s *server) updateSet(c *call) error {
 	if s.ownSet(c, name) == nil {
 		return engine.ErrNoSuchSet
 	}
-	if err := s.resolveAccounts(c, accountList{"add", request.Add}, accountList{"remove", request.Remove}); err != nil {
+	if _, err := s.resolveAccounts(c, accountList{"add", request.Add}, accountList{"remove", request.Remove}); err != nil {
 		return err
 	}
 	slices.Sort(request.Add)
@@ -142,20 +179,20 @@ type accountList struct {
 }
 
 // resolveAccounts replaces each account, however it is spelt, by its DID.
-func (s *server) resolveAccounts(c *call, lists ...accountList) error {
+func (s *server) resolveAccounts(c *call, lists ...accountList) ([]*lookup, error) {
 	d := &draft{byName: map[lookupName]*lookup{}}
 	for _, list := range lists {
 		for i, typed := range list.accounts {
 			account, err := syntax.Account(typed)
 			if err != nil {
-				return invalid("%s[%d]: %v", list.field, i, err)
+				return nil, invalid("%s[%d]: %v", list.field, i, err)
 			}
 			if list.accounts[i] = account; !syntax.IsDID(account) {
 				d.addLookup(&list.accounts[i], fmt.Sprintf("%s[%d]", list.field, i), false)
 			}
 		}
 	}
-	return s.fillLookups(c, lists[0].field, d.lookups)
+	return d.lookups, s.fillLookups(c, lists[0].field, d.lookups)
 }
 
 func (s *server) getSet(c *call) error {

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/cli/subsfile"
 	"github.com/hookd/hookd/internal/render"
 )
 
@@ -34,7 +35,13 @@ func Main(version string, args []string) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "hookd:", syntax.Clean(maskURLs(err.Error()), maxErrorBytes))
+	problems, ok := errors.AsType[subsfile.Problems](err)
+	if !ok {
+		problems = []string{err.Error()}
+	}
+	for _, problem := range problems {
+		fmt.Fprintln(os.Stderr, "hookd:", syntax.Clean(maskURLs(problem), maxErrorBytes))
+	}
 	if _, ok := errors.AsType[*usageError](err); ok {
 		return 2
 	}

@@ -29,7 +29,7 @@ func filterFlags() []cli.Flag {
 		listFlag("lang", "records in this `LANGUAGE`, such as en or pt-BR"),
 		listFlag("embed", "posts with this `EMBED`: image, video, link or quote"),
 		listFlag("label", "labels with this `VALUE`; * is any"),
-		listFlag("labeler", "labels from this `ACCOUNT`, or self"),
+		&cli.StringSliceFlag{Name: "label-from", Aliases: []string{"labeler"}, Usage: "labels that this `LABELER` made, or self (default: the server's --default-labeler)"},
 		listFlag("where", "events for which this CEL `EXPRESSION` is true"),
 		listFlag("filter", "also what this other filter matches: `JSON` for one or a list, or @FILE"),
 	}
@@ -60,7 +60,7 @@ func readFilters(r *flagReader) (filters []json.RawMessage) {
 	f := match.Filter{
 		DIDs: split("did"), Collections: split("collection"), Operations: split("operation"), Kinds: split("kind"),
 		DIDsIn: sets("did-in"), DIDsNotIn: sets("did-not-in"), SubjectsIn: sets("subject-in"),
-		Subjects: split("subject"), Labels: split("label"), Labelers: split("labeler"),
+		Subjects: split("subject"), Labels: split("label"), Labelers: split("label-from"),
 		Keywords: values("keyword", r.cmd.StringSlice("keyword")), KeywordFields: split("keyword-field"),
 		Domains: split("domain"), Langs: split("lang"), Embeds: split("embed"), Where: readWhere(r),
 	}

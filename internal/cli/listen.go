@@ -39,7 +39,7 @@ Examples:
 		Flags: slices.Concat([]cli.Flag{
 			stringFlag("forward", "send the requests to this `URL`"),
 			boolFlag("print-secret", "print the signing secret, and exit"),
-		}, feedFlags(), requestFlags(), upstreamFlags(), logFlags("error")),
+		}, feedFlags(), requestFlags(), upstreamFlags(), []cli.Flag{defaultLabelerFlag()}, logFlags("error")),
 		Action: runListen,
 	}
 }
@@ -50,7 +50,7 @@ func runListen(ctx context.Context, cmd *cli.Command) error {
 		Service: readUpstreams(r), Request: readRequest(r), Forward: readOr(r, "forward", parseReceiver, nil),
 		Count: readOr(r, "count", aboveZero(parseCount), 0), Feed: feed(cmd), Notes: cmd.ErrWriter,
 	}
-	o.Service.Listen, o.Service.Labeler = anyLocalPort, defaultLabeler
+	o.Service.Listen = anyLocalPort
 	onlySecret := cmd.Bool("print-secret")
 	if !onlySecret {
 		requireFilters(r, o.Request.Filters)

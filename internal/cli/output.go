@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"bufio"
+	"context"
+	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
@@ -32,6 +36,25 @@ func showList[T any](cmd *cli.Command, field string, items []T, readable func(io
 
 // note prints a remark on stderr, so that stdout holds only what was asked for.
 func note(cmd *cli.Command, format string, args ...any) { display.Note(cmd.ErrWriter, format, args...) }
+
+// confirm asks a person whether to go on. A script is not asked.
+func confirm(ctx context.Context, cmd *cli.Command) bool {
+	if !isTerminal(os.Stdin) || !isTerminal(os.Stdout) || !isTerminal(os.Stderr) {
+		return true
+	}
+	fmt.Fprint(cmd.ErrWriter, "Go on? [y/N] ")
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		typed <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-typed:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 

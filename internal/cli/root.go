@@ -21,8 +21,8 @@ func rootCommand(version string) *cli.Command {
   hookd subs create https://discord.com/api/webhooks/ID/TOKEN --did bsky.app
   hookd subs create https://bot.example/hook --name my-bot --subject bot.example`,
 		Commands: []*cli.Command{
-			demoCommand(), serveCommand(), listenCommand(), loginCommand(), logoutCommand(), subsCommand(), setsCommand(), keysCommand(),
-			statusCommand(), healthCommand(), backupCommand(), compactCommand(), versionCommand(),
+			demoCommand(), serveCommand(), listenCommand(), loginCommand(), logoutCommand(), subsCommand(), setsCommand(),
+			applyCommand(), exportCommand(), keysCommand(), statusCommand(), healthCommand(), backupCommand(), compactCommand(), versionCommand(),
 		},
 		EnableShellCompletion:           true,
 		ConfigureShellCompletionCommand: describeCompletion,

@@ -18,6 +18,9 @@ const (
 )
 
 func serveCommand() *cli.Command {
+	labeler := defaultLabelerFlag() // Its older name still works.
+	labeler.Aliases = []string{"labeler"}
+	labeler.Sources.Append(variableFor("labeler"))
 	return &cli.Command{
 		Name:  "serve",
 		Usage: "run the service",
@@ -35,10 +38,12 @@ Examples:
 			envFlag("service-did", "", "`DID` that service-auth tokens must name (default: the did:web of --public-url)"),
 			envListFlag("allow", "`ACCOUNT` that may register; * also admits anyone, as a guest"),
 			envFlag("admin-token", "", "`TOKEN` that may do anything (default: generated, and kept in --data)"),
+			envFlag("subscriptions", "", "YAML or JSON `FILE` of subscriptions and sets to apply at start, as the admin"),
+			&cli.BoolFlag{Name: "accept-handle-changes", Sources: variableFor("accept-handle-changes"), Usage: "follow a handle in that file that now leads to another account"},
 			envFlag("retention", "72h", "`DURATION` for which events are kept for retry and replay"),
 			envFlag("max-disk", "1GiB", "`SIZE` that the database may reach"),
 			envFlag("verify", "matched", "`WHICH` commits to verify: matched, or all"),
-			envFlag("labeler", defaultLabeler, "`DID` of the labeler meant by a filter that names none"),
+			labeler,
 			envFlag("alert-url", "", "`URL` to tell when the server or any subscription is in trouble; it may be Discord's or Slack's"),
 			envFlag("alert-after", "5m", "`DURATION` for which a failure must last before it is told"),
 			envFlag("alert-secret", "", "`SECRET` that signs the requests to --alert-url, whsec_... (default: generated, and kept in --data)"),
@@ -60,11 +65,14 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	config.Cores = setUpCores()
+	go tuneGC(ctx)
+	if cmd.String("subscriptions") != "" {
+		return serveWithFile(ctx, cmd, config)
+	}
 	service, err := server.Start(ctx, config)
 	if err != nil {
 		return err
 	}
-	go tuneGC(ctx)
 	return service.Wait()
 }
 
@@ -81,7 +89,6 @@ func serveConfig(cmd *cli.Command) (server.Config, error) {
 	c.Retention = read(r, "retention", aboveZero(parseDuration))
 	c.MaxDisk = read(r, "max-disk", aboveZero(parseSize))
 	c.VerifyAll = read(r, "verify", oneOf("matched", "all")) == "all"
-	c.Labeler = read(r, "labeler", nonEmpty)
 	c.AlertURL, c.AlertSecret = cmd.String("alert-url"), cmd.String("alert-secret")
 	c.AlertAfter = read(r, "alert-after", aboveZero(parseDuration))
 	c.Guests = api.Quotas{

@@ -53,9 +53,10 @@ func TestEveryServeFlagIsAlsoAVariable(t *testing.T) {
 		"listen": ":9000", "data": "/d", "relay": "relay.test", "plc": "plc.test", "plc-rate": "0", "handle-resolver": "names.test",
 		"public-url": "https://hooks.test", "service-did": "did:web:other.test", "allow": "a.test, @B.test,*", "admin-token": " sesame ",
 		"allow-private": "true", "allow-net": "10.1.2.3/8,::1", "verify": "ALL", "retention": "1d12h", "max-disk": "64 mib",
-		"labeler": "mod.test", "jetstream": "js.test", "jetstream-key": "k", "source": "Jetstream", "metrics-listen": "9091",
+		"default-labeler": "mod.test", "jetstream": "js.test", "jetstream-key": "k", "source": "Jetstream", "metrics-listen": "9091",
 		"guest-subscriptions": "1", "guest-accounts": "2", "guest-labelers": "4", "guest-event-rate": "0.5", "guest-call-rate": "5",
 		"log-level": "debug", "log-format": "json", "alert-url": "https://ops.test", "alert-after": "90s", "alert-secret": "whsec_a",
+		"subscriptions": "hookd.yaml", "accept-handle-changes": "true",
 	}
 	want := server.Config{
 		Listen: ":9000", Data: "/d", Relay: "relay.test", PLC: "plc.test", HandleResolver: "names.test",

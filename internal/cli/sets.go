@@ -28,7 +28,7 @@ Examples:
 			Usage:       "make a set, or replace its members",
 			ArgsUsage:   "NAME [ACCOUNT...]",
 			Description: accountsHelp + "Examples:\n  hookd sets put customers --file customers.txt\n  hookd sets put customers --empty",
-			Flags:       []cli.Flag{accountsFileFlag(), boolFlag("empty", "give it no members, and read none from stdin")},
+			Flags:       []cli.Flag{accountsFileFlag(), boolFlag("empty", "give it no members, and read none from stdin"), acceptHandlesFlag()},
 			Action:      withSet(putSet),
 		}, {
 			Name:        "add",
@@ -92,6 +92,7 @@ func putSet(ctx context.Context, cmd *cli.Command, ref client.Set) error {
 		if len(accounts) == 0 && !cmd.Bool("empty") {
 			return wire.Set{}, usageErrorf(cmd, "no accounts were given; add --empty for a set with no members")
 		}
+		ref.AcceptHandleChanges = cmd.Bool("accept-handle-changes")
 		return ref.Put(ctx, accounts)
 	})(ctx, cmd, ref)
 }

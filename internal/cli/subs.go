@@ -50,15 +50,9 @@ Examples:
 		Flags: slices.Concat([]cli.Flag{
 			stringFlag("name", "`NAME` to use in place of the id"),
 			boolFlag("replace", "if --name exists, replace its settings and keep its secret and queue"),
-		}, requestFlags(), []cli.Flag{alertFlag(), waitFlag()}),
+		}, requestFlags(), []cli.Flag{alertFlag(), waitFlag(), ifMatchFlag(), acceptHandlesFlag()}),
 		Action: withClient(createSubscription),
-	}, {
-		Name:        "list",
-		Aliases:     []string{"ls"},
-		Usage:       "list subscriptions",
-		Description: "Example:\n  hookd subs list --json",
-		Action:      withClient(listSubscriptions),
-	}, {
+	}, listCommand(), {
 		Name:        "show",
 		Aliases:     []string{"get"},
 		Usage:       "show a subscription, and why it is or is not getting events",
@@ -78,7 +72,7 @@ Examples:
   hookd subs update my-bot --max-events 500 --max-wait 2s --header 'X-Api-Key: 123456'
   hookd subs update my-bot --concurrency 8 --timeout 1m --clear alert-url
   hookd subs update my-app --backfill=false`,
-		Flags:  slices.Concat([]cli.Flag{stringFlag("name", "rename it to `NAME`")}, requestFlags(), []cli.Flag{alertFlag(), clearFlag(), waitFlag()}),
+		Flags:  slices.Concat([]cli.Flag{stringFlag("name", "rename it to `NAME`")}, requestFlags(), []cli.Flag{alertFlag(), clearFlag(), waitFlag(), ifMatchFlag(), acceptHandlesFlag()}),
 		Action: withClient(updateSubscription),
 	}, {
 		Name:        "delete",
@@ -86,8 +80,13 @@ Examples:
 		Usage:       "delete a subscription and all that is queued for it",
 		ArgsUsage:   "SUBSCRIPTION",
 		Description: "Example:\n  hookd subs delete my-bot",
-		Action:      withSubscription(deleteSubscription),
+		Flags:       []cli.Flag{ifMatchFlag()},
+		Action:      withClient(deleteSubscription),
 	}}
+}
+
+func ifMatchFlag() cli.Flag {
+	return stringFlag("if-match", "fail if the subscription has changed since it was shown with this `ETAG`")
 }
 
 const listAdvice = "`hookd subs list` shows yours"
@@ -107,22 +106,26 @@ func createSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 	request := readRequest(r)
 	request.URL, request.Name = new(cmd.Args().First()), readIfSet(r, "name", nonEmpty)
 	request.AlertURL = readIfSet(r, "alert-url", nonEmpty)
+	request.AcceptHandleChanges = cmd.Bool("accept-handle-changes")
+	etag := readOr(r, "if-match", nonEmpty, "")
 	requireFilters(r, request.Filters)
 	if err := r.err(); err != nil {
 		return err
 	}
-	create := api.Create
-	if cmd.Bool("replace") {
-		if request.Name == nil {
-			return usageErrorf(cmd, "--replace needs --name, to say which subscription to replace")
+	var old, sub wire.Subscription
+	var err error
+	switch replace := cmd.Bool("replace"); {
+	case replace && request.Name == nil:
+		return usageErrorf(cmd, "--replace needs --name, to say which subscription to replace")
+	case replace:
+		old, _ = api.Subscription(*request.Name).Get(ctx) // It is only for remarks, and may not exist.
+		sub, err = api.IfMatch(etag).Put(ctx, *request.Name, request)
+	case etag != "":
+		return usageErrorf(cmd, "--if-match needs --replace")
+	default:
+		if sub, err = api.Create(ctx, request); client.StatusOf(err) == http.StatusConflict {
+			return errors.New("a subscription has this name already; choose another, or add --replace to replace its settings")
 		}
-		create = func(ctx context.Context, r client.Request) (wire.Subscription, error) {
-			return api.Put(ctx, *r.Name, r)
-		}
-	}
-	sub, err := create(ctx, request)
-	if client.StatusOf(err) == http.StatusConflict {
-		return errors.New("a subscription has this name already; choose another, or add --replace to replace its settings")
 	}
 	if err != nil {
 		return err
@@ -130,6 +133,7 @@ func createSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 	if err := showSaved(cmd, sub); err != nil {
 		return err
 	}
+	noteEffects(cmd, old, sub)
 	return followIfWanted(ctx, cmd, api.Subscription(sub.ID), sub)
 }
 
@@ -142,9 +146,10 @@ func showSaved(cmd *cli.Command, sub wire.Subscription) error {
 	if err := show(cmd, sub, display.Subscription); err != nil {
 		return err
 	}
+	display.NoteWarnings(cmd.ErrWriter, sub.Warnings)
 	switch service := render.Detect(sub.URL); {
-	case sub.State == wire.Unconfirmed:
-		note(cmd, "Nothing is sent until the receiver answers a challenge. Once it can, run `hookd subs resume %s`.", sub.ID)
+	case !isDelivering(sub):
+		noteIfAny(cmd, stateAdvice(sub))
 	case service != render.Events && sub.Format == string(render.Events):
 		note(cmd, "This URL takes chat messages, and will refuse events. Run `hookd subs update %s --format %s`.", sub.ID, service)
 	case isNew && sub.Secret == "":
@@ -162,14 +167,6 @@ func checksSignatures(sub wire.Subscription) bool {
 
 func isChat(f render.Format) bool { return f == render.Discord || f == render.Slack }
 
-func listSubscriptions(ctx context.Context, cmd *cli.Command, api *client.Client) error {
-	all, err := api.Subscriptions(ctx)
-	if err != nil {
-		return err
-	}
-	return showList(cmd, "subscriptions", all, display.Subscriptions, "There are no subscriptions. `hookd subs create --help` shows how to make one.")
-}
-
 func showSubscription(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
 	sub, err := ref.Get(ctx)
 	if err == nil && cmd.Bool("wait") {
@@ -178,7 +175,9 @@ func showSubscription(ctx context.Context, cmd *cli.Command, ref client.Subscrip
 	if err != nil {
 		return err
 	}
-	return show(cmd, sub, display.Subscription)
+	err = show(cmd, sub, display.Subscription)
+	display.NoteWarnings(cmd.ErrWriter, sub.Warnings)
+	return err
 }
 
 func updateSubscription(ctx context.Context, cmd *cli.Command, api *client.Client) error {
@@ -191,25 +190,28 @@ func updateSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 	if cmd.NArg() > 1 {
 		request.URL = new(cmd.Args().Get(1))
 	}
+	etag := readOr(r, "if-match", nonEmpty, "")
 	if err := r.err(); err != nil {
 		return err
 	}
 	if reflect.ValueOf(request).IsZero() {
 		return usageErrorf(cmd, "say what to change; a new receiver's URL follows the subscription's name, as --url is hookd's own")
 	}
-	ref := api.Subscription(cmd.Args().First())
-	if slices.Contains(request.Clear, "body") && request.Format == nil {
-		// The custom format cannot be without a body. If this call fails, so does the next.
-		if old, _ := ref.Get(ctx); old.Format == string(render.Custom) {
-			request.Clear = append(request.Clear, "format")
-		}
+	request.AcceptHandleChanges = cmd.Bool("accept-handle-changes")
+	old, _ := api.Subscription(cmd.Args().First()).Get(ctx) // If this call fails, the next says why.
+	if slices.Contains(request.Clear, "body") && request.Format == nil && old.Format == string(render.Custom) {
+		request.Clear = append(request.Clear, "format") // The custom format cannot be without a body.
 	}
-	sub, err := ref.Update(ctx, request)
+	sub, err := api.IfMatch(etag).Subscription(cmd.Args().First()).Update(ctx, request)
 	if err != nil {
 		return withAdviceOn(err, http.StatusNotFound, listAdvice)
 	}
 	if err := showSaved(cmd, sub); err != nil {
 		return err
+	}
+	noteEffects(cmd, old, sub)
+	if request.Secret != nil {
+		note(cmd, "%s", secretEffect)
 	}
 	if request.Backfill == nil && request.Filters == nil {
 		return nil
@@ -217,9 +219,14 @@ func updateSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 	return followIfWanted(ctx, cmd, api.Subscription(sub.ID), sub)
 }
 
-func deleteSubscription(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
-	if err := ref.Delete(ctx); err != nil {
+func deleteSubscription(ctx context.Context, cmd *cli.Command, api *client.Client) error {
+	r := &flagReader{cmd: cmd}
+	etag := readOr(r, "if-match", nonEmpty, "")
+	if err := r.err(); err != nil {
 		return err
+	}
+	if err := api.IfMatch(etag).Subscription(cmd.Args().First()).Delete(ctx); err != nil {
+		return withAdviceOn(err, http.StatusNotFound, listAdvice)
 	}
 	note(cmd, "Deleted %s.", cmd.Args().First())
 	return nil

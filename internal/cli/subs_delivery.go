@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -56,6 +57,7 @@ func deliveryCommands() []*cli.Command {
 		Flags: []cli.Flag{
 			stringFlag("grace", "the old secret also signs for this `DURATION` (default: 24h)"),
 			stringFlag("secret", "the new `SECRET`, whsec_... (default: generated)"),
+			boolFlag("yes", "in a terminal, do not ask before ending an earlier rotation's grace"),
 		},
 		Action: withSubscription(rotateSecret),
 	}}
@@ -110,7 +112,10 @@ func replay(ctx context.Context, cmd *cli.Command, ref client.Subscription) erro
 	if err != nil {
 		return err
 	}
-	return show(cmd, requeued, writeRequeued)
+	if requeued.Queued > 0 {
+		note(cmd, "The events keep their ids, so a receiver that drops repeated ids will drop those that it has had.")
+	}
+	return showRequeued(ctx, cmd, ref, requeued)
 }
 
 func redrive(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
@@ -118,11 +123,16 @@ func redrive(ctx context.Context, cmd *cli.Command, ref client.Subscription) err
 	if err != nil {
 		return err
 	}
-	return show(cmd, requeued, writeRequeued)
+	return showRequeued(ctx, cmd, ref, requeued)
 }
 
-func writeRequeued(w io.Writer, r wire.Requeued) error {
-	return display.Line(w, "Queued %s again.", display.Count(r.Queued, "event"))
+func showRequeued(ctx context.Context, cmd *cli.Command, ref client.Subscription, requeued wire.Requeued) error {
+	err := show(cmd, requeued, func(w io.Writer, r wire.Requeued) error {
+		return display.Line(w, "Queued %s again.", display.Count(r.Queued, "event"))
+	})
+	sub, _ := ref.Get(ctx) // It is only for a remark.
+	noteIfAny(cmd, stateAdvice(sub))
+	return err
 }
 
 func rotateSecret(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
@@ -138,6 +148,14 @@ func rotateSecret(ctx context.Context, cmd *cli.Command, ref client.Subscription
 	}
 	if err := r.err(); err != nil {
 		return err
+	}
+	before, _ := ref.Get(ctx) // If this call fails, the next says why.
+	if !before.OldSecretUntil.IsZero() {
+		note(cmd, "This ends the grace of an earlier rotation, which was to last until %s. A receiver that still has the secret from before that one will refuse every request.",
+			before.OldSecretUntil.Local().Format(time.DateTime))
+		if !cmd.Bool("yes") && !confirm(ctx, cmd) {
+			return errors.New("the secret was not rotated")
+		}
 	}
 	sub, err := ref.RotateSecret(ctx, request)
 	if err != nil {

@@ -42,8 +42,11 @@ func logFlags(level string) []cli.Flag {
 	}
 }
 
-// readUpstreams reads upstreamFlags and logFlags. It leaves the labeler to the caller, since
-// --labeler is a filter in listen.
+func defaultLabelerFlag() *cli.StringFlag {
+	return envFlag("default-labeler", defaultLabeler, "`DID` of the labeler meant by a filter that names none")
+}
+
+// readUpstreams reads upstreamFlags, logFlags and defaultLabelerFlag.
 func readUpstreams(r *flagReader) server.Config {
 	return server.Config{
 		Relay:          read(r, "relay", nonEmpty),
@@ -52,6 +55,7 @@ func readUpstreams(r *flagReader) server.Config {
 		JetstreamKey:   r.cmd.String("jetstream-key"),
 		PLC:            read(r, "plc", nonEmpty),
 		PLCRate:        read(r, "plc-rate", parseRate),
+		Labeler:        read(r, "default-labeler", nonEmpty),
 		HandleResolver: r.cmd.String("handle-resolver"),
 		AllowPrivate:   r.cmd.Bool("allow-private"),
 		AllowNet:       readNetworks(r),

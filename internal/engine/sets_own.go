@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -54,6 +55,18 @@ func (e *Engine) PutSet(owner Owner, name string, members []string) (created boo
 		refusal = e.changeOwnSet(c, owner, set, add, remove)
 	})
 	return created, errors.Join(err, refusal)
+}
+
+// RememberHandles replaces a set's Handles.
+func (e *Engine) RememberHandles(owner Owner, name string, handles sets.Handles) error {
+	return e.withOwnSet(owner, name, func(c *state.Change, set *sets.Set) error {
+		if !maps.Equal(set.KnownHandles(), handles) {
+			changed := *set
+			changed.Handles = &handles
+			e.saveSet(c, changed)
+		}
+		return nil
+	})
 }
 
 // UpdateSet adds and removes members. No account may be in both lists.

@@ -35,7 +35,20 @@ type Set struct {
 	// Items of generations before this one belong to a list that the starter pack no longer has.
 	ListGeneration uint64
 
+	Handles *Handles `cbor:",omitempty"` // It is a pointer so that sets can be compared.
+
 	Load Load // This is zero unless the set has to be loaded.
+}
+
+// Handles has the DID that each handle led to when an Own set was put, so that a later put notices a change of hands.
+type Handles map[string]string
+
+// KnownHandles returns the set's Handles, which may be nil.
+func (s *Set) KnownHandles() Handles {
+	if s.Handles == nil {
+		return nil
+	}
+	return *s.Handles
 }
 
 // A Load is one reading of a set's members from their source.

@@ -17,7 +17,7 @@ import (
 const Admin = "admin"
 
 // DefaultTimeout is how long a receiver gets to answer, unless its subscription says otherwise.
-const DefaultTimeout = 15 * time.Second
+const DefaultTimeout = wire.DefaultTimeoutMs * time.Millisecond
 
 // selfLabeler stands for the labels that a record carries itself.
 const selfLabeler = "self"

@@ -47,6 +47,8 @@ type SetRef struct {
 type PutSetRequest struct {
 	SetRef
 	Members []string `json:"members"`
+
+	AcceptHandleChanges bool `json:"acceptHandleChanges,omitzero"` // A handle may now lead to another account.
 }
 
 // An UpdateSetRequest adds and removes members at once.

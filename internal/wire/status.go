@@ -6,6 +6,7 @@ import "time"
 type Status struct {
 	Version       string            `json:"version"`
 	ServiceDID    string            `json:"serviceDid"`
+	Caller        string            `json:"caller"` // a DID, or admin
 	StartedAt     time.Time         `json:"startedAt"`
 	Upstreams     []Upstream        `json:"upstreams"`
 	Rates         Sample            `json:"rates"`

@@ -64,6 +64,13 @@ type Batch struct {
 	MaxWaitMs int `json:"maxWaitMs"`
 }
 
+// These are the settings of a subscription that gives none.
+const (
+	DefaultBatchEvents = 100
+	DefaultBatchBytes  = 96 << 10
+	DefaultTimeoutMs   = 15_000
+)
+
 // The sources of history.
 const (
 	FromRepos     = "repos"

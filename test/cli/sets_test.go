@@ -44,7 +44,7 @@ func TestLifeOfASet(t *testing.T) {
 
 	m.fails(1, "a subscription uses this set", "sets", "delete", "team")
 	m.ok("subs", "update", "bot", "--subject-in", "follows:alice.test, follows: bob.test", "--did-not-in", "blocks:bob.test")
-	contains(t, m.ok("subs", "show", "bot"), "did-not-in blocks:"+m.bob.DID, "subject-in follows:"+m.alice.DID+", follows:"+m.bob.DID)
+	contains(t, m.ok("subs", "show", "bot"), "did-not-in blocks:"+m.bob.DID, "subject-in follows:"+m.alice.DID+" (alice.test), follows:"+m.bob.DID)
 	m.fails(2, "--did-in: it is empty", "subs", "update", "bot", "--did-in", " ", "--collection", simnet.Posts)
 	m.ok("sets", "delete", "team")
 	equal(t, "sets", len(answer[wire.SetList](m, "sets", "list").Sets), 0)

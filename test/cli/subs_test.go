@@ -37,7 +37,7 @@ func TestASubscriptionsLife(t *testing.T) {
 	equal(t, "event", m.received(r, 1)[0].Commit.URI, post.URI)
 	m.untilStats("delivered", func(s wire.Stats) bool { return s.Delivered == 1 })
 	contains(t, m.ok("subs", "list"), "bot", "active", r.URL)
-	contains(t, m.ok("subs", "show", "bot"), "did "+m.alice.DID+"; collection "+simnet.Posts, "1 delivered")
+	contains(t, m.ok("subs", "show", "bot"), "did "+m.alice.DID+" (alice.test); collection "+simnet.Posts, "1 delivered")
 	lacks(t, m.ok("subs", "show", "bot"), "whsec_")
 	contains(t, m.ok("subs", "events", "bot"), `"wanted"`)
 	contains(t, m.ok("subs", "attempts", "bot"), "HTTP 401", "ping", "events")

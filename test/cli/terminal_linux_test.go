@@ -76,3 +76,19 @@ func TestATerminalGetsTheBarUnasked(t *testing.T) {
 	term.exits(0)
 	m.onTerminal("backup", "-").exits(2)
 }
+
+func TestATerminalIsAskedBeforeASecondRotation(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	m.subscribe("--did", "alice.test")
+	m.onTerminal("subs", "rotate-secret", "bot").exits(0)
+	for typed, code := range map[string]int{"": 1, "y": 0} {
+		before := m.tags()
+		term := m.onTerminal("subs", "rotate-secret", "bot")
+		term.await(&term.screen, `Go on\?`)
+		fmt.Fprintln(term.keyboard, typed)
+		term.exits(code)
+		equal(t, "rotated after "+typed, m.tags() != before, code == 0)
+	}
+	m.onTerminal("subs", "rotate-secret", "bot", "--yes").exits(0)
+}

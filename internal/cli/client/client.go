@@ -11,9 +11,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -21,6 +23,7 @@ const (
 	callTimeout    = 90 * time.Second // The API may spend 30 s on look-ups, and as long again behind other calls.
 	maxAnswerBytes = 256 << 20
 	maxErrorBytes  = 64 << 10
+	maxLimitWaits  = 5 // for one call
 )
 
 // A Client calls one server with one credential.
@@ -28,6 +31,23 @@ type Client struct {
 	URL   string       // with no trailing slash
 	Token string       // empty sends none
 	HTTP  *http.Client // nil means defaultHTTP
+
+	// OnLimit is told of each wait for a rate limit. If it is nil, a call that meets one fails.
+	OnLimit func(wait time.Duration)
+
+	condition struct{ header, value string }
+}
+
+// IfMatch returns a client whose calls fail with 412 unless the subscription still has this tag. "" is no condition.
+func (c Client) IfMatch(etag string) *Client {
+	c.condition.header, c.condition.value = "If-Match", etag
+	return &c
+}
+
+// IfAbsent returns a client whose Put only creates.
+func (c Client) IfAbsent() *Client {
+	c.condition.header, c.condition.value = "If-None-Match", "*"
+	return &c
 }
 
 // defaultHTTP follows no redirect, because one would turn a POST into a GET.
@@ -44,6 +64,8 @@ var (
 type Refusal struct {
 	Status        int
 	Name, Message string
+	Field         string // the one at fault, if there is one
+	RetryAfter    time.Duration
 }
 
 func (r *Refusal) Error() string { return cmp.Or(r.Message, r.Name) }
@@ -57,7 +79,21 @@ func StatusOf(err error) int {
 }
 
 // call sends request as JSON, or no body if it is nil, and decodes the answer. A 204 gives the zero Answer.
-func call[Answer any](ctx context.Context, c *Client, method, path string, request any) (answer Answer, err error) {
+func call[Answer any](ctx context.Context, c *Client, method, path string, request any) (Answer, error) {
+	for waits := 0; ; waits++ {
+		answer, err := callOnce[Answer](ctx, c, method, path, request)
+		refusal, ok := errors.AsType[*Refusal](err)
+		if !ok || refusal.Status != http.StatusTooManyRequests || c.OnLimit == nil || waits == maxLimitWaits {
+			return answer, err
+		}
+		wait := min(max(refusal.RetryAfter, time.Second), time.Minute)
+		if c.OnLimit(wait); backoff.Sleep(ctx, wait) != nil {
+			return answer, context.Cause(ctx)
+		}
+	}
+}
+
+func callOnce[Answer any](ctx context.Context, c *Client, method, path string, request any) (answer Answer, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	resp, err := c.send(ctx, method, path, request)
@@ -108,6 +144,9 @@ func (c *Client) newRequest(ctx context.Context, method, path string, request an
 	if request != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
+	if c.condition.value != "" {
+		req.Header.Set(c.condition.header, c.condition.value)
+	}
 	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
@@ -122,7 +161,8 @@ func (c *Client) failure(resp *http.Response) error {
 	if json.NewDecoder(io.LimitReader(resp.Body, maxErrorBytes)).Decode(&body) != nil || body.Name == "" {
 		return fmt.Errorf("%w from %s: HTTP %d %s", ErrForeign, c.URL, resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
-	return &Refusal{resp.StatusCode, body.Name, body.Message}
+	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
+	return &Refusal{Status: resp.StatusCode, Name: body.Name, Message: body.Message, Field: body.Field, RetryAfter: time.Duration(seconds) * time.Second}
 }
 
 // segment escapes a name so that it is one segment of a path, even if it is "..".
@@ -135,12 +175,13 @@ const maxPageSize = 1000
 // collect follows a list's cursor until it has limit items, or all of them if limit is 0.
 func collect[Page, Item any](ctx context.Context, c *Client, path string, limit int, open func(Page) ([]Item, string)) ([]Item, error) {
 	all, cursor := []Item{}, ""
+	path, query, _ := strings.Cut(path, "?")
 	for {
 		size := maxPageSize
 		if limit > 0 {
 			size = min(size, limit-len(all))
 		}
-		page, err := call[Page](ctx, c, http.MethodGet, fmt.Sprintf("%s?limit=%d&cursor=%s", path, size, url.QueryEscape(cursor)), nil)
+		page, err := call[Page](ctx, c, http.MethodGet, strings.TrimSuffix(fmt.Sprintf("%s?limit=%d&cursor=%s&%s", path, size, url.QueryEscape(cursor), query), "&"), nil)
 		if err != nil {
 			return nil, err
 		}

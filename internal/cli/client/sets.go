@@ -30,10 +30,12 @@ func (c *Client) Sets(ctx context.Context) ([]wire.Set, error) {
 type Set struct {
 	client *Client
 	path   string
+
+	AcceptHandleChanges bool // Put follows a handle that now leads to another account.
 }
 
 // Set refers to a set by its name.
-func (c *Client) Set(name string) Set { return Set{c, "/v1/sets" + segment(name)} }
+func (c *Client) Set(name string) Set { return Set{client: c, path: "/v1/sets" + segment(name)} }
 
 // Get describes the set.
 func (s Set) Get(ctx context.Context) (wire.Set, error) {
@@ -101,12 +103,26 @@ func (s Set) Put(ctx context.Context, accounts []string) (wire.Set, error) {
 	if set.Count > maxReplacedCount || set.Count > 0 && first < len(accounts) {
 		return s.putDifferences(ctx, accounts)
 	}
-	set, err = call[wire.Set](ctx, s.client, http.MethodPut, s.path, wire.PutSetRequest{Members: append([]string{}, accounts[:first]...)})
+	set, err = call[wire.Set](ctx, s.client, http.MethodPut, s.path, s.putRequest(accounts[:first]))
 	if err != nil || first == len(accounts) {
 		return set, err
 	}
 	set, err = s.Add(ctx, accounts[first:])
 	return set, partlyPut(err)
+}
+
+func (s Set) putRequest(accounts []string) wire.PutSetRequest {
+	return wire.PutSetRequest{Members: append([]string{}, accounts...), AcceptHandleChanges: s.AcceptHandleChanges}
+}
+
+// ReplacesInOneCall reports whether Put needs just one call to give these accounts to a set that has count members.
+func ReplacesInOneCall(count int, accounts []string) bool {
+	return count <= maxReplacedCount && fitInCall(accounts, maxPutAccounts) == len(accounts)
+}
+
+// Check looks up as many accounts as one call takes, and changes nothing.
+func (s Set) Check(ctx context.Context, accounts []string) (wire.SetCheck, error) {
+	return call[wire.SetCheck](ctx, s.client, http.MethodPut, s.path+"/check", s.putRequest(accounts))
 }
 
 func (s Set) putDifferences(ctx context.Context, accounts []string) (set wire.Set, err error) {
@@ -117,10 +133,10 @@ func (s Set) putDifferences(ctx context.Context, accounts []string) (set wire.Se
 	if err != nil {
 		return set, err
 	}
-	if set, err = s.Remove(ctx, without(members, accounts)); err != nil {
+	if set, err = s.Remove(ctx, Without(members, accounts)); err != nil {
 		return set, err
 	}
-	set, err = s.Add(ctx, without(accounts, members))
+	set, err = s.Add(ctx, Without(accounts, members))
 	return set, partlyPut(err)
 }
 
@@ -131,7 +147,8 @@ func partlyPut(err error) error {
 	return fmt.Errorf("the set has only some of these members: %w", err)
 }
 
-func without(accounts, unwanted []string) []string {
+// Without returns the accounts that are not unwanted.
+func Without(accounts, unwanted []string) []string {
 	unwanted = slices.Sorted(slices.Values(unwanted))
 	return slices.DeleteFunc(slices.Clone(accounts), func(account string) bool {
 		_, found := slices.BinarySearch(unwanted, account)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -65,9 +66,41 @@ func (c *Client) Put(ctx context.Context, name string, r Request) (wire.Subscrip
 	return call[wire.Subscription](ctx, c, http.MethodPut, subscriptions+segment(name), r)
 }
 
-// Subscriptions lists all that the caller may see.
-func (c *Client) Subscriptions(ctx context.Context) ([]wire.Subscription, error) {
-	return collect(ctx, c, subscriptions, 0, func(p wire.SubscriptionList) ([]wire.Subscription, string) { return p.Subscriptions, p.Cursor })
+// CheckSubscription says what Put would do.
+func (c *Client) CheckSubscription(ctx context.Context, name string, r Request) (wire.SubscriptionCheck, error) {
+	return call[wire.SubscriptionCheck](ctx, c, http.MethodPut, subscriptions+segment(name)+"/check", r)
+}
+
+// A Search picks and orders subscriptions. The zero Search finds all that the caller may see, oldest first.
+type Search struct {
+	Text, State, Sort string
+	Limit             int // 0 is all.
+}
+
+// Subscriptions joins the pages of a search.
+func (c *Client) Subscriptions(ctx context.Context, s Search) (list wire.SubscriptionList, err error) {
+	query := url.Values{"q": {s.Text}, "state": {s.State}, "sort": {s.Sort}}
+	list.Subscriptions, err = collect(ctx, c, subscriptions+"?"+query.Encode(), s.Limit, func(p wire.SubscriptionList) ([]wire.Subscription, string) {
+		list.Total = p.Total
+		return p.Subscriptions, p.Cursor
+	})
+	list.Total = max(list.Total, len(list.Subscriptions)) // An older server gives none.
+	return list, err
+}
+
+// OwnSubscriptions lists the caller's, and counts those of other owners, which only the admin sees.
+func (c *Client) OwnSubscriptions(ctx context.Context) (own []wire.Subscription, others int, err error) {
+	status, err := c.Status(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	if status.Caller == "" {
+		return nil, 0, fmt.Errorf("the server is hookd %s, which is too old for this command; upgrade it", status.Version)
+	}
+	list, err := c.Subscriptions(ctx, Search{})
+	all := len(list.Subscriptions)
+	own = slices.DeleteFunc(list.Subscriptions, func(s wire.Subscription) bool { return s.Owner != status.Caller })
+	return own, all - len(own), err
 }
 
 // A Subscription refers to a subscription on the server, which may not exist.

@@ -19,9 +19,13 @@ func Status(w io.Writer, s wire.Status) error {
 	for _, u := range s.Upstreams {
 		t.field("Upstream", Upstream(u))
 	}
-	t.field("Per second", fmt.Sprintf("%.1f read, %.1f matched, %.1f delivered", s.Rates.FramesPerSec, s.Rates.MatchedPerSec, s.Rates.DeliveredPerSec))
 	t.field("Subscriptions", subscriptionCounts(s))
 	t.field("Open breakers", number(s.OpenBreakers))
+	if s.Disk.Limit == 0 { // A guest is told only of the upstreams and of what is its own.
+		t.field("Events", number(s.Queued)+" queued")
+		return t.write(w)
+	}
+	t.field("Per second", fmt.Sprintf("%s read, %s matched, %s delivered", rate(s.Rates.FramesPerSec), rate(s.Rates.MatchedPerSec), rate(s.Rates.DeliveredPerSec)))
 	t.field("Events", fmt.Sprintf("%s queued, %s waiting for a key", number(s.Queued), number(s.Waiting)))
 	t.field("Disk", fmt.Sprintf("%s used of %s, in a file of %s", Size(s.Disk.Used), Size(s.Disk.Limit), Size(s.Disk.File)))
 	var rejected []string
@@ -34,6 +38,14 @@ func Status(w io.Writer, s wire.Status) error {
 	return t.write(w)
 }
 
+// rate shows only a rate of nothing as 0.
+func rate(perSecond float64) string {
+	if perSecond > 0 && perSecond < 0.1 {
+		return fmt.Sprintf("%.2g", perSecond)
+	}
+	return fmt.Sprintf("%.1f", perSecond)
+}
+
 func subscriptionCounts(s wire.Status) string {
 	var states []string
 	for _, state := range slices.Sorted(maps.Keys(s.ByState)) {
@@ -41,7 +53,11 @@ func subscriptionCounts(s wire.Status) string {
 			states = append(states, number(n)+" "+string(state))
 		}
 	}
-	return join(": ", number(s.Subscriptions), join(", ", states...))
+	counts := join(": ", number(s.Subscriptions), join(", ", states...))
+	if s.Failing > 0 {
+		counts += fmt.Sprintf("; %s failing, which `hookd subs list --state failing` shows", number(s.Failing))
+	}
+	return counts
 }
 
 // Upstream describes a stream and its health.

@@ -18,7 +18,11 @@ const maxValues = 5 // how many values of each list in a filter are shown
 func Subscriptions(w io.Writer, list []wire.Subscription) error {
 	t := table{{"ID", "NAME", "STATE", "QUEUED", "DELIVERED", "DEAD", "URL", "OWNER"}}
 	for _, s := range list {
-		t.row(s.ID, s.Name, state(s), number(s.Stats.Queued), number(s.Stats.Delivered), number(s.Stats.Dead), truncate(render.MaskURL(s.URL), maxDetail), s.Owner)
+		status := state(s)
+		if len(s.Warnings) > 0 {
+			status += ", " + Count(len(s.Warnings), "warning")
+		}
+		t.row(s.ID, s.Name, status, number(s.Stats.Queued), number(s.Stats.Delivered), number(s.Stats.Dead), truncate(render.MaskURL(s.URL), maxDetail), Handles(s.Handles).beside(s.Owner))
 	}
 	if !slices.ContainsFunc(list, func(s wire.Subscription) bool { return s.Owner != list[0].Owner }) {
 		for i, row := range t {
@@ -40,11 +44,11 @@ func Subscription(w io.Writer, s wire.Subscription) error {
 	var t table
 	t.field("ID", s.ID)
 	t.field("Name", s.Name)
-	t.field("Owner", s.Owner)
+	t.field("Owner", Handles(s.Handles).beside(s.Owner))
 	t.field("URL", render.MaskURL(s.URL))
 	t.field("State", join(": ", state(s), s.StateReason))
 	for _, f := range s.Filters {
-		t.field("Filter", filter(f))
+		t.field("Filter", filter(f, s.Handles))
 	}
 	t.field("Format", s.Format)
 	t.field("Body", strings.Join(strings.Fields(s.Body), " "))
@@ -53,9 +57,20 @@ func Subscription(w io.Writer, s wire.Subscription) error {
 	t.field("Batch", fmt.Sprintf("up to %s or %s, waiting %s", Count(s.Batch.MaxEvents, "event"), Size(int64(s.Batch.MaxBytes)), milliseconds(int64(s.Batch.MaxWaitMs))))
 	t.field("Headers", strings.Join(slices.Sorted(maps.Keys(s.Headers)), ", "))
 	t.field("Alert URL", render.MaskURL(s.AlertURL))
-	t.stats(s.Stats)
+	t.stats(s.Stats, s.Handles)
+	t.field("ETag", strings.Trim(s.ETag, `"`))
+	if !s.OldSecretUntil.IsZero() {
+		t.field("Old secret", "also signs until "+moment(s.OldSecretUntil))
+	}
 	t.field("Secret", s.Secret)
 	return t.write(w)
+}
+
+// NoteWarnings tells what is legal and probably wrong.
+func NoteWarnings(w io.Writer, warnings []wire.Warning) {
+	for _, warning := range warnings {
+		Note(w, "Warning: %s: %s", warning.Field, warning.Message)
+	}
 }
 
 func delivery(d wire.Delivery) string {
@@ -75,7 +90,7 @@ func delivery(d wire.Delivery) string {
 	return text
 }
 
-func (t *table) stats(s wire.Stats) {
+func (t *table) stats(s wire.Stats, handles Handles) {
 	t.field("Events", fmt.Sprintf("%s queued, %s delivered, %s dead", number(s.Queued), number(s.Delivered), number(s.Dead)))
 	t.field("Oldest queued", age(s.OldestQueued))
 	t.field("Last match", age(s.LastMatch))
@@ -97,21 +112,21 @@ func (t *table) stats(s wire.Stats) {
 	if b := s.Backfill; b != nil {
 		t.field("Backfill", join(": ", b.State+", "+progress(*b), b.Error))
 		for _, f := range b.Failed {
-			t.field("Not backfilled", f.DID+": "+f.Error)
+			t.field("Not backfilled", handles.beside(f.DID)+": "+f.Error)
 		}
 	}
 }
 
 // filter names each field by its flag.
-func filter(f match.Filter) string {
+func filter(f match.Filter, handles Handles) string {
 	list := func(flag string, values []string) string {
 		switch {
 		case len(values) == 0:
 			return ""
 		case len(values) > maxValues:
-			return fmt.Sprintf("%s %s and %s more", flag, strings.Join(values[:maxValues], ", "), number(len(values)-maxValues))
+			return fmt.Sprintf("%s %s and %s more", flag, handles.list(values[:maxValues]), number(len(values)-maxValues))
 		}
-		return flag + " " + strings.Join(values, ", ")
+		return flag + " " + handles.list(values)
 	}
 	if f.Where != "" {
 		f.Where = "where " + f.Where
@@ -119,7 +134,7 @@ func filter(f match.Filter) string {
 	return join("; ", list("did", f.DIDs), list("did-in", f.DIDsIn), list("did-not-in", f.DIDsNotIn),
 		list("collection", f.Collections), list("operation", f.Operations), list("kind", f.Kinds), list("subject", f.Subjects),
 		list("subject-in", f.SubjectsIn), list("keyword", f.Keywords), list("keyword-field", f.KeywordFields), list("domain", f.Domains),
-		list("lang", f.Langs), list("embed", f.Embeds), list("label", f.Labels), list("labeler", f.Labelers), f.Where)
+		list("lang", f.Langs), list("embed", f.Embeds), list("label", f.Labels), list("label-from", f.Labelers), f.Where)
 }
 
 func result(a wire.Attempt) string {

@@ -65,6 +65,7 @@ func Run(ctx context.Context, o Options) error {
 		if err != nil {
 			return err
 		}
+		display.NoteWarnings(o.Notes, sub.Warnings)
 		w := &watcher{ref: api.Subscription(sub.ID), transport: t, notes: o.Notes, reported: map[string]string{}}
 		return w.run(ctx)
 	})

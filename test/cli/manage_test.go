@@ -1,0 +1,146 @@
+package cli_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+// remarks runs a command that must succeed, and returns its stderr.
+func (m *machine) remarks(args ...string) string {
+	m.t.Helper()
+	return m.start(args...).exits(0).stderr.String()
+}
+
+func TestAChangeSaysWhyNothingIsSent(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	r := m.subscribe("--did", "alice.test")
+	m.write("hookd.yaml", "subscriptions: [{name: bot, url: %s, filters: [{dids: [alice.test]}]}]", r.URL)
+	changes := [][]string{
+		{"subs", "create", r.URL, "--name", "bot", "--did", "alice.test", "--replace"},
+		{"subs", "update", "bot", "--did", "alice.test", "--json"},
+		{"apply", "-f", "hookd.yaml"},
+		{"subs", "replay", "bot", "--since", "1h"},
+		{"subs", "redrive", "bot"},
+	}
+	m.ok("subs", "pause", "bot")
+	for _, args := range changes {
+		contains(t, m.remarks(args...), "It is paused", "hookd subs resume")
+	}
+	m.ok("subs", "resume", "bot")
+	r.Answer(func(*simnet.Webhook) simnet.Answer { return simnet.Answer{Status: http.StatusGone} })
+	m.alice.Write(simnet.Post("refused"))
+	until(m.ctx, t, "disabled", func() bool { return answer[wire.Subscription](m, "subs", "show", "bot").State == wire.Disabled })
+	for _, args := range changes {
+		contains(t, m.remarks(args...), "It is disabled", "410", "hookd subs resume")
+	}
+}
+
+func TestTheTwoLabelerFlagsHaveTheirOwnNames(t *testing.T) {
+	m := newMachine(t)
+	other := m.net.NewLabeler("other.test")
+	labelerOf := func(m *machine, flags ...string) string {
+		args := append([]string{"subs", "create", m.receiver().URL, "--label", "spam"}, flags...)
+		return strings.Join(answer[wire.Subscription](m, args...).Filters[0].Labelers, " ")
+	}
+	for name, c := range map[string]struct{ env, flags []string }{
+		"the flag":         {flags: []string{"--default-labeler", other.DID}},
+		"the old flag":     {flags: []string{"--labeler", other.DID}},
+		"the variable":     {env: []string{"HOOKD_DEFAULT_LABELER", other.DID}},
+		"the old variable": {env: []string{"HOOKD_LABELER", other.DID}},
+	} {
+		m := m.with(c.env...)
+		p, _ := m.serve(c.flags...)
+		equal(t, name, labelerOf(m), other.DID)
+		equal(t, "--label-from", labelerOf(m, "--label-from", "labels.test"), m.labeler.DID)
+		equal(t, "--labeler", labelerOf(m, "--labeler", "labels.test"), m.labeler.DID)
+		p.interrupt().exits(0)
+	}
+	p := m.listen("--label", "spam", "--default-labeler", other.DID, "--count", "1")
+	other.Label(simnet.Label{URI: m.alice.DID, Val: "spam"})
+	contains(t, p.exits(0).stdout.String(), "label spam")
+}
+
+func TestMistakesGetAWarning(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	const warning = `Warning: filters[0].collections[0]: "app.bsky.feed.posts"`
+	slip := []string{"--did", "alice.test", "--collection", "app.bsky.feed.posts"}
+	contains(t, m.remarks(append([]string{"subs", "create", m.receiver().URL, "--name", "bot"}, slip...)...), warning)
+	contains(t, m.remarks(append([]string{"subs", "update", "bot"}, slip...)...), warning)
+	contains(t, m.remarks("subs", "show", "bot"), warning)
+	contains(t, m.ok("subs", "list"), "1 warning")
+	contains(t, m.listen(slip...).stderr.String(), warning)
+}
+
+func TestListFindsASubscription(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	r := m.subscribe("--did", "alice.test")
+	r.Answer(func(*simnet.Webhook) simnet.Answer { return simnet.Answer{Status: http.StatusServiceUnavailable} })
+	for _, name := range []string{"news & more", "archive"} {
+		m.ok("subs", "create", m.receiver().URL, "--name", name, "--did", "bob.test")
+	}
+	m.alice.Write(simnet.Post("refused"))
+	m.untilStats("a failure", func(s wire.Stats) bool { return s.LastError != "" })
+	names := func(args ...string) (names []string) {
+		for _, s := range answer[wire.SubscriptionList](m, append([]string{"subs", "list"}, args...)...).Subscriptions {
+			names = append(names, s.Name)
+		}
+		return names
+	}
+	equal(t, "search", asJSON(names("NEWS & m")), `["news \u0026 more"]`)
+	equal(t, "state", asJSON(names("--state", "failing")), `["bot"]`)
+	equal(t, "sort", asJSON(names("--sort", "name", "--limit", "2")), `["archive","bot"]`)
+	equal(t, "reversed", asJSON(names("--sort", "-queued", "--limit", "1")), `["bot"]`)
+	equal(t, "total", answer[wire.SubscriptionList](m, "subs", "list", "--limit", "1").Total, 3)
+	contains(t, m.remarks("subs", "list", "--limit", "2"), "2 of 3 subscriptions")
+	contains(t, m.remarks("subs", "list", "nothing-like-it"), "No subscription matches")
+	contains(t, m.ok("status"), "1 failing")
+	m.fails(1, "failing", "subs", "list", "--state", "broken")
+}
+
+func TestIfMatchKeepsAnothersChange(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	r := m.subscribe("--did", "alice.test")
+	read := answer[wire.Subscription](m, "subs", "show", "bot").ETag
+	contains(t, m.ok("subs", "show", "bot"), strings.Trim(read, `"`))
+	fresh := answer[wire.Subscription](m, "subs", "update", "bot", "--max-events", "5", "--if-match", read).ETag
+	for _, args := range [][]string{
+		{"update", "bot", "--max-events", "6"}, {"create", r.URL, "--name", "bot", "--did", "bob.test", "--replace"}, {"delete", "bot"},
+	} {
+		m.fails(1, "has changed since", append([]string{"subs"}, append(args, "--if-match", read)...)...)
+		m.fails(2, "empty", append([]string{"subs"}, append(args, "--if-match", "")...)...)
+	}
+	m.ok("subs", "delete", "bot", "--if-match", strings.Trim(fresh, `"`))
+}
+
+func TestEffectsAreTold(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	r := m.subscribe("--did", "alice.test")
+	lacks(t, m.remarks("subs", "rotate-secret", "bot"), "earlier rotation")
+	contains(t, m.ok("subs", "show", "bot"), "Old secret")
+	contains(t, m.remarks("subs", "rotate-secret", "bot"), "earlier rotation")
+	contains(t, m.remarks("subs", "update", "bot", "--secret", r.Secret), "old secret stops signing at once")
+
+	m.ok("subs", "pause", "bot")
+	m.alice.Write(simnet.Post("queued"))
+	m.untilStats("queued", func(s wire.Stats) bool { return s.Queued == 1 })
+	const backlog = "The new URL gets the backlog of 1 event"
+	lacks(t, m.remarks("subs", "update", "bot", r.URL), backlog)
+	contains(t, m.remarks("subs", "update", "bot", r.URL+"/1"), backlog, "hookd subs purge")
+	contains(t, m.remarks("subs", "create", r.URL+"/2", "--name", "bot", "--did", "alice.test", "--replace"), backlog)
+	m.write("hookd.yaml", "subscriptions: [{name: bot, url: %s, filters: [{dids: [alice.test]}]}]", r.URL)
+	contains(t, m.remarks("apply", "-f", "hookd.yaml", "--dry-run"), backlog)
+	contains(t, m.remarks("apply", "-f", "hookd.yaml"), backlog)
+
+	m.ok("subs", "resume", "bot")
+	m.untilStats("delivered", func(s wire.Stats) bool { return s.Delivered == 1 })
+	contains(t, m.remarks("subs", "replay", "bot", "--since", "1h"), "keep their ids")
+}
