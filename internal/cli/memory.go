@@ -10,23 +10,33 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 )
 
-// tuneGC lets the heap grow by about 16 MiB between collections, unless GOGC is set. Go's default lets it double,
-// which collects a small heap too often, and doubles the memory that thousands of subscriptions need.
+// tuneGC gives garbage room for about a second of allocation, unless GOGC is set. Go's default lets the heap double
+// whatever the load, which wastes memory when hookd is quiet, and collects a small heap too often when it is busy.
 func tuneGC(ctx context.Context) {
-	const room, minPercent, maxPercent = 16 << 20, 25, 150
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	for percent := 100; ; {
-		metrics.Read(live)
-		next := min(max(int(100*room/(live[0].Value.Uint64()+1)), minPercent), maxPercent)
-		if next != percent {
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(samples)
+	var percent int
+	for total, lastSecond := samples[0].Value.Uint64(), uint64(0); ; {
+		metrics.Read(samples)
+		thisSecond := samples[0].Value.Uint64() - total
+		// A burst that is soon over gets no more room, since its cost in CPU is small and in memory is not.
+		next := gcPercent(min(thisSecond, lastSecond), samples[1].Value.Uint64()+samples[2].Value.Uint64())
+		if next != percent { // Setting it stops every goroutine for a moment.
 			percent = next
 			debug.SetGCPercent(percent)
 		}
+		total, lastSecond = total+thisSecond, thisSecond
 		if backoff.Sleep(ctx, time.Second) != nil {
 			return
 		}
 	}
+}
+
+// gcPercent returns the GOGC that comes nearest to leaving room for some garbage beside the live bytes.
+func gcPercent(garbage, live uint64) int {
+	const maxRoom, minPercent, maxPercent = 32 << 20, 25, 150
+	return int(min(max(100*min(garbage, maxRoom)/(live+1), minPercent), maxPercent))
 }
