@@ -1,6 +1,6 @@
 // Bare signs and posts webhooks with net/http, and does nothing else. It is the floor under hookd's cost for a request.
 //
-// It listens on the address that is its argument, and answers a plan once it has made all of the plan's requests.
+// It listens on the address that is its argument, and carries out each plan that is posted there.
 package main
 
 import (
@@ -43,13 +43,15 @@ func main() {
 
 func servePlan(w http.ResponseWriter, r *http.Request) {
 	var p plan
-	err := json.NewDecoder(r.Body).Decode(&p)
-	if err == nil {
-		err = p.run()
+	if err := json.NewDecoder(r.Body).Decode(&p); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
 	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-	}
+	go func() {
+		if err := p.run(); err != nil {
+			log.Fatal(err)
+		}
+	}()
 }
 
 func (p plan) run() error {
