@@ -82,9 +82,8 @@ func (tx *Tx) message(q *Queue, st snapshot, position uint64) (m Message, g gap,
 		return m, g, true
 	}
 	if found && e.event != 0 {
-		if event, _ := tx.read(eventTable, NumberKey(e.event)); event != nil {
-			var references uint64
-			return e.message(position, readNumbers(event, &references)), e.gap, true
+		if body := tx.eventBody(e.event); body != nil {
+			return e.message(position, body), e.gap, true
 		}
 	}
 	// A gap that has appeared since st was taken also counts messages that the caller has already been shown.
@@ -131,6 +130,7 @@ func (tx *Tx) append(m Message, g gap, queues ...uint64) {
 	if references > 0 {
 		value := append(appendNumbers(make([]byte, 0, 3+len(m.Body)+checksumSize), references), m.Body...)
 		tx.insert(eventTable, NumberKey(e.event), value)
+		s.recent.add(e.event, slices.Clip(value[len(value)-len(m.Body):]))
 	}
 }
 

@@ -77,6 +77,7 @@ type Store struct {
 	uptimeBefore uint64 // summary.uptime at that time. Apply changes both, with writer and mu held.
 	path         string
 	opts         Options
+	recent       recentEvents
 	roomShort    chan struct{} // wakes Maintain when the store is nearly full
 	failed       chan struct{} // closed when err is set
 
