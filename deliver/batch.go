@@ -184,7 +184,7 @@ func (s *sender) readBatch(t *Target, positions []uint64, end uint64, maxEvents 
 	defer scratch.Put(events)
 	events.Reset()
 
-	b := batch{target: t, generation: s.Generation, scattered: positions != nil}
+	b := &batch{target: t, generation: s.Generation, scattered: positions != nil}
 	maxBytes := s.batchBytes(t)
 	if t.Format != nil && s.End == 0 && len(s.FailedBatches) == 0 && !s.hasRoomToRender() {
 		maxBytes = min(maxBytes, smallBody)
@@ -221,10 +221,11 @@ func (s *sender) readBatch(t *Target, positions []uint64, end uint64, maxEvents 
 		return nil, true
 	}
 	if b.events > 0 {
-		return b.withBody(last, events.Bytes()), false
+		b.setBody(last, events.Bytes())
+		return b, false
 	}
 	if b.end > 0 && !b.scattered {
-		s.ack(&b, 0)
+		s.ack(b, 0)
 		s.save()
 	}
 	return nil, false
@@ -237,7 +238,7 @@ func (s *sender) sampleBatch(t *Target, position uint64) (b *batch) {
 		if m.Position == position {
 			b = &batch{target: t, generation: s.Generation, sample: refOf(m)}
 			b.add(m)
-			b = b.withBody(m, m.Body)
+			b.setBody(m, m.Body)
 		}
 		return false
 	})
@@ -255,7 +256,7 @@ func (b *batch) eventBytes() (size int) {
 	return size + envelopeSize(b.target)
 }
 
-// add counts a message in. withBody must follow the last.
+// add counts a message in. setBody must follow the last.
 func (b *batch) add(m Message) {
 	p := part{id: idOf(m.Body), position: m.Position, account: m.Account, size: len(m.Body)}
 	if b.scattered || b.target.Format != nil {
@@ -267,20 +268,19 @@ func (b *batch) add(m Message) {
 	b.parts, b.events = append(b.parts, p), b.events+1
 }
 
-// withBody completes a batch from its events, which are joined by commas. The body is a copy, because
+// setBody completes a batch from its events, which are joined by commas. The body is a copy, because
 // the transport may go on reading it after the answer has come.
-func (b batch) withBody(last Message, events []byte) *batch {
+func (b *batch) setBody(last Message, events []byte) {
 	b.kind, b.account, b.record = typeEvents, last.Account, last.Record
 	if b.messages != nil {
 		b.size, events = len(events), bytes.Clone(events)
 		for i, p := range b.parts {
 			b.messages[i].Body, events = events[:p.size:p.size], events[min(p.size+len(","), len(events)):]
 		}
-		return &b
+		return
 	}
 	b.body = envelope(b.target, typeEvents, last.At, "", events)
 	b.id, b.size = webhookID(b.generation, b.body), len(b.body)
-	return &b
 }
 
 // idOf returns "" unless the event's first field is a short "id".

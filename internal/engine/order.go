@@ -39,8 +39,8 @@ func (e *Engine) passOrHold(c *state.Change, s *subscription.Subscription, ev *e
 	if ev.Kind == event.KindLabel {
 		return !s.HasHadBackfill() || e.passOrHoldAccount(c, s, ev)
 	}
-	if jobs, _ := e.db.JobsSize(); !s.HasHadBackfill() && jobs == 0 && !e.registry.Index.Named(ev.DID) {
-		return true
+	if jobs, _ := e.db.JobsSize(); !s.HasHadBackfill() && jobs == 0 { // Nothing can be held.
+		return !e.registry.Index.Named(ev.DID) || e.passUnlessCovered(c, s, ev)
 	}
 	p := c.Progress(s.Number)
 	e.planAuthor(c, s, p, ev)
