@@ -21,6 +21,7 @@ func Handler() http.Handler {
 	server := http.FileServerFS(files)
 	mux.Handle("GET /{$}", server)
 	mux.Handle("GET /assets/{file}", server)
+	mux.Handle("GET /assets/{folder}/{file}", server)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", policy)

@@ -19,7 +19,7 @@ func get(target string) *httptest.ResponseRecorder {
 // Browsers refuse a module or a style sheet of the wrong type, and one missing import blanks the page.
 func TestEveryAssetIsUsedAndServedWithItsType(t *testing.T) {
 	types := map[string]string{"/": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-	reference := regexp.MustCompile(`"(?:assets|\.)/([\w.]+)"`)
+	reference := regexp.MustCompile(`"((?:assets|\.\.?)/[\w./]+)"`)
 	seen := map[string]bool{}
 	var visit func(target, kind string)
 	visit = func(target, kind string) {
@@ -32,19 +32,19 @@ func TestEveryAssetIsUsedAndServedWithItsType(t *testing.T) {
 			t.Errorf("%s: status %d and type %q, want 200 and %s", target, w.Code, got, types[kind])
 		}
 		for _, m := range reference.FindAllStringSubmatch(w.Body.String(), -1) {
-			visit("/assets/"+m[1], path.Ext(m[1]))
+			visit(path.Join(path.Dir(target), m[1]), path.Ext(m[1]))
 		}
 	}
 	visit("/", "/")
 
-	assets, err := fs.Glob(files, "assets/*")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, name := range assets {
-		if !seen["/"+name] {
+	err := fs.WalkDir(files, "assets", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !seen["/"+name] {
 			t.Errorf("nothing loads %s", name)
 		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -61,7 +61,7 @@ func TestPolicyIsStrict(t *testing.T) {
 }
 
 func TestNothingElseIsServed(t *testing.T) {
-	for _, target := range []string{"/assets/", "/assets/missing.js", "/assets/..%2fdashboard.go", "/dashboard.go"} {
+	for _, target := range []string{"/assets/", "/assets/editor", "/assets/editor/", "/assets/missing.js", "/assets/..%2fdashboard.go", "/dashboard.go"} {
 		if code := get(target).Code; code == http.StatusOK {
 			t.Errorf("%s is served", target)
 		}

@@ -25,7 +25,7 @@ func TestOutputSettingsAreKeptAndEdited(t *testing.T) {
 	save := func(want string) {
 		t.Helper()
 		w.click("Save")
-		w.wait(`!document.querySelector("dialog")`)
+		w.see("Rotate secret")
 		s := w.subscription(id)
 		if got := fmt.Sprintf("%v %s %q %v %s", s.Include, s.Format, s.Body, s.Delivery, s.AlertURL); got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -38,26 +38,22 @@ func TestOutputSettingsAreKeptAndEdited(t *testing.T) {
 	w.inspect("output")
 
 	w.click("Edit")
-	w.click("Delivery and alerts")
+	w.click("Delivery")
 	w.fill("Requests at a time", "3")
 	w.inspect("edit-output")
 	save(`[refs author] custom "[event.id]\n" {3 60000 0.25 [302 404]} ` + alertURL)
 
 	w.see("Requests at a time\n3")
 	w.click("Edit")
-	w.click("refs")
-	w.choose("format", "")
-	w.click("Delivery and alerts")
+	w.click("What it answers")
+	w.click("My own URL")
+	w.click("Delivery")
 	w.fill("Success statuses", "3xx")
 	w.click("Save")
-	w.see("Success statuses: write numbers")
+	w.seeNote("delivery.successStatuses", "Write numbers")
 	w.fill("Success statuses", " ")
 	w.fill("Alert URL", " ")
 	save(`[author] events "" {3 60000 0.25 []} `)
-}
-
-func (b *tab) choose(name, value string) {
-	eval[bool](b, fmt.Sprintf(`(select => (select.value = %s, select.dispatchEvent(new Event("change"))))(document.querySelector("[name=%s]"))`, quote(value), name))
 }
 
 func TestChatSubscriptionShowsNoSecret(t *testing.T) {
@@ -68,15 +64,14 @@ func TestChatSubscriptionShowsNoSecret(t *testing.T) {
 	masked := fmt.Sprintf(`!document.documentElement.outerHTML.includes(%s)`, quote(path.Base(chat.URL)))
 	w.signIn(adminToken)
 	w.click("New subscription")
-	w.fill("Endpoint URL", chat.URL)
 	w.fill("Accounts", "alice.test")
-	w.click("Format and context")
-	w.choose("format", "discord")
+	w.click("Discord")
+	w.fill("Discord webhook URL", chat.URL)
 	w.click("Create")
 	w.see("Discord messages", render.MaskURL(chat.URL))
-	w.wait(masked + ` && !document.querySelector("dialog")`)
+	w.wait(masked + ` && !document.querySelector(".secret")`)
 	w.click("Send test")
-	w.see("accepted the ping")
+	w.see("accepted the test")
 	w.click("Done")
 	w.click("← Overview")
 	w.see("Last success", render.MaskURL(chat.URL))

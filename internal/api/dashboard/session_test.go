@@ -59,7 +59,7 @@ func TestTroubleIsExplained(t *testing.T) {
 	w.await("bot", func(s wire.Stats) bool { return s.LastError != "" })
 	w.network.Relay.Refuse(http.StatusBadGateway)
 	w.signIn(adminToken)
-	w.see("The firehose is not connected", "Disconnected", "bad_signature", "Retrying")
+	w.see("The firehose is not connected", "Disconnected", "bad_signature", "Failing")
 
 	w.wait(`document.querySelectorAll(".trace").length === 4`)
 	w.do(chromedp.Focus(chromedp.CSS(".plot")))

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,6 +35,8 @@ type tab struct {
 	t   *testing.T
 	ctx context.Context
 
+	clicked [2]float64 // where the last click was
+
 	mu        sync.Mutex
 	tolerated []string
 	violating bool
@@ -43,19 +44,9 @@ type tab struct {
 
 func newTab(t *testing.T) *tab {
 	t.Helper()
-	chromium, err := exec.LookPath("chromium")
+	parent, err := browser()
 	must(t, err)
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("disable-quic", true),
-		chromedp.Flag("disable-background-networking", true),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("disable-sync", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
+	ctx, closeTab := chromedp.NewContext(parent, chromedp.WithNewBrowserContext())
 	b := &tab{t: t, ctx: ctx}
 
 	var watching sync.WaitGroup
@@ -72,10 +63,11 @@ func newTab(t *testing.T) *tab {
 	})
 	t.Cleanup(func() {
 		closeTab()
-		stopBrowser()
 		watching.Wait()
 	})
 	b.resize(desktop)
+	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	must(t, err)
 	return b
 }
 
@@ -155,9 +147,9 @@ func (b *tab) refresh() {
 // finding it and clicking, so a click that lands elsewhere is cancelled and made again.
 func (b *tab) click(text string) {
 	b.t.Helper()
-	control := fmt.Sprintf(`[...%s.querySelectorAll("a, button, summary, label")].findLast((e) => e.checkVisibility() && e.innerText.includes(%s))`, front, quote(text))
+	target := fmt.Sprintf(`[...%s.querySelectorAll("a, button, summary, label")].findLast((e) => e.checkVisibility() && e.innerText.includes(%s))`, front, quote(text))
 	aim := `{
-		const control = ` + control + `;
+		const control = ` + target + `;
 		control?.scrollIntoView({block: "center"});
 		window.landed = false;
 		window.aiming?.abort();
@@ -172,9 +164,9 @@ func (b *tab) click(text string) {
 		[box.x + box.width / 2, box.y + Math.min(10, box.height / 2)];
 	}`
 	landed := eventually(func() bool {
-		b.wait(control)
-		at := eval[[2]float64](b, aim)
-		b.do(chromedp.MouseClickXY(at[0], at[1]))
+		b.wait(target)
+		b.clicked = eval[[2]float64](b, aim)
+		b.do(chromedp.MouseClickXY(b.clicked[0], b.clicked[1]))
 		return eval[bool](b, "window.landed")
 	})
 	if !landed {
@@ -189,6 +181,49 @@ func (b *tab) fill(label, text string) {
 	eval[chromedp.Void](b, "document.activeElement.select()")
 	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
 	must(b.t, err)
+}
+
+// choose picks the option with that value in the list with that name.
+func (b *tab) choose(name, value string) {
+	b.t.Helper()
+	b.wait(control(name))
+	eval[bool](b, control(name)+`.value = `+quote(value)+`; `+control(name)+`.dispatchEvent(new Event("input", {bubbles: true}))`)
+}
+
+// control finds a control by its name, which is the path of its field in the API.
+func control(name string) string { return `document.getElementsByName(` + quote(name) + `)[0]` }
+
+// seeNote waits for an error or a warning that describes the control with that name.
+func (b *tab) seeNote(name, text string) {
+	b.t.Helper()
+	b.wait(control(name) + `?.ariaDescribedByElements?.some((e) => e.matches(".note") && e.checkVisibility() && e.innerText.includes(` + quote(text) + `))`)
+}
+
+func (b *tab) seeValue(name, value string) {
+	b.t.Helper()
+	b.wait(control(name) + `?.value === ` + quote(value))
+}
+
+func (b *tab) seeNo(text string) {
+	b.t.Helper()
+	b.wait("!" + front + ".innerText.includes(" + quote(text) + ")")
+}
+
+// clickAgain makes a double click of the last click, however long the page has had to change.
+func (b *tab) clickAgain() {
+	b.t.Helper()
+	b.do(chromedp.MouseClickXY(b.clicked[0], b.clicked[1], chromedp.ClickCount(2)))
+}
+
+// visit goes to an address within the page, as typing it would.
+func (b *tab) visit(hash string) {
+	b.t.Helper()
+	eval[string](b, "location.hash = "+quote(hash))
+}
+
+func (b *tab) back() {
+	b.t.Helper()
+	eval[chromedp.Void](b, "history.back()")
 }
 
 func (b *tab) press(keys string) {

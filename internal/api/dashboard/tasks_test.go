@@ -20,14 +20,14 @@ import (
 
 const markup = `<img id=injected src=x onerror=alert(1)></pre><script>alert(1)</script>`
 
-// takeSecret gives the receiver the secret that is showing, and closes its dialog.
+// takeSecret gives the receiver the secret that is showing, and puts it away.
 func (w *world) takeSecret() string {
 	w.t.Helper()
 	w.see("whsec_")
 	secret := eval[string](w.tab, `document.querySelector(".secret code").textContent`)
 	must(w.t, w.receiver.SetSecret(secret))
-	w.press(kb.Escape)
-	w.wait(`!document.documentElement.outerHTML.includes("whsec_")`)
+	w.click("I have saved it")
+	w.wait(`!(document.documentElement.outerHTML + JSON.stringify(sessionStorage)).includes("whsec_")`)
 	return secret
 }
 
@@ -41,22 +41,15 @@ func TestLifeOfASubscription(t *testing.T) {
 	w.fill("Endpoint URL", " "+w.receiver.URL+" ")
 	w.fill("Name", "bot")
 	w.fill("Accounts", "@Alice.test")
-	w.fill("Collections", "not a collection")
-	w.tolerate("400")
+	w.click("Likes")
 	w.click("Create")
-	w.see(`Collections: "not" is not a collection`)
-	w.wait(focused + `.includes("Collections") && document.activeElement.ariaInvalid`)
-	w.inspect("create")
-	w.fill("Collections", "app.bsky.feed.post, app.bsky.feed.like")
-	w.wait(`!document.activeElement.ariaInvalid && !document.querySelector("#problem").innerText`)
-	w.click("Create")
-	w.see("shown only once")
+	w.see("cannot be shown again")
 	w.inspect("secret")
 	first := w.takeSecret()
-	w.see("Active", "No requests yet", w.alice.DID, simnet.Likes)
+	w.see("Active", "No requests yet", "alice.test", simnet.Posts, simnet.Likes)
 
 	w.click("Send test")
-	w.see("accepted the ping")
+	w.see("accepted the test")
 	w.click("Done")
 
 	w.click("Pause")
@@ -84,7 +77,7 @@ func TestLifeOfASubscription(t *testing.T) {
 		t.Error("rotation showed the old secret")
 	}
 	w.click("Send test")
-	w.see("accepted the ping")
+	w.see("accepted the test")
 	w.click("Done")
 
 	w.click("Delete")
@@ -112,7 +105,7 @@ func TestEditChangesOnlyWhatWasEdited(t *testing.T) {
 	w.fill("Most events", "7")
 	w.fill("Headers", "no colon")
 	w.click("Save")
-	w.see("write each as Name: value")
+	w.seeNote("headers", "Write each as Name: value")
 	w.fill("Headers", "x-kept: ***\nX-New: a: b")
 	w.inspect("edit")
 	w.click("Save")
@@ -123,7 +116,7 @@ func TestEditChangesOnlyWhatWasEdited(t *testing.T) {
 		t.Errorf("the filters are %+v, want %+v", after.Filters, want)
 	}
 	w.click("Send test")
-	w.see("accepted the ping")
+	w.see("accepted the test")
 	if h := w.receiver.Webhooks()[0].Header; h.Get("X-Kept") != "kept" || h.Get("X-New") != "a: b" || h.Get("X-Dropped") != "" {
 		t.Errorf("the receiver got the headers %v", h)
 	}
@@ -141,7 +134,7 @@ func TestSetsAreEditedAndShown(t *testing.T) {
 	w.signIn(adminToken)
 	w.click("bot")
 	w.click("Events")
-	w.see("joined", bob.DID+" · "+list.URI, "Except members of", "Ready", "1 member", "Past labels")
+	w.see("member joined", "bob.test · ", "at://alice.test/app.bsky.graph.list/", "blocks:bob.test", "Except members of", "Ready", "1 member", "Past labels")
 	w.inspect("sets")
 
 	w.click("Edit")
@@ -168,14 +161,17 @@ func TestKeyboardAlone(t *testing.T) {
 	w.press(adminToken + kb.Enter)
 	w.tabTo("New subscription")
 	w.press(kb.Enter)
+	w.tabTo("An account")
+	w.press(kb.ArrowRight)
+	w.see("List or starter pack")
+	w.press(kb.ArrowLeft + kb.Tab + "alice.test")
 	w.tabTo("Endpoint URL")
 	w.press(w.receiver.URL + kb.Tab + "typed")
-	w.tabTo("Accounts")
-	w.press("alice.test")
 	w.tabTo("History")
 	w.press(kb.Enter + kb.Tab + kb.ArrowDown)
 	w.tabTo("Create")
 	w.press(kb.Enter)
+	w.tabTo("I have saved it")
 	w.takeSecret()
 	w.await("typed", func(s wire.Stats) bool { return s.Backfill != nil && s.Backfill.State == "done" })
 	w.see("1 of 1 account · 3 records")
@@ -233,7 +229,7 @@ func TestMarkupStaysTextAndDeadLettersAreRedriven(t *testing.T) {
 	w.click("Done")
 	w.click("Events")
 	w.click("poison")
-	w.see(`"text": "poison`+markup, `"big": 9007199254740993`, bob.DID)
+	w.see(`"text": "poison`+markup, `"big": 9007199254740993`, "bob.test")
 	w.inspect("markup-events")
 	w.click("Dead letters")
 	w.see("Redrive all")
@@ -242,7 +238,7 @@ func TestMarkupStaysTextAndDeadLettersAreRedriven(t *testing.T) {
 	w.inspect("markup-dead-letters")
 
 	w.click("Edit")
-	w.wait(`document.querySelector("[name=name]").value === ` + quote("name"+markup))
+	w.wait(`document.querySelector("[name=name]")?.value === ` + quote("name"+markup))
 	w.inspect("markup-edit")
 	w.click("Cancel")
 	w.click("Delete")
@@ -273,7 +269,7 @@ func TestEveryKindOfEventIsListed(t *testing.T) {
 	w.alice.SetHandle("renamed.test")
 	w.alice.Reset()
 	w.alice.Deactivate()
-	w.see(markup, "spam removed", "renamed.test", "repository reset", "deactivated")
+	w.see(markup, "label spam removed", "renamed.test", "repository reset", "deactivated")
 	w.inspect("kinds")
 }
 
@@ -322,7 +318,7 @@ func TestPaging(t *testing.T) {
 	w.see("post-24", "post-05")
 	w.click("Older")
 	w.see("post-04", "post-00", "Page 2")
-	w.wait(`document.querySelectorAll(".rows details").length === 5 && ` + focused + ` === "Older"`)
+	w.wait(`document.querySelectorAll(".rows details").length === 5 && document.activeElement.matches(".activity")`)
 	w.click("Newer")
 	w.click("post-05")
 

@@ -25,6 +25,7 @@ const adminToken = "admin+token/for=tests" // with the characters that a URL par
 // A world is the real service on a simulated network, with a receiver and a browser.
 type world struct {
 	*tab
+	config   server.Config
 	hookd    *server.Server
 	stop     func()
 	network  *simnet.Network
@@ -44,24 +45,31 @@ func newWorld(t *testing.T) *world {
 	must(t, err)
 	t.Cleanup(receiver.Close)
 
-	ctx, cancel := context.WithCancel(context.Background())
-	t.Cleanup(cancel)
-	hookd, err := server.Start(ctx, server.Config{
+	w := &world{network: network, labeler: labeler, receiver: receiver, config: server.Config{
 		Listen: "127.0.0.1:0", Data: t.TempDir(), AdminToken: adminToken, AllowPrivate: true, Allow: []string{"*"},
 		Relay: network.URL, PLC: network.URL, HandleResolver: network.URL, Jetstream: network.URL,
 		Labeler: labeler.DID,
 		Guests:  api.Quotas{Subscriptions: 10, Accounts: 1000, Labelers: 3, CallsPerMinute: 60}, GuestEventsPerSecond: 10,
 		Version: "dev", Log: slog.New(slog.DiscardHandler),
-	})
+	}}
+	w.start(t)
+	w.tab, w.alice = newTab(t), network.NewAccount("alice.test")
+	return w
+}
+
+// start also starts hookd again after stop, on the same data.
+func (w *world) start(t *testing.T) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	t.Cleanup(cancel)
+	hookd, err := server.Start(ctx, w.config)
 	must(t, err)
-	stop := sync.OnceFunc(func() {
+	w.hookd, w.stop = hookd, sync.OnceFunc(func() {
 		cancel()
 		must(t, hookd.Wait())
 	})
-	t.Cleanup(stop)
-
-	awaitReader(t, network.Relay)
-	return &world{tab: newTab(t), hookd: hookd, stop: stop, network: network, alice: network.NewAccount("alice.test"), labeler: labeler, receiver: receiver}
+	t.Cleanup(w.stop)
+	awaitReader(t, w.network.Relay)
 }
 
 func awaitReader(t *testing.T, stream *simnet.Stream) {
@@ -114,6 +122,29 @@ func (w *world) subscription(id string) wire.Subscription {
 	return call[wire.Subscription, wire.Ref](w, adminToken, http.MethodGet, "subscriptions/"+id, nil)
 }
 
+func (w *world) subscriptions() []wire.Subscription {
+	w.t.Helper()
+	return call[wire.SubscriptionList, wire.Ref](w, adminToken, http.MethodGet, "subscriptions", nil).Subscriptions
+}
+
+func (w *world) change(id string, request wire.SubscriptionRequest) wire.Subscription {
+	w.t.Helper()
+	return call[wire.Subscription](w, adminToken, http.MethodPatch, "subscriptions/"+id, &request)
+}
+
+// act posts to a route such as pause.
+func (w *world) act(id, action string) {
+	w.t.Helper()
+	call[struct{}](w, adminToken, http.MethodPost, "subscriptions/"+id+"/"+action, &wire.Ref{})
+}
+
+// refuse has the receiver answer 500, and ask not to be tried again during the test.
+func (w *world) refuse() {
+	w.receiver.Answer(func(*simnet.Webhook) simnet.Answer {
+		return simnet.Answer{Status: http.StatusInternalServerError, Header: http.Header{"Retry-After": {"600"}}, Body: "it broke"}
+	})
+}
+
 func (w *world) await(id string, done func(wire.Stats) bool) {
 	w.t.Helper()
 	if !eventually(func() bool { return done(w.subscription(id).Stats) }) {
@@ -134,7 +165,7 @@ func eventually(done func() bool) bool {
 		select {
 		case <-deadline:
 			return false
-		case <-time.After(25 * time.Millisecond):
+		case <-time.After(50 * time.Millisecond):
 		}
 	}
 	return true

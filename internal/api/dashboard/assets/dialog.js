@@ -1,72 +1,36 @@
 // Modal dialogs. The browser traps the focus in one, closes it on Escape and gives the focus back.
+// So nothing that is costly to lose goes in a dialog: the editor and a new secret are on pages.
 
 import { h } from "./dom.js";
-import { sentence } from "./format.js";
-import { button, toast } from "./parts.js";
+import { actionForm } from "./form.js";
+import { button } from "./parts.js";
 
 export function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
-function open(title, content, wide) {
-  const dialog = h(wide ? "dialog.wide" : "dialog", { "aria-label": title }, h("h2", title), content);
+function open(title, content) {
+  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("h2", title), content);
   document.body.append(dialog);
   dialog.showModal();
-  dialog.addEventListener("close", () => dialog.remove());
   return dialog;
 }
 
-// Shows something, and resolves when the reader has closed it.
 export function tell(title, ...body) {
   const dialog = open(title, [h("div.body", body), h("footer", button("Done", () => dialog.close(), "primary"))]);
-  return new Promise((resolve) => dialog.addEventListener("close", resolve));
 }
 
-// Shows a form until submit() succeeds, then closes it and passes the result to done().
-export function ask({ title, body, verb, look = "primary", wide, submit, done }) {
-  const problem = h("p.problem", { role: "alert", id: "problem" });
-  const confirm = h(`button.button.${look}`, verb);
-  const form = h("form", { onsubmit, oninput: forgive }, h("div.body", body), h("footer", problem, button("Cancel", () => dialog.close()), confirm));
-  // The browser cannot point at a field in a closed section.
-  form.addEventListener("invalid", (event) => reveal(event.target), true);
-  const dialog = open(title, form, wide);
-
-  function forgive() {
-    problem.textContent = "";
-    for (const control of form.elements) control.ariaInvalid = null;
-  }
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    if (confirm.ariaBusy) return;
-    confirm.ariaBusy = "true";
-    forgive();
-    try {
-      const result = await submit();
+// Shows an actionForm until it succeeds.
+export function ask({ title, done, ...options }) {
+  const form = actionForm({
+    ...options,
+    cancel: () => dialog.close(),
+    done(result) {
       dialog.close();
       done(result);
-    } catch (error) {
-      if (!dialog.open) return toast(sentence(error.message), "bad");
-      problem.textContent = sentence(blame(form, error.message));
-    } finally {
-      confirm.ariaBusy = null;
-    }
-  }
-}
-
-// A refusal starts with the path of the field at fault, and controls are named by their paths.
-// This points at that control, and returns the message with its label in place of the path.
-function blame(form, message) {
-  const control = [...form.elements].findLast(({ name }) => name && message.startsWith(name) && /[:.[]/.test(message[name.length]));
-  if (!control) return message;
-  reveal(control);
-  control.ariaInvalid = "true";
-  control.setAttribute("aria-errormessage", "problem");
-  (control.elements?.[0] ?? control).focus();
-  const label = (control.labels?.[0] ?? control).querySelector("span, legend");
-  return label ? message.replace(/^\S+:/, `${label.textContent}:`) : message;
-}
-
-function reveal(control) {
-  control.closest("details")?.setAttribute("open", "");
+    },
+  });
+  const dialog = open(title, form);
+  // Escape would look as if it cancelled the call.
+  form.addEventListener("busy", ({ detail: busy }) => dialog.setAttribute("closedby", busy ? "none" : "closerequest"));
 }

@@ -3,6 +3,8 @@
 const svgTags = new Set(["svg", "path", "line"]);
 const handlers = new WeakMap(); // element -> its on… properties
 
+const kept = new WeakMap(); // a place in the page -> the element that fills it
+
 const present = (value) => value !== undefined && value !== null && value !== false;
 const flatten = (children) => children.flat(Infinity).filter((child) => present(child) && child !== "");
 
@@ -22,6 +24,13 @@ export function h(selector, ...rest) {
   return element;
 }
 
+// Stands in a view for an element that looks after itself, such as a form, and that render must not touch.
+export function keep(element) {
+  const place = h("div.kept");
+  kept.set(place, element);
+  return place;
+}
+
 // Makes parent's children look like these, reusing nodes so that focus, selection and scroll survive.
 export function render(parent, ...children) {
   const focused = document.activeElement;
@@ -29,6 +38,9 @@ export function render(parent, ...children) {
   const fresh = document.createDocumentFragment();
   fresh.append(...flatten(children));
   updateChildren(parent, fresh);
+  for (const place of parent.querySelectorAll(".kept")) {
+    if (place.firstChild !== kept.get(place)) place.replaceChildren(kept.get(place));
+  }
   if (!focused.isConnected) (refuge?.isConnected ? refuge : parent).focus({ preventScroll: true });
 }
 
@@ -52,6 +64,10 @@ function updateChildren(parent, fresh) {
 }
 
 function update(old, node) {
+  if (kept.has(node)) {
+    kept.set(old, kept.get(node));
+    return;
+  }
   if (old instanceof Text) {
     if (old.data !== node.data) old.data = node.data;
     return;
@@ -64,5 +80,8 @@ function update(old, node) {
   }
   for (const name in handlers.get(old)) old[name] = null;
   handlers.set(Object.assign(old, handlers.get(node)), handlers.get(node));
+  // A control keeps what was typed into it, unless data-bound says that the view owns its value.
+  const value = node.hasAttribute("data-bound") ? node.value : undefined;
   updateChildren(old, node);
+  if (value !== undefined && old.value !== value) old.value = value;
 }

@@ -4,12 +4,16 @@ const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const tenths = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 
 export const count = (n) => whole.format(n);
-export const rate = (n) => (n > 0 && n < 0.1 ? "<0.1" : (n < 100 ? tenths : whole).format(n));
+const rate = (n) => (n > 0 && n < 0.1 ? "<0.1" : (n < 100 ? tenths : whole).format(n));
+export const pace = (perSecond) => (perSecond > 0 && perSecond < 1 ? `${rate(perSecond * 60)}/min` : `${rate(perSecond)}/s`);
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 // The API's messages start in lower case. One that starts with a field's path or with "hookd" keeps it.
 export const sentence = (text) => (/^(?!hookd)[a-z]+ /.test(text) ? capital(text) : text).replace(/([^.?!])$/, "$1.");
+
+// Puts each known handle in place of its DID, in an account, a set's name or a URI.
+export const withHandles = (text, handles = {}) => text.replace(/did:[a-z]+:[\w.:%-]+/g, (did) => handles[did] ?? did);
 
 export function bytes(n) {
   const power = Math.min(4, Math.floor(Math.log2(n || 1) / 10));

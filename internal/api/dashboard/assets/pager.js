@@ -1,19 +1,27 @@
-// Walks one of the API's lists a page at a time.
+// Walks one of the API's lists a page at a time. The address holds the cursors that led to the page, so that
+// Back, Previous, a reload and a copied link all work.
 
+import { address, hrefWithQuery } from "./address.js";
 import { call } from "./api.js";
 import { h } from "./dom.js";
-import { refresh } from "./live.js";
+import { count } from "./format.js";
 
 const pageSize = 20;
 
-export class Pager {
-  items; // undefined until the first page has come
-  #cursors = []; // of the pages after the first, up to this one
-  #next;
-  #moving = false;
+const cursors = () => address().query.getAll("after");
 
-  constructor(path, field) {
-    Object.assign(this, { path, field });
+export class Pager {
+  answer; // undefined until the first page has come
+  #target; // what answer is the answer to
+  #cursors = []; // those that led to answer
+
+  // The parameters are those of the address that the API is given too.
+  constructor(path, field, parameters = []) {
+    Object.assign(this, { path, field, parameters });
+  }
+
+  get items() {
+    return this.answer?.[this.field];
   }
 
   get onFirstPage() {
@@ -22,36 +30,39 @@ export class Pager {
 
   // With hold, the page that is showing stays as it is.
   async load(signal, hold) {
-    if (hold && this.items && !this.#moving) return;
-    const query = new URLSearchParams({ limit: pageSize });
-    if (!this.onFirstPage) query.set("cursor", this.#cursors.at(-1));
-    const page = await call("GET", `${this.path}?${query}`, { signal });
-    this.items = page[this.field];
-    this.#next = page.cursor;
-    this.#moving = false;
+    const query = new URLSearchParams([...address().query].filter(([name]) => this.parameters.includes(name)));
+    const wanted = cursors();
+    query.set("limit", pageSize);
+    if (wanted.length) query.set("cursor", wanted.at(-1));
+    const target = `${this.path}?${query}`;
+    if (hold && target === this.#target) return;
+    this.answer = await call("GET", target, { signal });
+    this.#target = target;
+    this.#cursors = wanted;
   }
 
-  rewind() {
-    this.#cursors = [];
-    this.#moving = true;
-  }
-
-  controls(back, forward) {
-    if (this.onFirstPage && !this.#next) return null;
+  controls(back = "Previous", forward = "Next") {
+    const { cursor, total } = this.answer ?? {};
+    if (this.onFirstPage && !cursor) return null;
+    const pages = total ? ` of ${count(Math.ceil(total / pageSize))}` : "";
     return h("nav.pager", { "aria-label": "Pages" },
-      h("span.muted", `Page ${this.#cursors.length + 1}`),
-      this.#step(back, !this.onFirstPage, () => this.#cursors.pop()),
-      this.#step(forward, this.#next, () => this.#cursors.push(this.#next)));
+      h("span.muted", `Page ${this.#cursors.length + 1}${pages}`),
+      step(back, !this.onFirstPage && this.#cursors.slice(0, -1)),
+      step(forward, cursor && [...this.#cursors, cursor]));
   }
+}
 
-  // A disabled button would drop the focus, so the one at an end only looks disabled.
-  #step(label, possible, move) {
-    const onclick = () => {
-      if (!possible || this.#moving) return;
-      move();
-      this.#moving = true;
-      refresh();
-    };
-    return h("button.button", { onclick, "aria-disabled": String(!possible) }, label);
-  }
+function step(label, cursors) {
+  if (!cursors) return h("a.button", { role: "link", "aria-disabled": "true" }, label);
+  const { query } = address();
+  query.delete("after");
+  for (const cursor of cursors) query.append("after", cursor);
+  return h("a.button", { href: hrefWithQuery(query), onclick: goToFirstRow }, label);
+}
+
+// The next page may be shorter, and would otherwise leave the reader looking at whatever is below the list.
+function goToFirstRow({ target }) {
+  const card = target.closest(".card");
+  card.focus({ preventScroll: true });
+  card.scrollIntoView();
 }

@@ -1,20 +1,32 @@
 // Charts the recent rates and lag. Each has its own scale, since a firehose dwarfs what is matched from it.
 
-import { h } from "./dom.js";
-import { clock, duration, rate } from "./format.js";
-import { draw } from "./live.js";
+import { h } from "../dom.js";
+import { clock, duration, pace } from "../format.js";
+import { draw } from "../live.js";
 
-const perSecond = (n) => `${rate(n)}/s`;
 const charts = [
-  { title: "Read from upstream", format: perSecond, floor: 1, series: [["framesPerSec", "frames"]] },
-  { title: "Events", format: perSecond, floor: 1, series: [["deliveredPerSec", "delivered"], ["matchedPerSec", "matched"]] },
+  { title: "Read from upstream", format: pace, floor: 1, series: [["framesPerSec", "frames"]] },
+  { title: "Events", countsEveryone: true, format: pace, floor: 1, series: [["deliveredPerSec", "delivered"], ["matchedPerSec", "matched"]] },
   { title: "Lag", format: duration, floor: 10, series: [["lagMs", "behind"]] },
 ];
 
 let picked; // the time of the sample being pointed at, in all charts at once
 
-export function chartsView({ history, rates }) {
-  return h("div.charts", charts.map((chart) => chartView(chart, history, rates)));
+export function chartsView({ history, rates }, ofGuest) {
+  return h("div.charts", charts.filter((chart) => !(ofGuest && chart.countsEveryone)).map((chart) => chartView(chart, history, currentRates(history, rates))));
+}
+
+const samplesInAMinute = 12;
+
+// Most samples of a slow stream are 0, so its rate is that of the last minute.
+function currentRates(history, latest) {
+  const recent = history.slice(-samplesInAMinute);
+  const rates = { ...latest };
+  for (const key of ["framesPerSec", "matchedPerSec", "deliveredPerSec"]) {
+    const mean = recent.reduce((sum, sample) => sum + sample[key], 0) / recent.length;
+    if (mean < 1) rates[key] = mean;
+  }
+  return rates;
 }
 
 function chartView(chart, history, latest) {

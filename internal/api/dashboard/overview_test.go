@@ -1,0 +1,102 @@
+//go:build browser
+
+package dashboard_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
+)
+
+func (b *tab) seeFirstRows(names string, count int) {
+	b.t.Helper()
+	const rows = `[...document.querySelectorAll(".subscriptions a")]`
+	b.wait(fmt.Sprintf(`%s.map((a) => a.innerText).join(" ").startsWith(%s) && %[1]s.length === %[3]d`, rows, quote(names), count))
+}
+
+func TestOneOfThirtyIsFound(t *testing.T) {
+	w := newWorld(t)
+	for i := range 29 {
+		w.subscribe(fmt.Sprintf("idle-%02d", i), match.Filter{Collections: []string{simnet.Likes}})
+	}
+	w.refuse()
+	id := w.subscribe("broken").ID
+	w.change(id, wire.SubscriptionRequest{URL: new(w.receiver.URL + "?own-breaker")})
+	w.alice.Write(simnet.Post("refused"))
+	w.await(id, func(s wire.Stats) bool { return s.LastError != "" })
+	w.signIn(adminToken)
+	w.see("30 in all", "Page 1 of 2", "1 subscription is failing", "Owner")
+	w.inspect("thirty")
+
+	w.click("Show it")
+	w.seeFirstRows("broken", 1)
+	w.seeValue("state", "failing")
+	w.back()
+	w.seeValue("state", "")
+	w.choose("sort", "name")
+	w.seeFirstRows("broken idle-00", 20)
+	w.do(chromedp.Focus(chromedp.CSS("[name=q]")))
+	w.press("LE-1")
+	w.seeFirstRows("idle-10", 10)
+	w.see("10 of 30")
+	w.click("idle-12")
+	w.click("Overview")
+	w.seeValue("q", "LE-1")
+	w.visit("#/?q=nothing")
+	w.click("Show all")
+
+	w.resize(phone)
+	w.seeFirstRows("idle-00", 20)
+	w.click("Next")
+	w.seeFirstRows("idle-20", 10)
+	w.wait(`(({top, bottom}) => top >= 0 && bottom < innerHeight)(document.querySelector(".subscriptions a").getBoundingClientRect())`)
+	w.do(chromedp.Reload())
+	w.seeFirstRows("idle-20", 10)
+	w.click("Previous")
+	w.seeFirstRows("idle-00", 20)
+}
+
+func TestAnAddressOpensWhatItNames(t *testing.T) {
+	w := newWorld(t)
+	w.subscribe("bot")
+	names := map[string]string{"bot.prod": "bot.prod", "my%20bot%2F2%3F/events": "my bot/2?", "caf%C3%A9": "café", "100%": "100%"}
+	for _, name := range names {
+		w.subscribe(name)
+	}
+	w.signIn(adminToken)
+	for address, name := range names {
+		w.visit("#/subscriptions/" + address)
+		w.wait(`document.querySelector(".named h1")?.innerText === ` + quote(name))
+	}
+	w.visit("#/nowhere")
+	w.see("No such page")
+}
+
+func TestAGuestSeesOnlyItsOwnCounts(t *testing.T) {
+	w := newWorld(t)
+	id := w.subscribe("the admin's").ID
+	w.act(id, "pause")
+	w.alice.Write(simnet.Post("queued for the admin"))
+	w.await(id, func(s wire.Stats) bool { return s.Queued == 1 })
+	w.signIn(w.guestKey().Key)
+	w.see("Your queues", "Events queued\n0")
+	for _, others := range []string{"Disk", "Rejections", "delivered"} {
+		w.seeNo(others)
+	}
+	w.inspect("guest")
+}
+
+func TestAClustersNodesAreShown(t *testing.T) {
+	w := newWorld(t)
+	p := w.signInThroughProxy()
+	w.seeNo("Cluster")
+	p.replace("GET /v1/status", "{", `{"cluster": {"nodes": [{"id": "ams-1", "reading": true, "subscriptions": 12}, {"id": "fra-2", "reading": false, "subscriptions": 1}]},`)
+	w.refresh()
+	w.see("2 nodes", "ams-1\nReading\ndelivers 12 subscriptions", "fra-2\ndelivers 1 subscription")
+	w.inspect("cluster")
+}
