@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/urfave/cli/v3"
@@ -73,6 +74,7 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	debug.FreeOSMemory() // Libraries leave garbage as they load, above all indigo's regular expressions, and an idle hookd would keep it.
 	return service.Wait()
 }
 
