@@ -163,7 +163,7 @@ func TestSignInRefusesABadServer(t *testing.T) {
 		{func(s *authServer) { s.answerWith(resourcePath, 502, "") }, 503, "answered 502"},
 		{func(s *authServer) { s.Close() }, 503, "did not answer"},
 		{func(s *authServer) {
-			s.handle(resourcePath, http.RedirectHandler(other.URL+resourcePath, 302).ServeHTTP)
+			s.handle(resourcePath, http.RedirectHandler(other.URL+resourcePath, http.StatusFound).ServeHTTP)
 		}, 400, "answered 302"},
 		{func(s *authServer) { s.set(resourcePath, "padding", strings.Repeat("x", 64<<10)) }, 400, "more than 64 KiB"},
 		{func(s *authServer) { s.set(resourcePath, "authorization_servers", nil) }, 400, "one OAuth server"},

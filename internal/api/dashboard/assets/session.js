@@ -23,7 +23,7 @@ export function signIn(credential, who = null) {
 
 // A reason means that hookd has refused the credential. Without one, hookd is told to end an account's session.
 export async function signOut(reason) {
-  const toEnd = !reason && account() && token();
+  const toEnd = !reason && token()?.startsWith("hks_") && token();
   sessionStorage.removeItem(tokenSlot);
   sessionStorage.removeItem(accountSlot);
   announce(reason);
