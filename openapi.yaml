@@ -1514,6 +1514,19 @@ components:
             fileBytes: {$ref: "#/components/schemas/Count"}
             usedBytes: {$ref: "#/components/schemas/Count"}
             limitBytes: {$ref: "#/components/schemas/Count"}
+        cluster:
+          type: object
+          description: Only with `--nats`, and not for a guest. The counters then start at zero whenever another node begins to read.
+          required: [nodes]
+          properties:
+            nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+    Node:
+      type: object
+      required: [id, reading, subscriptions]
+      properties:
+        id: {type: string, description: "The host's name and a random part, which is new each time that the node joins."}
+        reading: {type: boolean, description: It holds the connections to the upstreams.}
+        subscriptions: {type: integer, format: int64, minimum: 0, description: How many it delivers.}
     Upstream:
       type: object
       required: [kind, connected, cursor, lagMs]

@@ -78,6 +78,28 @@ func (s signallingWriter) Write(b []byte) (int, error) {
 	return n, err
 }
 
+// Copy copies the database in dir to a new folder without changing it, and returns its size. No hookd may be using it.
+func Copy(dir, copyDir string) (size int64, err error) {
+	path := filepath.Join(dir, fileName)
+	if _, err := os.Stat(path); err != nil {
+		return 0, fmt.Errorf("%w: is that the --data folder?", err)
+	}
+	locked, file, err := openBolt(path, bolt.Options{ReadOnly: true})
+	if err != nil {
+		return 0, explainOpenError(path, err)
+	}
+	defer locked.Close()
+	if err := os.Mkdir(copyDir, 0o700); err != nil {
+		return 0, err
+	}
+	copied, err := os.Create(filepath.Join(copyDir, fileName))
+	if err != nil {
+		return 0, err
+	}
+	size, err = io.Copy(copied, file)
+	return size, errors.Join(err, copied.Close())
+}
+
 // Compact rewrites the database in dir without its free pages, and returns the file's size before and after.
 // No hookd may be using it.
 func Compact(dir string) (before, after int64, err error) {

@@ -8,6 +8,9 @@ import (
 	"sync"
 )
 
+// ErrDamaged is wrapped by the errors that say that the file is too damaged to go on with.
+var ErrDamaged = errors.New("the database is damaged")
+
 // A damageError says that hookd cannot go on with the file.
 type damageError struct {
 	path  string
@@ -18,7 +21,7 @@ func (e *damageError) Error() string {
 	return fmt.Sprintf("%s is damaged: %v: restore a backup over it, or delete it to start afresh", e.path, e.cause)
 }
 
-func (e *damageError) Unwrap() error { return e.cause }
+func (e *damageError) Unwrap() []error { return []error{e.cause, ErrDamaged} }
 
 // A damagePolicy says what becomes of a table's value whose checksum is wrong.
 type damagePolicy uint8

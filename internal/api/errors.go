@@ -82,7 +82,7 @@ func overQuota(format string, args ...any) *problem {
 }
 
 // unavailable says that the request may be fine, and is worth repeating.
-func unavailable(format string, args ...any) error {
+func unavailable(format string, args ...any) *problem {
 	p := refuse(http.StatusServiceUnavailable, format, args...)
 	p.retryAfter = 5 * time.Second
 	return p
@@ -113,6 +113,8 @@ func problemFor(err error, r *http.Request) *problem {
 		return refuse(http.StatusConflict, "several owners have a subscription with that name; use its id")
 	case errors.Is(err, lifecycle.ErrBadCursor):
 		return refuse(http.StatusBadRequest, "cursor: must be the one that the previous page gave")
+	case errors.Is(err, state.ErrUnavailable):
+		return unavailable("the cluster cannot store changes just now, because NATS is away or full; this one may or may not have been made")
 	case errors.Is(err, state.ErrFull):
 		return refuse(http.StatusInsufficientStorage, "subscriptions have used their share of --max-disk; delete some, or raise it")
 	case errors.Is(err, echo.ErrMethodNotAllowed):

@@ -55,7 +55,7 @@ Examples:
 			envFlag("guest-event-rate", "10", "a guest is sent `N` events a second, sustained"),
 			envFlag("guest-call-rate", "60", "a guest may make `N` API calls a minute"),
 			envFlag("metrics-listen", "", "`ADDRESS` for Prometheus metrics and pprof (default: off)"),
-		}, logFlags("info")),
+		}, natsFlags(), logFlags("info")),
 		Action: serve,
 	}
 }
@@ -103,5 +103,6 @@ func serveConfig(cmd *cli.Command) (server.Config, error) {
 	if cmd.String("metrics-listen") != "" {
 		c.MetricsListen = read(r, "metrics-listen", parseAddress)
 	}
+	readNATS(r, &c)
 	return c, r.err()
 }

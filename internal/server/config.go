@@ -2,7 +2,10 @@ package server
 
 import (
 	"cmp"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,6 +22,8 @@ import (
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/api"
 	"github.com/hookd/hookd/internal/atproto/syntax"
+	"github.com/hookd/hookd/internal/cluster"
+	"github.com/hookd/hookd/internal/cluster/stream"
 	"github.com/hookd/hookd/internal/guard"
 	"github.com/hookd/hookd/internal/render"
 )
@@ -48,6 +53,9 @@ type Config struct {
 
 	AlertURL, AlertSecret string
 	AlertAfter            time.Duration
+
+	NATS, NATSCreds, NATSPrefix string // If NATS is empty, hookd runs by itself.
+	NATSReplicas                int
 
 	Version  string
 	Cores    int          // This many verify at once. 0 is GOMAXPROCS.
@@ -84,7 +92,23 @@ func (c *Config) normalize() (err error) {
 	if c.AdminToken = strings.TrimSpace(c.AdminToken); c.AdminToken != "" && len(c.AdminToken) < 16 {
 		c.Log.Warn("--admin-token is short enough to guess; leave it unset to have one generated")
 	}
+	if c.NATS = strings.TrimSpace(c.NATS); c.NATS != "" {
+		if _, err := c.nats(); err != nil {
+			return err
+		}
+		if c.AdminToken == "" {
+			return errors.New("--admin-token is needed with --nats: give every node the same one, such as the output of `openssl rand -hex 24`")
+		}
+	}
 	return c.checkAlerts()
+}
+
+func (c *Config) nats() (o cluster.NATS, err error) {
+	o.Creds, o.Prefix, o.Replicas, o.Log = strings.TrimSpace(c.NATSCreds), strings.TrimSpace(c.NATSPrefix), c.NATSReplicas, c.Log
+	if o.URLs, err = stream.ParseURLs(c.NATS); err != nil {
+		return o, fmt.Errorf("--nats: %w", err)
+	}
+	return o, o.Check()
 }
 
 func (c *Config) checkAlerts() error {
@@ -116,8 +140,11 @@ func (c *Config) setPublicNames(listening net.Addr) {
 // AdminTokenPath is where a generated admin token is kept.
 func AdminTokenPath(data string) string { return filepath.Join(data, "admin-token") }
 
-// loadSecrets fills in the secrets that were not given, from files in the data folder. The caller holds its lock.
+// loadSecrets fills in the secrets that were not given, from files in the data folder.
 func (c *Config) loadSecrets() (err error) {
+	if err := os.MkdirAll(c.Data, 0o700); err != nil {
+		return fmt.Errorf("create the data folder: %w", err)
+	}
 	if c.AdminToken == "" {
 		c.Log.Info("the admin token is in a file", "path", AdminTokenPath(c.Data))
 		if c.AdminToken, err = loadSecret(AdminTokenPath(c.Data), "hka_"+strings.ToLower(rand.Text())); err != nil {
@@ -126,7 +153,14 @@ func (c *Config) loadSecrets() (err error) {
 	}
 	if path := filepath.Join(c.Data, "alert-secret"); c.AlertURL != "" && c.AlertSecret == "" {
 		c.Log.Info("the secret that signs alerts is in a file", "path", path)
-		if c.AlertSecret, err = loadSecret(path, deliver.NewSecret()); err != nil {
+		if c.NATS == "" {
+			c.AlertSecret, err = loadSecret(path, deliver.NewSecret())
+		} else { // Every node must come to the same one, whatever its folder held.
+			key, _ := hkdf.Key(sha256.New, []byte(c.AdminToken), nil, "hookd alerts", 32) // It fails only for a key too long.
+			c.AlertSecret = "whsec_" + base64.StdEncoding.EncodeToString(key)
+			err = os.WriteFile(path, []byte(c.AlertSecret+"\n"), 0o600)
+		}
+		if err != nil {
 			return fmt.Errorf("keep the alerts' secret: %w", err)
 		}
 	}

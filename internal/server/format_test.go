@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"net/http"
@@ -52,7 +53,9 @@ func TestABackupOfThisVersionOpensWhole(t *testing.T) {
 	network, err := simnet.New(simnet.Options{})
 	w.must(err)
 	t.Cleanup(network.Close)
-	checkDatabase(worldOn(t, network), path, true)
+	alone := worldOn(t, network)
+	alone.config.NATS = "" // A cluster's backup is a single hookd's file too.
+	checkDatabase(alone, path, true)
 }
 
 // writeDatabase leaves one of everything in the store. All subscriptions end paused, as their receivers will be gone.
@@ -112,6 +115,13 @@ func checkDatabase(w *world, path string, hasSets bool) {
 	file, err := os.ReadFile(path)
 	w.must(err)
 	w.must(os.WriteFile(filepath.Join(w.config.Data, "hookd.db"), file, 0o600))
+	if w.config.NATS != "" {
+		_, err = Migrate(w.ctx, w.config)
+		w.must(err)
+		if after, err := os.ReadFile(filepath.Join(w.config.Data, "hookd.db")); err != nil || !bytes.Equal(after, file) {
+			w.Errorf("the migration changed the file: %v", err)
+		}
+	}
 	w.start()
 	w.eventually("nothing waits", func() bool { return w.parts().status().Waiting == 0 })
 

@@ -31,6 +31,7 @@ func TestLabelsStartLiveAndResumeAfterARestart(t *testing.T) {
 	mod.Stream.Repeat(1)
 	mod.Label(simnet.Label{URI: post.URI, Val: "spam", Neg: true})
 	w.start()
+	s.ignore = "gap unverified" // The second loss is told after a wait, which may have passed by now.
 	s.next("label spam negated")
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/internal/atproto/pds"
 	"github.com/hookd/hookd/internal/atproto/relay"
+	"github.com/hookd/hookd/internal/cluster"
 	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/guard"
@@ -35,6 +36,7 @@ type parts struct {
 	db         *state.DB
 	registry   *subscription.Registry
 	dispatcher dispatcher
+	cluster    *cluster.Reader // nil for a single hookd
 
 	guarded   *http.Client // It makes the requests to strangers' hosts, other than webhooks.
 	engine    *engine.Engine
@@ -63,6 +65,10 @@ func (p *parts) make() (err error) {
 	}
 	p.resolver, p.context = c.newLookups(p.guarded, p.db.Identities())
 	shared := source.Parts{DB: p.db, Registry: p.registry, Engine: p.engine, Resolver: p.resolver, Context: p.context, Reject: p.meter.reject, Log: c.Log}
+	var awaitSender func(*subscription.Subscription)
+	if p.cluster != nil {
+		shared.Context, awaitSender = p.cluster.ContextCache(p.context), p.cluster.AwaitSender
+	}
 	upstream := source.ReposOptions{Relay: c.Relay, VerifyAll: c.VerifyAll, Cores: c.Cores}
 	if c.FromJetstream {
 		upstream.Jetstream = p.newJetstreamClient()
@@ -74,7 +80,7 @@ func (p *parts) make() (err error) {
 	p.labelers = source.NewLabelers(shared, p.guarded)
 	p.lifecycle = lifecycle.New(lifecycle.Options{
 		DB: p.db, Registry: p.registry, Engine: p.engine, Dispatcher: p.dispatcher, Repos: p.repos, Labelers: p.labelers,
-		Context: p.context, GuestEventsPerSecond: c.GuestEventsPerSecond, Log: c.Log,
+		Context: p.context, GuestEventsPerSecond: c.GuestEventsPerSecond, AwaitSender: awaitSender, Log: c.Log,
 	})
 	return nil
 }

@@ -35,9 +35,11 @@ func Start(ctx context.Context, c Config) (_ *Server, err error) {
 		return nil, err
 	}
 	s := &Server{config: c, stopped: make(chan struct{})}
-	service, err := openSingle(s)
-	if err != nil {
-		return nil, err
+	var service service = &node{server: s}
+	if c.NATS == "" {
+		if service, err = openSingle(s); err != nil {
+			return nil, err
+		}
 	}
 	var public, metrics net.Listener
 	defer func() {

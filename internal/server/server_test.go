@@ -30,6 +30,7 @@ func TestTheServiceDIDComesFromThePublicURL(t *testing.T) {
 
 func TestTheAdminTokenIsKeptPrivateAndOutOfTheLog(t *testing.T) {
 	w := newWorld(t)
+	w.config.NATS, w.config.AdminToken = "", "" // A cluster generates none.
 	var log bytes.Buffer
 	w.config.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	w.start()
@@ -72,7 +73,7 @@ func TestMetricsCountWhatHappenedAndAreAllDocumented(t *testing.T) {
 	w.must(err)
 	w.must(free.Close())
 	w.config.MetricsListen = free.Addr().String()
-	w.start()
+	w.startNode()
 	s := w.subscribe(nil, allPosts)
 	w.net.Relay.Publish(simnet.Frame{Type: "#commit", Body: map[string]any{"repo": "nobody"}})
 	w.net.NewAccount("").Write(note("a", "x"))

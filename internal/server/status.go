@@ -59,6 +59,9 @@ func (p *parts) status() wire.Status {
 		Queued: usage.Queued, Waiting: waiting,
 		OpenBreakers: p.dispatcher.Totals().OpenBreakers, Disk: wire.Disk{File: usage.File, Used: usage.Used, Limit: usage.Limit},
 	}
+	if p.cluster != nil {
+		status.Cluster = p.cluster.Status()
+	}
 	p.meter.mu.Lock()
 	defer p.meter.mu.Unlock()
 	status.Rejections, status.History = maps.Clone(p.meter.rejections), append([]wire.Sample{}, p.meter.samples...)

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
@@ -16,10 +18,13 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/hookd/hookd/internal/natstest"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
 )
+
+var inCluster = flag.Bool("cluster", false, "run each hookd as two nodes on a NATS server")
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -30,6 +35,7 @@ type world struct {
 	net    *simnet.Network
 	config Config
 	server *Server
+	nodes  []*Server // all of them, of which server is the last
 	stop   func()
 }
 
@@ -46,11 +52,28 @@ func newWorld(t *testing.T) *world {
 func worldOn(t *testing.T, network *simnet.Network) *world {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
-	return &world{T: t, ctx: ctx, net: network, config: Config{
+	w := &world{T: t, ctx: ctx, net: network, config: Config{
 		Listen: "127.0.0.1:0", Data: t.TempDir(), AllowPrivate: true, Version: "test",
 		Relay: network.URL, PLC: network.URL, HandleResolver: network.URL, Jetstream: network.URL,
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
+	if *inCluster {
+		w.useNATS("")
+	}
+	return w
+}
+
+// useNATS makes the world's hookd a cluster.
+func (w *world) useNATS(jetstream string) natstest.Deployment {
+	nats, err := natstest.Start(w.TempDir(), 1, jetstream)
+	if errors.Is(err, natstest.ErrNotInstalled) {
+		w.Skip(err)
+	}
+	w.must(err)
+	w.Cleanup(nats.Kill)
+	w.config.NATS, w.config.NATSPrefix, w.config.NATSReplicas, w.config.AdminToken = nats.URL(), "hookd", 1, "the-admin-token-of-every-node"
+	w.config.ServiceDID = "did:web:hookd.test"
+	return nats
 }
 
 func (w *world) must(err error) {
@@ -60,23 +83,54 @@ func (w *world) must(err error) {
 	}
 }
 
-// start returns once the upstream is connected.
+// start returns once the upstream is connected. In a cluster it starts two nodes on empty folders. The first reads, and
+// the second takes the test's calls and delivers its first subscription.
 func (w *world) start() {
 	w.Helper()
+	w.nodes = nil
+	stopFirst := w.startNode()
+	w.stop = stopFirst
+	if w.config.NATS != "" {
+		stopSecond := w.startNode()
+		w.stop = func() { stopSecond(); stopFirst() }
+	}
+}
+
+func (w *world) startNode() (stop func()) {
+	w.Helper()
 	ctx, cancel := context.WithCancel(w.ctx)
-	server, err := Start(ctx, w.config)
+	config := w.config
+	if config.NATS != "" {
+		config.Data = w.TempDir()
+	}
+	server, err := Start(ctx, config)
 	w.must(err)
-	w.server, w.stop = server, func() {
+	w.server, w.nodes, stop = server, append(w.nodes, server), func() {
 		cancel()
 		if err := server.Wait(); err != nil {
 			w.Error(err)
 		}
 	}
-	w.Cleanup(w.stop)
-	w.eventually("the upstream is connected", func() bool { return w.parts().status().Upstreams[0].Connected })
+	w.Cleanup(stop)
+	w.eventually("hookd is ready", func() bool { return w.statusOf(http.MethodGet, server.URL()+"/readyz") == http.StatusOK })
+	return stop
 }
 
-func (w *world) parts() *parts { return w.server.parts.Load() }
+func (w *world) statusOf(method, url string) int {
+	status, _ := w.send(method, url, nil)
+	return status
+}
+
+// parts are the reader's.
+func (w *world) parts() (p *parts) {
+	w.eventually("a node reads", func() bool {
+		for _, node := range w.nodes {
+			p = cmp.Or(p, node.parts.Load())
+		}
+		return p != nil
+	})
+	return p
+}
 
 // eventually polls, for what the service tells only when asked.
 func (w *world) eventually(what string, holds func() bool) {
@@ -92,6 +146,15 @@ func (w *world) eventually(what string, holds func() bool) {
 
 func (w *world) fetch(method, url string, body []byte) []byte {
 	w.Helper()
+	status, answer := w.send(method, url, body)
+	if status >= 300 {
+		w.Fatalf("%s %s: %d %s", method, url, status, answer)
+	}
+	return answer
+}
+
+func (w *world) send(method, url string, body []byte) (status int, answer []byte) {
+	w.Helper()
 	req, err := http.NewRequestWithContext(w.ctx, method, url, bytes.NewReader(body))
 	w.must(err)
 	req.Header.Set("Authorization", "Bearer "+w.server.AdminToken())
@@ -99,11 +162,9 @@ func (w *world) fetch(method, url string, body []byte) []byte {
 	resp, err := http.DefaultClient.Do(req)
 	w.must(err)
 	defer resp.Body.Close()
-	answer, err := io.ReadAll(resp.Body)
-	if w.must(err); resp.StatusCode >= 300 {
-		w.Fatalf("%s %s: %d %s", method, url, resp.StatusCode, answer)
-	}
-	return answer
+	answer, err = io.ReadAll(resp.Body)
+	w.must(err)
+	return resp.StatusCode, answer
 }
 
 func call[T any](w *world, method, path string, body *wire.SubscriptionRequest) (answer T) {

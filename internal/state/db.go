@@ -26,6 +26,7 @@ type Options struct {
 	MaxBytes  int64                     // 0 is 1 GiB
 	Retention time.Duration             // 0 is 72 hours
 	OnQueued  func(subscription uint64) // is called after a commit that gives a queue more to deliver; may be nil
+	Watcher   Watcher                   // may be nil
 	Log       *slog.Logger              // is told of damage that the database carries on after; may be nil
 }
 
@@ -45,7 +46,7 @@ type DB struct {
 func Open(dir string, o Options) (*DB, error) {
 	s, err := store.Open(dir, store.Options{
 		MaxBytes: o.MaxBytes, Retention: o.Retention, Gap: event.Expired, DamagedGap: gapFor(event.GapDamaged), PurgedGap: gapFor(event.GapPurged),
-		Log: o.Log, OnQueued: o.OnQueued,
+		Log: o.Log, OnQueued: o.OnQueued, OnWritten: tellWatcher(o.Watcher),
 	})
 	if err != nil {
 		return nil, err

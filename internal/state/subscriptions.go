@@ -58,6 +58,7 @@ func (c *Change) DeleteSubscription(number uint64) {
 	c.tx.Delete(store.Subscriptions, store.NumberKey(number))
 	c.tx.Delete(store.Cursors, progressKey(number))
 	c.tx.Delete(store.Cursors, alertsKey(number))
+	c.tx.Delete(store.Cursors, rewindsKey(number))
 	c.tx.RemoveQueue(c.db.store.Queue(number))
 	delete(c.db.heldBytes, number)
 }

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/hookd/hookd/internal/backoff"
 )
 
@@ -32,6 +34,31 @@ func newMemberBudget() *Budget { return newBudget(25, 250*time.Millisecond, nil)
 func newGuestsBudget() *Budget { return newBudget(10, 50*time.Millisecond, nil) }
 
 func newGuestBudget(guests *Budget) *Budget { return newBudget(2, 20*time.Millisecond, guests) }
+
+// Budgets hands out each owner's budget where there is no Registry. It is safe for concurrent use.
+type Budgets struct {
+	guests  *Budget
+	byOwner *lru.Cache[budgetKey, *Budget]
+}
+
+// NewBudgets keeps those of the owners that were asked for last.
+func NewBudgets() *Budgets {
+	byOwner, _ := lru.New[budgetKey, *Budget](10_000) // It fails only for a size below 1.
+	return &Budgets{newGuestsBudget(), byOwner}
+}
+
+// Of returns the budget of a subscription's owner.
+func (b *Budgets) Of(s *Subscription) *Budget {
+	key := budgetKey{s.Owner, s.Guest}
+	budget, found := b.byOwner.Get(key)
+	if !found {
+		if budget = newMemberBudget(); s.Guest {
+			budget = newGuestBudget(b.guests)
+		}
+		b.byOwner.Add(key, budget)
+	}
+	return budget
+}
 
 // Available reports whether an expression may be run now.
 func (b *Budget) Available() bool { return b.add(0) > 0 && (b.shared == nil || b.shared.Available()) }

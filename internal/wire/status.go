@@ -19,6 +19,19 @@ type Status struct {
 	Waiting       int64             `json:"waiting"` // events whose account's key is being fetched
 	OpenBreakers  int               `json:"openBreakers"`
 	Disk          Disk              `json:"disk"`
+	Cluster       *Cluster          `json:"cluster,omitempty"` // nil for a single hookd
+}
+
+// A Cluster is several hookds that work as one.
+type Cluster struct {
+	Nodes []Node `json:"nodes"`
+}
+
+// A Node is one of them.
+type Node struct {
+	ID            string `json:"id"`
+	Reading       bool   `json:"reading"`       // It holds the connections to the upstreams.
+	Subscriptions int    `json:"subscriptions"` // how many it delivers
 }
 
 // An Upstream is a stream that hookd reads.

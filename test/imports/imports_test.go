@@ -20,7 +20,7 @@ const module = "github.com/hookd/hookd/"
 // layers runs from the bottom up. A folder's packages may import each other, and those of an earlier line.
 // A package belongs to the longest folder that holds it.
 var layers = [][]string{
-	{"internal/backoff", "internal/simnet", "internal/sharedtest"},
+	{"internal/backoff", "internal/simnet", "internal/sharedtest", "internal/natstest"},
 	{"internal/guard"},
 	{"internal/atproto/syntax", "internal/atproto/dagcbor"},
 	{"subscribe", "match", "verify", "store", "deliver"},
@@ -34,6 +34,7 @@ var layers = [][]string{
 	{"internal/source"},
 	{"internal/subscription/lifecycle"},
 	{"internal/history", "internal/api", "internal/alert"},
+	{"internal/cluster"},
 	{"internal/server"},
 	{"internal/cli"},
 	{"cmd", "examples", "scripts"},
@@ -71,6 +72,7 @@ func TestRestrictedPackagesHaveOnlyTheirImporters(t *testing.T) {
 		"store":               {"internal/state"}, // So no other package can open a transaction.
 		"internal/simnet":     {"internal/cli/demo", "test"},
 		"internal/sharedtest": {"test"},
+		"internal/natstest":   {"test"},
 	}
 	for _, f := range sourceFiles(t) {
 		for _, imported := range f.imports {

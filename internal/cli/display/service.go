@@ -19,6 +19,11 @@ func Status(w io.Writer, s wire.Status) error {
 	for _, u := range s.Upstreams {
 		t.field("Upstream", Upstream(u))
 	}
+	if s.Cluster != nil {
+		for _, n := range s.Cluster.Nodes {
+			t.field("Node", node(n))
+		}
+	}
 	t.field("Subscriptions", subscriptionCounts(s))
 	t.field("Open breakers", number(s.OpenBreakers))
 	if s.Disk.Limit == 0 { // A guest is told only of the upstreams and of what is its own.
@@ -44,6 +49,14 @@ func rate(perSecond float64) string {
 		return fmt.Sprintf("%.2g", perSecond)
 	}
 	return fmt.Sprintf("%.1f", perSecond)
+}
+
+func node(n wire.Node) string {
+	work := "delivers"
+	if n.Reading {
+		work = "reads, and delivers"
+	}
+	return fmt.Sprintf("%s %s to %s of the subscriptions", n.ID, work, number(n.Subscriptions))
 }
 
 func subscriptionCounts(s wire.Status) string {

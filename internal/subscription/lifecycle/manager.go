@@ -39,6 +39,8 @@ type Options struct {
 	Log        *slog.Logger
 
 	GuestEventsPerSecond float64 // 0 is unlimited
+	// AwaitSender returns when a change has reached the node that delivers a subscription. It is nil outside a cluster.
+	AwaitSender func(*subscription.Subscription)
 }
 
 // A Manager is safe for concurrent use.
@@ -54,6 +56,9 @@ type Manager struct {
 
 // New starts delivering to the subscriptions that the engine has loaded.
 func New(o Options) *Manager {
+	if o.AwaitSender == nil {
+		o.AwaitSender = func(*subscription.Subscription) {}
+	}
 	m := &Manager{opts: o}
 	m.changing.Lock() // A delivery may disable its subscription at once.
 	defer m.changing.Unlock()
@@ -68,6 +73,7 @@ func New(o Options) *Manager {
 func (m *Manager) Update(id string, edit func(*subscription.Subscription) error) (*subscription.Subscription, error) {
 	s, err := m.update(id, edit)
 	if err == nil {
+		m.opts.AwaitSender(s)
 		m.opts.Labelers.WaitUntilConnected(s)
 	}
 	return s, err
@@ -135,6 +141,15 @@ func compileIfChanged(before, after *subscription.Subscription) error {
 
 // Delete removes a subscription and all that is queued for it, unless check fails. The rules for Update's edit apply to check.
 func (m *Manager) Delete(id string, check func(*subscription.Subscription) error) error {
+	s := m.opts.Registry.ByID(id)
+	err := m.delete(id, check)
+	if err == nil {
+		m.opts.AwaitSender(s)
+	}
+	return err
+}
+
+func (m *Manager) delete(id string, check func(*subscription.Subscription) error) error {
 	m.changing.Lock()
 	defer m.changing.Unlock()
 	s := m.opts.Registry.ByID(id)

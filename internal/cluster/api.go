@@ -1,0 +1,118 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/hookd/hookd/internal/backoff"
+	"github.com/hookd/hookd/internal/cluster/tunnel"
+	"github.com/hookd/hookd/internal/wire"
+)
+
+const (
+	apiSubject = "api"
+	// callerHeader carries the address that a call came from, because failed sign-ins are limited by it.
+	callerHeader = "Hookd-Caller"
+	// readerWait lets a call outlast a clean change of reader.
+	readerWait = 3 * time.Second
+	// callsWait is what the calls in progress get when the reader stops. The next reader has to wait for them.
+	callsWait = 500 * time.Millisecond
+)
+
+// ServeHTTP has the reader answer, whichever node that is. Only /healthz is about this node alone.
+func (n *Node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s := n.session.Load()
+	switch {
+	case path.Clean(r.URL.Path) == "/healthz":
+		answer(w, http.StatusOK, map[string]string{"status": "ok"})
+	case s == nil || !s.connected():
+		unavailable(w, "this node is not in its cluster, because NATS is away or it is starting or stopping; its log says why")
+	default:
+		if reader := s.reader.Load(); reader != nil && reader.serving() {
+			reader.api.ServeHTTP(w, r)
+		} else {
+			s.forward(w, r)
+		}
+	}
+}
+
+func (s *session) connected() bool { return s.conn.IsConnected() && s.lease.check() == nil }
+
+// serving is false once another node may be the reader, so that no answer is out of date.
+func (r *Reader) serving() bool { return r.lease.check() == nil && r.DB.Err() == nil }
+
+func answer[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // It fails only if the caller has gone.
+}
+
+func unavailable(w http.ResponseWriter, message string) {
+	w.Header().Set("Retry-After", "5")
+	answer(w, http.StatusServiceUnavailable, wire.Error{Name: "Unavailable", Message: message})
+}
+
+// forward uses a connection for each call, so a call is never sent to a reader that has gone.
+func (s *session) forward(w http.ResponseWriter, r *http.Request) {
+	proxy := httputil.ReverseProxy{
+		Transport: &http.Transport{DialContext: s.dialReader, DisableKeepAlives: true, DisableCompression: true},
+		ErrorLog:  slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "reader", r.In.URL.RawQuery
+			for name, values := range r.In.Header {
+				if strings.Contains(name, "Forwarded") { // The reader is to see the call as it came.
+					r.Out.Header[name] = values
+				}
+			}
+			r.Out.Header.Set(callerHeader, r.In.RemoteAddr)
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
+			unavailable(w, "the cluster's reader did not answer, and another node is taking over; a change may or may not have been made")
+		},
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+func (s *session) dialReader(ctx context.Context, _, _ string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, readerWait)
+	defer cancel()
+	for {
+		conn, err := tunnel.Dial(ctx, s.conn.Conn, s.subject(apiSubject))
+		if err == nil || backoff.Sleep(ctx, 50*time.Millisecond) != nil {
+			return conn, err
+		}
+	}
+}
+
+func (r *Reader) serveAPI(ctx context.Context) error {
+	s := r.session
+	s.reader.Store(r)
+	defer s.reader.Store(nil)
+	return s.serve(ctx, s.subject(apiSubject), r.serving, http.HandlerFunc(func(w http.ResponseWriter, call *http.Request) {
+		call.RemoteAddr = call.Header.Get(callerHeader)
+		r.api.ServeHTTP(w, call)
+	}))
+}
+
+// serve answers the other nodes' requests on a subject, until ctx ends.
+func (s *session) serve(ctx context.Context, subject string, accepting func() bool, handler http.Handler) error {
+	listener, err := tunnel.Listen(s.conn.Conn, subject, accepting)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn)}
+	go server.Serve(listener) //nolint:errcheck // This listener fails only when it is closed.
+	<-ctx.Done()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callsWait)
+	defer cancel()
+	_ = server.Shutdown(ctx) // Close ends the calls that are still open.
+	return server.Close()
+}
