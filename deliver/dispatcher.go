@@ -45,6 +45,9 @@ type Dispatcher struct {
 	mu            sync.Mutex
 	closed        bool
 	senders       map[string]*sender
+	idle          map[string]*idleSender    // the targets that are not in senders
+	rests         [8]*Target                // the newest that idleSenders may share
+	packTimer     *time.Timer               // runs packIdle; nil if it is not due
 	failing       map[string]bool           // the ids of the senders that have a failingSince
 	endpoints     map[endpointKey]*endpoint // only those with a sender that is failing
 	rates         map[string]*ownerRate     // by owner
@@ -68,6 +71,7 @@ func New(o Options) *Dispatcher {
 		inspector:   o.Inspector,
 		bodies:      newBodyMemory(),
 		senders:     map[string]*sender{},
+		idle:        map[string]*idleSender{},
 		failing:     map[string]bool{},
 		endpoints:   map[endpointKey]*endpoint{},
 		rates:       map[string]*ownerRate{},
@@ -114,14 +118,15 @@ func (d *Dispatcher) put(t *Target, q Queue, saved []byte) (woken bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.joinRateLocked(t)
-	s := d.senders[t.ID]
+	s := d.senderLocked(t.ID)
 	if s != nil {
 		d.leaveRateLocked(s.target)
 		s.retargetLocked(t)
 	} else {
 		s = &sender{d: d, queue: q, target: t, speed: untried}
-		d.senders[t.ID] = s
-		s.restore(saved)
+		if s.restore(saved); !s.packLocked() {
+			d.senders[t.ID] = s
+		}
 		if s.retry == nil {
 			return false
 		}
@@ -200,7 +205,7 @@ func (d *Dispatcher) Retry(id string) {
 // the queue other than Log and Disable, so the caller must hold no lock that those calls need.
 func (d *Dispatcher) Rewind(id string, move func()) {
 	var s *sender
-	d.withSender(id, func(found *sender) { s = found })
+	d.withSender(id, func(found *sender) { s = found; s.rewinds++ })
 	if s == nil {
 		move()
 		return
@@ -213,24 +218,34 @@ func (d *Dispatcher) Rewind(id string, move func()) {
 	// Saving comes first, so that a crash cannot leave a rewound queue with the old webhook-ids.
 	s.save()
 	move()
-	d.withSender(id, (*sender).wakeLocked)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s.rewinds--
+	s.wakeLocked()
 }
 
 // Stats describes a target.
 func (d *Dispatcher) Stats(id string) Stats {
 	stats := Stats{Breaker: breakerClosed}
-	d.withSender(id, func(s *sender) {
-		stats.LastSuccess, stats.FailingSince = s.lastSuccess, s.failingSince
-		if f := s.lastFailure; f != nil {
-			stats.LastError, stats.LastErrorAt = f.Text, f.At
-		}
-		if e := s.endpointLocked(); e != nil {
-			stats.Breaker = e.state()
-		}
-		if retry := s.retry; retry != nil && !s.stoppedLocked() {
-			stats.NextAttempt = retry.nextAttempt()
-		}
-	})
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s := d.senders[id]
+	if idle := d.idle[id]; idle != nil {
+		s = idle.unpack(d, id) // It stays idle, because a caller may ask about every target.
+	}
+	if s == nil {
+		return stats
+	}
+	stats.LastSuccess, stats.FailingSince = s.lastSuccess, s.failingSince
+	if f := s.lastFailure; f != nil {
+		stats.LastError, stats.LastErrorAt = f.Text, f.At
+	}
+	if e := s.endpointLocked(); e != nil {
+		stats.Breaker = e.state()
+	}
+	if retry := s.retry; retry != nil && !s.stoppedLocked() {
+		stats.NextAttempt = retry.nextAttempt()
+	}
 	return stats
 }
 
@@ -257,6 +272,9 @@ func (d *Dispatcher) Totals() Totals {
 func (d *Dispatcher) Close(ctx context.Context) {
 	d.mu.Lock()
 	d.closed = true
+	if d.packTimer != nil {
+		d.packTimer.Stop()
+	}
 	for _, s := range d.senders {
 		s.dropSlotLocked()
 		s.sleepLocked(time.Time{})
@@ -276,7 +294,7 @@ func (d *Dispatcher) Close(ctx context.Context) {
 func (d *Dispatcher) withSender(id string, f func(*sender)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if s := d.senders[id]; s != nil {
+	if s := d.senderLocked(id); s != nil {
 		f(s)
 	}
 }

@@ -17,3 +17,10 @@ func (d *Dispatcher) InUse() [3]int {
 	}
 	return use
 }
+
+// Whole counts the senders that are not packed.
+func (d *Dispatcher) Whole() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.senders)
+}

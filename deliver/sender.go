@@ -23,6 +23,7 @@ type sender struct {
 	disabled        bool
 	releasing       bool
 	removed         bool
+	rewinds         int32              // calls of Rewind that are using it
 	timer           *time.Timer        // ends the current pause; nil if there is none
 	inFlight        []*batch           // admitted, and their answers are not handled yet
 	stopRendering   context.CancelFunc // nil unless a Format is at work
@@ -312,6 +313,9 @@ func (s *sender) beginPause(p pause) bool {
 	}
 	if retry := s.retry; retry != nil && retry.endpoint != nil {
 		retry.endpoint.releaseLocked(s)
+	}
+	if s.retry == nil {
+		s.d.packLaterLocked()
 	}
 	return true
 }
