@@ -64,6 +64,9 @@ func (e *Engine) deferEvent(c *state.Change, number uint64, ev *event.Event) {
 
 // DeferredLag returns the age of a subscription's oldest deferred event, or 0 if it has none.
 func (e *Engine) DeferredLag(s *subscription.Subscription) (lag time.Duration, err error) {
+	if held, _ := e.db.HeldSize(); held == 0 {
+		return 0, nil
+	}
 	err = e.db.Read(func(v *state.View) {
 		for _, h := range v.OldestHeld(deferredScope(s.Number), 1, 1) {
 			if h.Event != nil {
