@@ -79,7 +79,12 @@ func (r *rule) compile(f Filter, w *where) error {
 // hasDetails reports whether the filter has any field besides dids and collections.
 func (f Filter) hasDetails() bool {
 	f.DIDs, f.Collections = nil, nil
-	return f.Where != "" || slices.ContainsFunc(f.lists(), func(l list) bool { return *l.values != nil })
+	for _, l := range f.lists() {
+		if *l.values != nil {
+			return true
+		}
+	}
+	return f.Where != ""
 }
 
 func compileDetails(f Filter, w *where) *details {

@@ -63,21 +63,26 @@ type list struct {
 	normalize func(string) (string, error)
 }
 
-func (f *Filter) lists() []list {
-	return []list{
+var normalizeOperation, normalizeKind = oneOf(operationNames[:]), oneOf(kindNames[:])
+
+var normalizeKeywordField, normalizeEmbed = oneOf(keywordFieldNames[:]), oneOf(embedNames[:])
+
+// lists returns an array, which need not be allocated.
+func (f *Filter) lists() [15]list {
+	return [...]list{
 		{"dids", &f.DIDs, maxDIDs, normalizeDID},
 		{"didsIn", &f.DIDsIn, maxSets, normalizeSetName},
 		{"didsNotIn", &f.DIDsNotIn, maxSets, normalizeSetName},
 		{"collections", &f.Collections, maxCollections, normalizeCollection},
-		{"operations", &f.Operations, maxChoices, oneOf(operationNames[:])},
-		{"kinds", &f.Kinds, maxChoices, oneOf(kindNames[:])},
+		{"operations", &f.Operations, maxChoices, normalizeOperation},
+		{"kinds", &f.Kinds, maxChoices, normalizeKind},
 		{"subjects", &f.Subjects, maxSubjects, normalizeSubject},
 		{"subjectsIn", &f.SubjectsIn, maxSets, normalizeSetName},
 		{"keywords", &f.Keywords, maxKeywords, normalizeKeyword},
-		{"keywordFields", &f.KeywordFields, maxChoices, oneOf(keywordFieldNames[:])},
+		{"keywordFields", &f.KeywordFields, maxChoices, normalizeKeywordField},
 		{"domains", &f.Domains, maxDomains, normalizeDomain},
 		{"langs", &f.Langs, maxLangs, normalizeLang},
-		{"embeds", &f.Embeds, maxChoices, oneOf(embedNames[:])},
+		{"embeds", &f.Embeds, maxChoices, normalizeEmbed},
 		{"labels", &f.Labels, maxLabels, normalizeLabel},
 		{"labelers", &f.Labelers, maxLabelers, normalizeLabeler},
 	}

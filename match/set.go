@@ -17,10 +17,12 @@ func (s *Set) Filters() []Filter {
 	for i := range s.rules {
 		r, f := &s.rules[i], &filters[i]
 		*f = r.given
-		f.DIDs, f.Collections = r.givenDIDs, r.collections
-		for _, l := range f.lists() {
-			*l.values = slices.Clone(*l.values)
+		if r.details != &noDetails {
+			for _, l := range f.lists() {
+				*l.values = slices.Clone(*l.values)
+			}
 		}
+		f.DIDs, f.Collections = slices.Clone(r.givenDIDs), slices.Clone(r.collections)
 	}
 	return filters
 }
