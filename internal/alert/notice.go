@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/hookd/hookd/internal/render"
@@ -21,7 +22,7 @@ const (
 
 // notice looks at the server, and at each subscription whose alerts go anywhere.
 func (w *watcher) notice() error {
-	watched := w.Registry.WithAlertURL()
+	watched := slices.Values(w.Registry.WithAlertURL())
 	if w.URL != "" {
 		if _, err := w.load(server); err != nil {
 			return err
@@ -29,7 +30,7 @@ func (w *watcher) notice() error {
 		w.noticeServer()
 		watched = w.Registry.All()
 	}
-	for _, s := range watched {
+	for s := range watched {
 		alerts, err := w.load(s.Number)
 		if err != nil {
 			return err

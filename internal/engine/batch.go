@@ -115,7 +115,7 @@ func (e *Engine) readersOf(labeler string) (numbers []uint64) {
 	if labeler != "" {
 		reads = func(s *subscription.Subscription) bool { return slices.Contains(slices.Collect(s.Labelers()), labeler) }
 	}
-	for _, s := range e.registry.All() {
+	for s := range e.registry.All() {
 		if s.Live() && reads(s) {
 			numbers = append(numbers, s.Number)
 		}

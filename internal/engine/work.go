@@ -45,7 +45,7 @@ func (e *Engine) findUnfinishedWork() error {
 			e.addWork(number, Work{})
 			e.deferring[number] = v.HasJob(deferredScope(number))
 		}
-		for _, s := range e.registry.All() {
+		for s := range e.registry.All() {
 			if p := v.Progress(s.Number); !s.Live() || p.Phase != state.Passing || len(p.Plans) > 0 {
 				e.addWork(s.Number, Work{})
 			}

@@ -49,7 +49,7 @@ func (s *service) runAudits(ctx context.Context) error {
 // audit reports false if it stopped early, because ctx ended or another audit was requested.
 func (s *service) audit(ctx context.Context) (finished bool) {
 	named := map[string]bool{}
-	for _, sub := range s.Registry.All() {
+	for sub := range s.Registry.All() {
 		for did := range sub.NamedAccounts() {
 			named[did] = true
 		}

@@ -190,7 +190,7 @@ func marker(kind string, a *simnet.Account) simnet.Frame {
 func (w *world) queuedAfter(wait time.Duration) (events []simnet.Event) {
 	time.Sleep(wait)
 	synctest.Wait()
-	w.DB.Queue(w.Registry.All()[0].Number).Peek(w.read, func(m deliver.Message) bool {
+	w.DB.Queue(slices.Collect(w.Registry.All())[0].Number).Peek(w.read, func(m deliver.Message) bool {
 		var e simnet.Event
 		if err := json.Unmarshal(m.Body, &e); err != nil {
 			w.Error(err)

@@ -101,7 +101,7 @@ func (j *jetstreamReader) subscriptionsChanged() {
 
 func (j *jetstreamReader) neededFilter() jetstream.Filter {
 	filters := j.Engine.PreviewedFilters()
-	for _, s := range j.Registry.All() {
+	for s := range j.Registry.All() {
 		if s.Live() {
 			filters = append(filters, s.Filters...)
 		}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hookd/hookd/internal/sets"
 	"github.com/hookd/hookd/internal/wire"
@@ -20,7 +21,7 @@ var (
 )
 
 // A Registry finds subscriptions by number, id, name or owner, and by the events that they match.
-// It is safe for concurrent use.
+// It keeps them packed, so two calls may return two copies of one. It is safe for concurrent use.
 type Registry struct {
 	Index match.Index // of the subscriptions that take live events, by Number
 	Sets  *sets.Catalog
@@ -29,17 +30,23 @@ type Registry struct {
 
 	mu             sync.RWMutex
 	budgets        map[budgetKey]*Budget
-	byNumber       map[uint64]*Subscription
-	byID           map[string]*Subscription
-	byName         map[ownedName]*Subscription
+	byID           map[string]uint64
+	byName         map[ownedName]uint64
 	byOwner        map[string][]uint64        // ascending
 	all            []uint64                   // ascending
+	records        []*record                  // in the order of all
 	setUsers       map[uint32]map[uint64]bool // by set
 	withAlertURL   map[uint64]bool
 	byState        map[wire.State]int
 	unnamedReaders map[uint64]bool
 	unnamedHistory []uint64 // replaced and never edited, since callers keep it
+
+	// recent saves unpacking a busy subscription for each of its events. Its place there is its number modulo the
+	// size. It is written with mu held for reading too.
+	recent [recentSize]atomic.Pointer[Subscription]
 }
+
+const recentSize = 1024
 
 type ownedName struct{ owner, name string }
 
@@ -54,8 +61,7 @@ func NewRegistry() *Registry {
 		withAlertURL: map[uint64]bool{}, byState: map[wire.State]int{},
 		Sets: sets.NewCatalog(), setUsers: map[uint32]map[uint64]bool{},
 		guestsBudget: newGuestsBudget(), budgets: map[budgetKey]*Budget{},
-		byNumber: map[uint64]*Subscription{}, byID: map[string]*Subscription{},
-		byName: map[ownedName]*Subscription{}, byOwner: map[string][]uint64{}, unnamedReaders: map[uint64]bool{},
+		byID: map[string]uint64{}, byName: map[ownedName]uint64{}, byOwner: map[string][]uint64{}, unnamedReaders: map[uint64]bool{},
 	}
 	r.Index.Members = r.Sets
 	return r
@@ -104,27 +110,63 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 		delete(r.unnamedReaders, before.Number)
 	}
 	if before == nil {
-		r.all = append(r.all, after.Number)
+		r.all, r.records = append(r.all, after.Number), append(r.records, nil)
 		r.byOwner[after.Owner] = append(r.byOwner[after.Owner], after.Number)
 	} else {
 		delete(r.byName, ownedName{before.Owner, before.Name})
 	}
 	if after != nil {
-		r.byNumber[after.Number], r.byID[after.ID] = after, after
+		i, _ := slices.BinarySearch(r.all, after.Number)
+		r.records[i], r.byID[after.ID] = pack(after, r.neighboursLocked(after)), after.Number
+		r.recent[after.Number%recentSize].Store(after)
 		if after.Name != "" {
-			r.byName[ownedName{after.Owner, after.Name}] = after
+			r.byName[ownedName{after.Owner, after.Name}] = after.Number
 		}
 		return
 	}
-	delete(r.byNumber, before.Number)
+	i, _ := slices.BinarySearch(r.all, before.Number)
+	r.all, r.records = slices.Delete(r.all, i, i+1), slices.Delete(r.records, i, i+1)
+	r.recent[before.Number%recentSize].Store(nil)
 	delete(r.byID, before.ID)
-	r.all = without(r.all, before.Number)
 	r.byOwner[before.Owner] = without(r.byOwner[before.Owner], before.Number)
 	if len(r.byOwner[before.Owner]) == 0 {
 		delete(r.byOwner, before.Owner)
 		delete(r.budgets, budgetKey{before.Owner, true})
 		delete(r.budgets, budgetKey{before.Owner, false})
 	}
+}
+
+// neighboursLocked returns the records of the few subscriptions that the owner of s made just before it, newest first.
+func (r *Registry) neighboursLocked(s *Subscription) []*record {
+	const few = 4
+	owned, records := r.byOwner[s.Owner], make([]*record, 0, few)
+	end, _ := slices.BinarySearch(owned, s.Number)
+	for _, number := range slices.Backward(owned[max(end-few, 0):end]) {
+		records = append(records, r.recordLocked(number))
+	}
+	return records
+}
+
+func (r *Registry) recordLocked(number uint64) *record {
+	if i, found := slices.BinarySearch(r.all, number); found {
+		return r.records[i]
+	}
+	return nil
+}
+
+// byNumberLocked returns nil if there is no such subscription, as for the number 0.
+func (r *Registry) byNumberLocked(number uint64) *Subscription {
+	recent := &r.recent[number%recentSize]
+	if s := recent.Load(); s != nil && s.Number == number {
+		return s
+	}
+	found := r.recordLocked(number)
+	if found == nil {
+		return nil
+	}
+	s := found.unpack(number)
+	recent.Store(s)
+	return s
 }
 
 func without(sorted []uint64, n uint64) []uint64 {
@@ -175,34 +217,34 @@ func (r *Registry) WithHistoryOfUnnamedAccounts() []uint64 {
 func (r *Registry) ByNumber(number uint64) *Subscription {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.byNumber[number]
+	return r.byNumberLocked(number)
 }
 
 // ByID returns nil if there is no such subscription.
 func (r *Registry) ByID(id string) *Subscription {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.byID[id]
+	return r.byNumberLocked(r.byID[id])
 }
 
 // ByName returns nil if the owner has no subscription of that name.
 func (r *Registry) ByName(owner, name string) *Subscription {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.byName[ownedName{owner, name}]
+	return r.byNumberLocked(r.byName[ownedName{owner, name}])
 }
 
 // Find looks among an owner's subscriptions. Admin finds anyone's, and by name prefers its own.
 func (r *Registry) Find(owner, idOrName string) (*Subscription, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	if s := r.byID[idOrName]; s != nil && (owner == Admin || s.Owner == owner) {
+	if s := r.byNumberLocked(r.byID[idOrName]); s != nil && (owner == Admin || s.Owner == owner) {
 		return s, nil
 	}
-	found := r.byName[ownedName{owner, idOrName}]
+	found := r.byNumberLocked(r.byName[ownedName{owner, idOrName}])
 	if found == nil && owner == Admin {
 		for other := range r.byOwner {
-			if s := r.byName[ownedName{other, idOrName}]; s != nil {
+			if s := r.byNumberLocked(r.byName[ownedName{other, idOrName}]); s != nil {
 				if found != nil {
 					return nil, ErrAmbiguous
 				}
@@ -223,12 +265,8 @@ func (r *Registry) Owned(owner string) []*Subscription {
 	return r.byNumbersLocked(r.byOwner[owner])
 }
 
-// All returns every subscription, oldest first.
-func (r *Registry) All() []*Subscription {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.byNumbersLocked(r.all)
-}
+// All yields every subscription, oldest first. It sees some of the changes that are made meanwhile.
+func (r *Registry) All() iter.Seq[*Subscription] { return r.Visible(Admin) }
 
 // Page returns up to limit of an owner's subscriptions whose numbers are above after, and reports whether more
 // follow. Admin is given everyone's.
@@ -246,7 +284,7 @@ func (r *Registry) Visible(owner string) iter.Seq[*Subscription] {
 	return func(yield func(*Subscription) bool) {
 		for after, more := uint64(0), true; more; {
 			var page []*Subscription
-			page, more = r.Page(owner, after, 1000)
+			page, more = r.Page(owner, after, 100)
 			for _, s := range page {
 				if after = s.Number; !yield(s) {
 					return
@@ -296,7 +334,7 @@ func (r *Registry) Len() int {
 func (r *Registry) byNumbersLocked(numbers []uint64) []*Subscription {
 	found := make([]*Subscription, len(numbers))
 	for i, number := range numbers {
-		found[i] = r.byNumber[number]
+		found[i] = r.recordLocked(number).unpack(number)
 	}
 	return found
 }

@@ -62,7 +62,7 @@ func New(o Options) *Manager {
 	m := &Manager{opts: o}
 	m.changing.Lock() // A delivery may disable its subscription at once.
 	defer m.changing.Unlock()
-	for _, s := range o.Registry.All() {
+	for s := range o.Registry.All() {
 		m.dispatch(s, o.DB.Queue(s.Number).Saved())
 	}
 	return m
