@@ -170,7 +170,7 @@ func (e *edit) accounts(old *subscription.Accounts, filters []match.Filter) *sub
 }
 
 // namesOf returns what is known, without the network, of a subscription's owner and its first accounts.
-func (s *server) namesOf(sub *subscription.Subscription) map[string]identity.Name {
+func (s *server) namesOf(sub *subscription.Subscription, nameOf func(did string) identity.Name) map[string]identity.Name {
 	names := map[string]identity.Name{}
 	if sub.Owner != subscription.Admin {
 		names[sub.Owner] = s.Resolver.CachedName(sub.Owner)
@@ -180,7 +180,7 @@ func (s *server) namesOf(sub *subscription.Subscription) map[string]identity.Nam
 			break
 		}
 		if flawOfDID(did) == "" {
-			names[did] = s.Resolver.CachedName(did)
+			names[did] = nameOf(did)
 		}
 	}
 	if sub.Accounts == nil {

@@ -45,7 +45,7 @@ func (s *server) checkSubscription(c *call) error {
 	remembered := draft.Accounts
 	draft.Accounts = e.accounts(remembered, draft.Filters)
 	check := wire.SubscriptionCheck{
-		Name: draft.Name, Changes: []string{}, NewHandles: e.hasNewHandles(remembered), Warnings: warningsAbout(&draft.Spec, s.namesOf(&draft)),
+		Name: draft.Name, Changes: []string{}, NewHandles: e.hasNewHandles(remembered), Warnings: warningsAbout(&draft.Spec, s.namesOf(&draft, s.Resolver.CachedName)),
 	}
 	if old != nil {
 		if err := draft.Compile(); err != nil { // A backfill may have added sets to the filters.

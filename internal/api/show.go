@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/subscription/lifecycle"
 	"github.com/hookd/hookd/internal/wire"
@@ -11,8 +12,12 @@ import (
 
 // describe returns a subscription as answers show it, without its secret. It never waits for the network.
 func (s *server) describe(sub *subscription.Subscription) (wire.Subscription, error) {
+	return s.describeWith(sub, s.Resolver.CachedName)
+}
+
+func (s *server) describeWith(sub *subscription.Subscription, nameOf func(did string) identity.Name) (wire.Subscription, error) {
 	shown, err := s.Lifecycle.Show(sub)
-	names := s.namesOf(sub)
+	names := s.namesOf(sub, nameOf)
 	shown.ETag, shown.Warnings, shown.Handles = etagOf(sub), warningsAbout(&sub.Spec, names), map[string]string{}
 	for did, name := range names {
 		if name.Handle != "" {
@@ -32,7 +37,11 @@ func (s *server) showSecret(c *call, status int, sub *subscription.Subscription,
 }
 
 func (s *server) answerSubscription(c *call, status int, sub *subscription.Subscription, secret string, warnings []wire.Warning) error {
-	shown, err := s.describe(sub)
+	nameOf := s.Resolver.CachedName
+	if status == http.StatusCreated { // A script that creates thousands should not have every account looked up.
+		nameOf = s.Resolver.KnownName
+	}
+	shown, err := s.describeWith(sub, nameOf)
 	if err != nil {
 		return err
 	}

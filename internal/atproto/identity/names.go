@@ -45,6 +45,14 @@ func (r *Resolver) CachedName(did string) Name {
 	return cached.Name
 }
 
+// KnownName is CachedName without the look-up.
+func (r *Resolver) KnownName(did string) Name {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	cached, _ := r.names.Get(did)
+	return cached.Name
+}
+
 // LookUpName waits for an account's name until ctx ends, and returns as much as is known by then.
 func (r *Resolver) LookUpName(ctx context.Context, did string) Name {
 	return r.lookUpName(ctx, did, priorityUrgent)
