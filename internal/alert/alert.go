@@ -35,6 +35,7 @@ const server = 0
 // A Sender is a [deliver.Dispatcher].
 type Sender interface {
 	Stats(id string) deliver.Stats
+	Failing() map[string]bool
 	Post(ctx context.Context, t deliver.Target, contentType string, body []byte) deliver.Attempt
 }
 
@@ -54,8 +55,9 @@ type Options struct {
 // Only Run's goroutine uses a watcher.
 type watcher struct {
 	Options
-	known     map[uint64]*state.Alerts // These are as stored, but for those in changed.
+	known     map[uint64]*state.Alerts // These are the ones to look at. They are as stored, but for those in changed.
 	changed   map[uint64]*state.Alerts
+	hasLooked bool
 	downSince time.Time // The upstream has not been connected since then.
 	// These are the database's counters as they were last seen. They start at zero with the process.
 	dropped, damaged uint64
@@ -90,7 +92,7 @@ func Run(ctx context.Context, o Options) error {
 			if err := w.notice(); err != nil {
 				return err
 			}
-			look.Reset(max(time.Second, 100*time.Since(start))) // Looking takes a hundredth of the time at most.
+			look.Reset(min(max(time.Second, 100*time.Since(start)), time.Minute)) // Looking should take a hundredth of the time.
 		}
 		if err := w.save(); err != nil {
 			return err

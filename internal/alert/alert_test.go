@@ -45,6 +45,13 @@ func (w *world) Stats(string) deliver.Stats {
 	return w.stats
 }
 
+func (w *world) Failing() map[string]bool {
+	if w.Stats("sub_1").FailingSince.IsZero() {
+		return nil
+	}
+	return map[string]bool{"sub_1": true}
+}
+
 func (w *world) Post(_ context.Context, t deliver.Target, _ string, body []byte) deliver.Attempt {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -131,7 +138,7 @@ func (w *world) want(wait time.Duration, reasons ...string) {
 	for _, notice := range w.got[serverURL] {
 		got = append(got, notice.Alert.Reason)
 	}
-	about := slices.DeleteFunc(w.got[serverURL], func(n wire.Notice) bool { return n.Subscription == "" })
+	about := slices.DeleteFunc(w.got[serverURL], func(n wire.Notice) bool { return n.Subscription == "" || w.sub.AlertURL == "" })
 	if !slices.Equal(got, reasons) || len(about) != len(w.got[ownURL]) {
 		w.Fatalf("the server's URL got %q, want %q; the subscription's got %d", got, reasons, len(w.got[ownURL]))
 	}
@@ -153,6 +160,39 @@ func TestASpellOfFailureIsToldOnceAndSoIsItsEnd(t *testing.T) {
 			w.set(func() { w.stats = deliver.Stats{LastSuccess: time.Now()} })
 			w.want(time.Minute, "recovered")
 		}
+	})
+}
+
+// withoutOwnURL replaces the subscription by one that has only the server's URL, and has had no trouble for a while.
+func (w *world) withoutOwnURL() {
+	plain := *w.sub
+	plain.Number, plain.AlertURL = 0, ""
+	w.options.Registry.Replace(w.sub, nil)
+	w.must(w.options.DB.Update(func(c *state.Change) { w.must(c.PutSubscription(&plain)) }))
+	w.options.Registry.Replace(nil, &plain)
+	w.sub = &plain
+	w.want(10 * time.Minute)
+}
+
+func TestNothingIsKeptOfASubscriptionUntilItsFirstTroubleWhichIsTold(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.withoutOwnURL()
+		if a, err := w.options.DB.Alerts(w.sub.Number); err != nil || a.Watched {
+			w.Errorf("%+v is stored: %v", a, err)
+		}
+		w.sendGap()
+		w.want(time.Minute, "gap")
+	})
+}
+
+func TestARecoveryJustAfterARestartIsTold(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.withoutOwnURL()
+		w.set(func() { w.stats = deliver.Stats{FailingSince: time.Now()} })
+		w.want(6*time.Minute, "failing")
+		w.set(func() { w.stats = deliver.Stats{LastSuccess: time.Now()} })
+		w.restart()
+		w.want(time.Minute, "recovered")
 	})
 }
 

@@ -22,24 +22,61 @@ const (
 
 // notice looks at the server, and at each subscription whose alerts go anywhere.
 func (w *watcher) notice() error {
-	watched := slices.Values(w.Registry.WithAlertURL())
+	for _, s := range w.Registry.WithAlertURL() {
+		if _, err := w.load(s.Number); err != nil {
+			return err
+		}
+	}
 	if w.URL != "" {
-		if _, err := w.load(server); err != nil {
+		if err := w.loadTroubled(); err != nil {
 			return err
 		}
 		w.noticeServer()
-		watched = w.Registry.All()
 	}
-	for s := range watched {
-		alerts, err := w.load(s.Number)
-		if err != nil {
+	for _, number := range slices.Sorted(maps.Keys(w.known)) {
+		switch s := w.Registry.ByNumber(number); {
+		case number == server:
+		case s == nil:
+			delete(w.known, number)
+		case s.AlertURL != "" || w.URL != "":
+			w.noticeSubscription(s, w.known[number])
+		}
+	}
+	if a := w.known[server]; a != nil && !a.Watched {
+		a.Watched, w.changed[server] = true, a
+	}
+	w.hasLooked = true
+	return nil
+}
+
+// loadTroubled loads what is known of the server, and of the subscriptions that are or have been in trouble.
+// The others may be very many, and take no memory here and no room in the database.
+func (w *watcher) loadTroubled() error {
+	troubled := []uint64{server}
+	for id := range w.Sender.Failing() {
+		if s := w.Registry.ByID(id); s != nil {
+			troubled = append(troubled, s.Number)
+		}
+	}
+	for number, state := range w.Registry.States() {
+		gaps, deadLetters := w.DB.Troubles(number)
+		isTroubled := state == wire.Disabled || gaps > 0 || deadLetters > 0
+		if !isTroubled && !w.hasLooked { // It may have recovered from what was told before a restart.
+			a, err := w.DB.Alerts(number)
+			if err != nil {
+				return err
+			}
+			isTroubled = a.Failing || a.Disabled
+		}
+		if isTroubled {
+			troubled = append(troubled, number)
+		}
+	}
+	for _, number := range troubled {
+		if _, err := w.load(number); err != nil {
 			return err
 		}
-		w.noticeSubscription(s, alerts)
 	}
-	maps.DeleteFunc(w.known, func(number uint64, _ *state.Alerts) bool {
-		return number != server && w.Registry.ByNumber(number) == nil
-	})
 	return nil
 }
 
@@ -63,7 +100,8 @@ func (w *watcher) noticeSubscription(s *subscription.Subscription, a *state.Aler
 		tell(reasonRecovered, "%s is accepting requests again.", render.MaskURL(s.URL))
 	}
 	gaps, deadLetters := w.DB.Troubles(s.Number)
-	if !a.Watched && time.Since(s.CreatedAt) > time.Minute { // Its troubles so far are from before it had alerts.
+	watched := a.Watched || w.URL != "" && w.known[server].Watched
+	if !watched && time.Since(s.CreatedAt) > time.Minute { // Its troubles so far are from before it had alerts.
 		a.Gaps.Seen, a.DeadLetters.Seen = gaps, deadLetters
 	}
 	if !a.Watched {

@@ -8,7 +8,7 @@ import (
 
 // Alerts is what has been noticed about one subscription, or under the number 0 about the server.
 type Alerts struct {
-	Watched           bool      // The subscription has been looked at before.
+	Watched           bool      // The subscription has been looked at before. For the server, all of them have.
 	Failing, Disabled bool      // An alert has said so, and none has said that it is over.
 	ToldAt            time.Time // The last of those was made then.
 

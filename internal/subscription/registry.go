@@ -294,6 +294,20 @@ func (r *Registry) Visible(owner string) iter.Seq[*Subscription] {
 	}
 }
 
+// States yields the number and the state of every subscription, as All would but far sooner, since it unpacks none.
+func (r *Registry) States() iter.Seq2[uint64, wire.State] {
+	return func(yield func(uint64, wire.State) bool) {
+		r.mu.RLock()
+		numbers, records := slices.Clone(r.all), slices.Clone(r.records)
+		r.mu.RUnlock()
+		for i, number := range numbers {
+			if !yield(number, records[i].rest.State) {
+				return
+			}
+		}
+	}
+}
+
 // Count counts what Visible would yield.
 func (r *Registry) Count(owner string) int {
 	r.mu.RLock()
