@@ -13,17 +13,23 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// outputFlags say what a subscription's requests hold, and how they are sent.
-func outputFlags() []cli.Flag {
+// contentFlags say what a subscription's requests hold.
+func contentFlags() []cli.Flag {
 	return []cli.Flag{
 		listFlag("include", "add this `CONTEXT` to each event: author, links or refs"),
 		stringFlag("format", "`FORMAT` of the requests: events, discord, slack or custom (default: discord or slack for their URLs, else events)"),
 		stringFlag("body", "make each event's request with this CEL `EXPRESSION`, or @FILE; implies --format custom"),
+	}
+}
+
+// outputFlags add how the requests are sent.
+func outputFlags() []cli.Flag {
+	return append(contentFlags(),
 		stringFlag("concurrency", "have up to `N` requests in flight; each account's events stay in order (default: 1)"),
 		stringFlag("timeout", "wait this `DURATION` for an answer (default: 15s)"),
 		stringFlag("max-requests-per-second", "make at most `N` requests a second; 0.5 is one in two seconds (default: no limit)"),
 		listFlag("success-status", "take this HTTP `STATUS` as success, besides 2xx"),
-	}
+	)
 }
 
 // alertFlag has no variable, because HOOKD_ALERT_URL is the server's own.
@@ -31,10 +37,13 @@ func alertFlag() cli.Flag {
 	return stringFlag("alert-url", "tell this `URL` when the subscription is in trouble; it may be Discord's or Slack's")
 }
 
+func readContent(r *flagReader) (include []string, format, body *string) {
+	return readEach(r, "include", oneOf("author", "links", "refs")),
+		readIfSet(r, "format", oneOf("events", "discord", "slack", "custom")), readIfSet(r, "body", textOrFile)
+}
+
 func readOutput(r *flagReader, request *client.Request) {
-	request.Include = readEach(r, "include", oneOf("author", "links", "refs"))
-	request.Format = readIfSet(r, "format", oneOf("events", "discord", "slack", "custom"))
-	request.Body = readIfSet(r, "body", textOrFile)
+	request.Include, request.Format, request.Body = readContent(r)
 	d := wire.DeliveryRequest{
 		Concurrency:          readIfSet(r, "concurrency", aboveZero(parseCount)),
 		MaxRequestsPerSecond: readIfSet(r, "max-requests-per-second", aboveZero(parseRate)),

@@ -22,8 +22,8 @@ func rootCommand(version string) *cli.Command {
   hookd subs create https://bot.example/hook --name my-bot --subject bot.example`,
 		Commands: []*cli.Command{
 			demoCommand(), serveCommand(), listenCommand(), loginCommand(), logoutCommand(), subsCommand(), setsCommand(),
-			applyCommand(), exportCommand(), keysCommand(), statusCommand(), healthCommand(), backupCommand(), compactCommand(), migrateCommand(),
-			versionCommand(),
+			previewCommand(), applyCommand(), exportCommand(), keysCommand(), statusCommand(), healthCommand(), backupCommand(),
+			compactCommand(), migrateCommand(), versionCommand(),
 		},
 		EnableShellCompletion:           true,
 		ConfigureShellCompletionCommand: describeCompletion,

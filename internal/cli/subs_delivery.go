@@ -50,6 +50,12 @@ func deliveryCommands() []*cli.Command {
 		Description: "Example:\n  hookd subs redrive my-bot",
 		Action:      withSubscription(redrive),
 	}, {
+		Name:        "purge",
+		Usage:       "drop what is queued, for good",
+		ArgsUsage:   "SUBSCRIPTION",
+		Description: "The receiver gets a gap in its place. Delivered events and dead letters are kept.\n\nExample:\n  hookd subs purge my-bot",
+		Action:      withSubscription(purge),
+	}, {
 		Name:        "rotate-secret",
 		Usage:       "replace the signing secret, and print the new one",
 		ArgsUsage:   "SUBSCRIPTION",
@@ -132,6 +138,23 @@ func showRequeued(ctx context.Context, cmd *cli.Command, ref client.Subscription
 	})
 	sub, _ := ref.Get(ctx) // It is only for a remark.
 	noteIfAny(cmd, stateAdvice(sub))
+	return err
+}
+
+func purge(ctx context.Context, cmd *cli.Command, ref client.Subscription) error {
+	purged, err := ref.Purge(ctx)
+	if err != nil {
+		return err
+	}
+	err = show(cmd, purged, func(w io.Writer, p wire.Purged) error {
+		return display.Line(w, "Dropped %s.", display.Count(p.Dropped, "event"))
+	})
+	if purged.Dropped > 0 {
+		note(cmd, "The receiver gets a gap in their place.")
+	}
+	if sub, _ := ref.Get(ctx); isBackfilling(sub) { // It is only for a remark.
+		note(cmd, "The backfill goes on, and queues more. `hookd subs update %s --backfill=false` ends it.", sub.ID)
+	}
 	return err
 }
 

@@ -144,3 +144,58 @@ func TestEffectsAreTold(t *testing.T) {
 	m.untilStats("delivered", func(s wire.Stats) bool { return s.Delivered == 1 })
 	contains(t, m.remarks("subs", "replay", "bot", "--since", "1h"), "keep their ids")
 }
+
+func TestPreviewShowsWhatWouldMatch(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	p := m.start("preview", "--did", "alice.test", "--seconds", "30s", "--limit", "1", "--body", `"says " + record.text`)
+	until(m.ctx, t, "a match", func() bool {
+		m.bob.Write(simnet.Post("another's"))
+		m.alice.Write(simnet.Post("hello\x1b"))
+		return strings.Contains(p.stderr.String(), "1 event matched")
+	})
+	out := p.exits(0).stdout.String()
+	contains(t, out, "alice.test", `"hello"`, "\nsays hello\n")
+	lacks(t, out, "another's")
+	equal(t, "subscriptions", m.tags(), "")
+	contains(t, m.remarks("preview", "--collection", "app.bsky.feed.posts", "--seconds", "0"), "did you mean app.bsky.feed.post?")
+	m.fails(1, "seconds", "preview", "--did", "alice.test", "--seconds", "31")
+	m.fails(2, "say what to match", "preview")
+}
+
+func TestWhatWasSentAndWhatBecameOfIt(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	r := m.subscribe("--did", "alice.test")
+	m.alice.Write(simnet.Post("first"))
+	m.untilStats("delivered", func(s wire.Stats) bool { return s.Delivered == 1 })
+	r.Answer(func(*simnet.Webhook) simnet.Answer { return simnet.Answer{Status: http.StatusServiceUnavailable} })
+	m.alice.Write(simnet.Post("second"))
+	var attempts []wire.Attempt
+	until(m.ctx, t, "a failure", func() bool {
+		attempts = answer[wire.AttemptList](m, "subs", "attempts", "bot").Attempts
+		return !attempts[0].OK
+	})
+	rows := strings.Split(m.ok("subs", "events", "bot"), "\n")
+	contains(t, rows[1], "queued", m.alice.DID+" (alice.test)", "second")
+	contains(t, rows[2], "delivered", "first")
+	sent := m.ok("subs", "events", "bot", "--attempt", attempts[0].WebhookID)
+	contains(t, sent, "second")
+	lacks(t, sent, "first")
+	m.fails(1, "hookd subs attempts", "subs", "events", "bot", "--attempt", "msg_none")
+
+	equal(t, "purge", m.ok("subs", "purge", "bot"), "Dropped 1 event.\n")
+	r.Answer(nil)
+	m.ok("subs", "resume", "bot")
+	equal(t, "what came", m.received(r, 2)[1].Kind, "gap")
+	contains(t, m.ok("subs", "events", "bot"), "purged: somebody dropped the backlog, 1 event dropped")
+}
+
+func TestAGuestsStatusHasNothingOfOthers(t *testing.T) {
+	m := newMachine(t)
+	m.serve("--allow", "*")
+	m.subscribe("--did", "bob.test")
+	status := m.with("HOOKD_TOKEN", m.alice.Token(answer[wire.Status](m, "status").ServiceDID, "dev.hookd.getStatus")).ok("status")
+	contains(t, status, "Subscriptions  0\n", "firehose")
+	lacks(t, status, "Disk")
+}

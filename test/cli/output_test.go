@@ -121,6 +121,9 @@ func TestListenPostsToAChat(t *testing.T) {
 			contains(t, p.exits(0).stdout.String(), `"first"`, `"second"`)
 			equal(t, "lines", strings.Count(p.stdout.String(), "\n"), 2)
 			equal(t, "messages", len(chat.Messages()), 2)
+			asJSON := m.ok("listen", "--did", "alice.test", "--forward", chat.URL, "--format", format, "--snapshot", "--json")
+			contains(t, asJSON, `"second"`)
+			lacks(t, asJSON, `"status"`)
 			lacks(t, p.output(), "secret")
 			isEmpty(t, m.home)
 

@@ -1,10 +1,10 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -107,11 +107,13 @@ func (c *Client) OwnSubscriptions(ctx context.Context) (own []wire.Subscription,
 type Subscription struct {
 	client *Client
 	path   string
+
+	Handles map[string]string // It collects, by DID, the handles that come with events and dead letters.
 }
 
 // Subscription refers to a subscription by its id or name.
 func (c *Client) Subscription(id string) Subscription {
-	return Subscription{c, subscriptions + segment(id)}
+	return Subscription{c, subscriptions + segment(id), map[string]string{}}
 }
 
 // Get returns the subscription and its stats.
@@ -155,6 +157,11 @@ func (s Subscription) Replay(ctx context.Context, since time.Time) (wire.Requeue
 	return call[wire.Requeued](ctx, s.client, http.MethodPost, s.path+"/replay", wire.ReplayRequest{Since: &since})
 }
 
+// Purge drops what is queued.
+func (s Subscription) Purge(ctx context.Context) (wire.Purged, error) {
+	return call[wire.Purged](ctx, s.client, http.MethodPost, s.path+"/purge", nil)
+}
+
 // Redrive queues the dead letters again.
 func (s Subscription) Redrive(ctx context.Context) (wire.Requeued, error) {
 	return call[wire.Requeued](ctx, s.client, http.MethodPost, s.path+"/dead-letters/redrive", nil)
@@ -162,17 +169,53 @@ func (s Subscription) Redrive(ctx context.Context) (wire.Requeued, error) {
 
 // Events lists up to limit kept events, newest first. A limit of 0 is all.
 func (s Subscription) Events(ctx context.Context, limit int) ([]json.RawMessage, error) {
-	return collect(ctx, s.client, s.path+"/events", limit, func(p wire.EventList) ([]json.RawMessage, string) { return p.Events, p.Cursor })
+	return s.listEvents(ctx, nil, limit)
+}
+
+func (s Subscription) listEvents(ctx context.Context, query url.Values, limit int) ([]json.RawMessage, error) {
+	return collect(ctx, s.client, s.path+"/events?"+query.Encode(), limit, func(p wire.EventList) ([]json.RawMessage, string) {
+		maps.Copy(s.Handles, p.Handles)
+		return p.Events, p.Cursor
+	})
+}
+
+const maxEventIDs = 500 // in one call
+
+// EventsByID returns those of these events that are still kept, in the order given.
+func (s Subscription) EventsByID(ctx context.Context, ids []string) ([]json.RawMessage, error) {
+	found := map[string]json.RawMessage{}
+	for part := range slices.Chunk(ids, maxEventIDs) {
+		events, err := s.listEvents(ctx, url.Values{"ids": {strings.Join(part, ",")}}, 0)
+		if err != nil {
+			return nil, err
+		}
+		for _, event := range events {
+			found[idOf(event)] = event
+		}
+	}
+	events := []json.RawMessage{}
+	for _, id := range ids {
+		if found[id] != nil {
+			events = append(events, found[id])
+		}
+	}
+	return events, nil
+}
+
+func idOf(event json.RawMessage) string {
+	var e struct{ ID string }
+	_ = json.Unmarshal(event, &e) // It has been decoded once already.
+	return e.ID
 }
 
 // EventsAfter lists the kept events that are newer than last, oldest first. If last is nil, it lists them all.
 func (s Subscription) EventsAfter(ctx context.Context, last json.RawMessage) (events []json.RawMessage, err error) {
-	for cursor := ""; ; {
+	for cursor, lastID := "", idOf(last); ; {
 		page, err := call[wire.EventList](ctx, s.client, http.MethodGet, s.path+"/events?cursor="+url.QueryEscape(cursor), nil)
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(page.Events, func(e json.RawMessage) bool { return bytes.Equal(e, last) }); i >= 0 {
+		if i := slices.IndexFunc(page.Events, func(e json.RawMessage) bool { return idOf(e) == lastID }); i >= 0 {
 			page.Events, page.Cursor = page.Events[:i], ""
 		}
 		if events, cursor = append(events, page.Events...), page.Cursor; cursor == "" {
@@ -189,5 +232,8 @@ func (s Subscription) Attempts(ctx context.Context, limit int) ([]wire.Attempt, 
 
 // DeadLetters is like Events, but oldest first.
 func (s Subscription) DeadLetters(ctx context.Context, limit int) ([]wire.DeadLetter, error) {
-	return collect(ctx, s.client, s.path+"/dead-letters", limit, func(p wire.DeadLetterList) ([]wire.DeadLetter, string) { return p.DeadLetters, p.Cursor })
+	return collect(ctx, s.client, s.path+"/dead-letters", limit, func(p wire.DeadLetterList) ([]wire.DeadLetter, string) {
+		maps.Copy(s.Handles, p.Handles)
+		return p.DeadLetters, p.Cursor
+	})
 }

@@ -27,7 +27,7 @@ func TestSummaries(t *testing.T) {
 		`{"kind": "label", "label": {"val": "v", "uri": "u", "neg": true}}`: "unlabel v | on u",
 		`{"kind": "member", "member": {"set": "set:a", "active": true}}`:    "member | joined set:a",
 		`{"kind": "member", "member": {"set": "set:a"}}`:                    "member | left set:a",
-		`{"kind": "gap", "gap": {"reason": "expired", "dropped": 1200}}`:    "gap | expired, 1,200 events dropped",
+		`{"kind": "gap", "gap": {"reason": "expired", "dropped": 1200}}`:    "gap | expired: queued events outlasted the retention or the disk, 1,200 events dropped",
 	} {
 		if what, detail := parseEvent([]byte(raw)).summary(); what+" | "+detail != want {
 			t.Errorf("%s: got %s | %s, want %s", raw, what, detail, want)
@@ -44,7 +44,7 @@ func TestBar(t *testing.T) {
 	bar.Show(wire.BackfillProgress{Source: wire.FromRepos, State: "done"}, "why")
 	want := `[#####---------------]  25%  1 record from Jetstream
 [###################-]  99%  9 records from Jetstream
-[####################] 100%  0 records from 0 of 0 accounts; why
+[####################] 100%  0 records; why
 `
 	if out.String() != want {
 		t.Errorf("got\n%swant\n%s", &out, want)
@@ -71,8 +71,8 @@ func writeAll(text string) string {
 	_ = Subscriptions(&w, []wire.Subscription{sub})
 	_ = Attempt(&w, attempt)
 	_ = Attempts(&w, []wire.Attempt{attempt})
-	_ = DeadLetters(&w, []wire.DeadLetter{{Event: event, Attempt: attempt}})
-	_ = Events(&w, []json.RawMessage{event})
+	_ = DeadLetters(&w, []wire.DeadLetter{{Event: event, Attempt: attempt}}, nil)
+	_ = Events(&w, []json.RawMessage{event}, nil)
 	_ = Status(&w, wire.Status{Version: text, Upstreams: upstreams, Rejections: map[string]uint64{text: 1}})
 	_ = Keys(&w, []wire.Key{{Name: text}})
 	_ = Feed{Out: &w}.Print(event)

@@ -13,6 +13,7 @@ const maxDetail = 100 // characters
 // event has the fields that a summary shows. A record's fields may have any type.
 type event struct {
 	ID, Kind, DID, Time, Proof string
+	Status                     string // Only a listed event has one.
 	Live                       bool
 	Commit                     struct {
 		Operation, Collection, RKey, RecordError string
@@ -84,14 +85,24 @@ func (e event) summary() (what, detail string) {
 		}
 	case "gap":
 		detail = e.Gap.Reason
-		if detail == "loading" {
-			detail += ": a set was not up to date"
+		if meaning := gapMeanings[detail]; meaning != "" {
+			detail += ": " + meaning
 		}
 		if e.Gap.Dropped > 0 {
 			detail += ", " + Count(e.Gap.Dropped, "event") + " dropped"
 		}
 	}
 	return cmp.Or(what, e.Kind), detail
+}
+
+var gapMeanings = map[string]string{
+	"expired":    "queued events outlasted the retention or the disk",
+	"upstream":   "the upstream could not resume where hookd had stopped",
+	"loading":    "a set was not up to date",
+	"chain":      "the account's commits did not join up",
+	"unverified": "something that might have matched could not be verified",
+	"damaged":    "events were damaged on disk",
+	"purged":     "somebody dropped the backlog",
 }
 
 // recordDetail is a record's text, or else what it points at.
@@ -150,12 +161,12 @@ func (f Feed) PrintBody(body []byte, isJSON bool) error {
 }
 
 // Events writes a table of events.
-func Events(w io.Writer, events []json.RawMessage) error {
-	t := table{{"TIME", "ID", "ACCOUNT", "PROOF", "EVENT", "DETAIL"}}
+func Events(w io.Writer, events []json.RawMessage, handles Handles) error {
+	t := table{{"TIME", "ID", "STATUS", "ACCOUNT", "PROOF", "EVENT", "DETAIL"}}
 	for _, raw := range events {
 		e := parseEvent(raw)
 		what, detail := e.summary()
-		t.row(e.when(time.DateTime), e.ID, e.DID, e.Proof, what, truncate(detail, maxDetail))
+		t.row(e.when(time.DateTime), e.ID, e.Status, handles.beside(e.DID), e.Proof, what, truncate(detail, maxDetail))
 	}
 	return t.write(w)
 }

@@ -46,6 +46,9 @@ func (b *Bar) End() {
 }
 
 func progress(p wire.BackfillProgress) string {
+	if p.Source == wire.FromRepos && p.Total == 0 { // Past labels come from no account's repository.
+		return Count(p.Records, "record")
+	}
 	if p.Source == wire.FromRepos {
 		return fmt.Sprintf("%s from %s of %s", Count(p.Records, "record"), number(p.Done), Count(p.Total, "account"))
 	}

@@ -164,12 +164,12 @@ func Attempts(w io.Writer, attempts []wire.Attempt) error {
 }
 
 // DeadLetters writes a table of refused events.
-func DeadLetters(w io.Writer, letters []wire.DeadLetter) error {
+func DeadLetters(w io.Writer, letters []wire.DeadLetter, handles Handles) error {
 	t := table{{"REFUSED", "ID", "ACCOUNT", "EVENT", "RESULT", "ANSWER"}}
 	for _, letter := range letters {
 		e, a := parseEvent(letter.Event), letter.Attempt
 		what, _ := e.summary()
-		t.row(moment(a.Time), e.ID, e.DID, what, result(a), truncate(a.Response, maxDetail))
+		t.row(moment(a.Time), e.ID, handles.beside(e.DID), what, result(a), truncate(a.Response, maxDetail))
 	}
 	return t.write(w)
 }

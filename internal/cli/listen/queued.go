@@ -3,11 +3,15 @@ package listen
 import (
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 
 	"github.com/hookd/hookd/internal/cli/display"
 	"github.com/hookd/hookd/internal/wire"
 )
+
+// listedStatus is what a list adds to an event, and a webhook does not carry.
+var listedStatus = regexp.MustCompile(`,"status":"\w+"}$`)
 
 // printQueued prints the events that have been queued since the last call. It is for a format whose requests do not
 // hold the events. It reports whether Count events have been printed and dealt with.
@@ -24,7 +28,7 @@ func (w *watcher) printQueued(ctx context.Context, stats wire.Stats) (done bool,
 			events = events[:min(len(events), o.Count-w.printed)]
 		}
 		for _, event := range events {
-			if err := o.Feed.Print(event); err != nil {
+			if err := o.Feed.Print(listedStatus.ReplaceAll(event, []byte("}"))); err != nil {
 				return false, err
 			}
 			w.newest, w.printed = event, w.printed+1
