@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -27,13 +28,16 @@ func serveWithFile(ctx context.Context, cmd *cli.Command, config server.Config) 
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	tried := make(chan struct{})
+	config.FileApplied = tried
 	service, err := server.Start(ctx, config)
 	if err != nil {
 		return err
 	}
 	applied := make(chan error, 1)
 	go func() {
-		err := applyAtStart(ctx, service, file, subsfile.Options{AcceptHandleChanges: cmd.Bool("accept-handle-changes")}, config.Log)
+		options := subsfile.Options{AcceptHandleChanges: cmd.Bool("accept-handle-changes")}
+		err := applyAtStart(ctx, service, file, options, config.Log, sync.OnceFunc(func() { close(tried) }))
 		if ctx.Err() != nil {
 			err = nil
 		} else if err != nil {
@@ -47,8 +51,9 @@ func serveWithFile(ctx context.Context, cmd *cli.Command, config server.Config) 
 }
 
 // applyAtStart tries for as long as the failure may pass: the directory may be down, a cluster may have no reader yet,
-// or another node may be applying the same file.
-func applyAtStart(ctx context.Context, service *server.Server, file *subsfile.File, o subsfile.Options, log *slog.Logger) error {
+// or another node may be applying the same file. It calls ready after the first try that does not find the file at fault,
+// because somebody else's outage must not take hookd out of service.
+func applyAtStart(ctx context.Context, service *server.Server, file *subsfile.File, o subsfile.Options, log *slog.Logger, ready func()) error {
 	url, err := localURL(strings.TrimPrefix(service.URL(), "http://"))
 	if err != nil {
 		return err
@@ -58,15 +63,22 @@ func applyAtStart(ctx context.Context, service *server.Server, file *subsfile.Fi
 	api := &client.Client{URL: url, Token: service.AdminToken(), HTTP: direct}
 	for failures := 1; ; failures++ {
 		err := applyAndLog(ctx, api, file, o, log)
-		status := client.StatusOf(err)
-		if ctx.Err() != nil || status < http.StatusInternalServerError && status != http.StatusPreconditionFailed && !errors.Is(err, client.ErrUnreachable) {
+		if err != nil && (ctx.Err() != nil || !mayPass(err)) {
 			return err
+		}
+		if ready(); err == nil {
+			return nil
 		}
 		log.Warn("the subscriptions file is not applied yet; trying again", "err", maskURLs(err.Error()))
 		if err := backoff.Sleep(ctx, backoff.Wait(failures, 250*time.Millisecond, time.Minute)); err != nil {
 			return err
 		}
 	}
+}
+
+func mayPass(err error) bool {
+	status := client.StatusOf(err)
+	return status >= http.StatusInternalServerError || status == http.StatusPreconditionFailed || errors.Is(err, client.ErrUnreachable)
 }
 
 func applyAndLog(ctx context.Context, api *client.Client, file *subsfile.File, o subsfile.Options, log *slog.Logger) error {

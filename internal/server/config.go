@@ -61,6 +61,8 @@ type Config struct {
 	Cores    int          // This many verify at once. 0 is GOMAXPROCS.
 	Log      *slog.Logger // If it is nil, nothing is logged.
 	Webhooks *http.Client // If it is nil, a client with the address guard sends them.
+
+	FileApplied <-chan struct{} // If it is not nil, the server is not ready until it closes.
 }
 
 // normalize puts what was typed into normal form, so that cursors are kept under one name however a host is spelt.

@@ -110,7 +110,9 @@ func (s *Server) Wait() error {
 
 func (s *Server) run(ctx context.Context, service service, public, metrics net.Listener) error {
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return s.serve(ctx, public, service.apiHandler(), shutdownWait) })
+	g.Go(func() error {
+		return s.serve(ctx, public, notReadyUntil(s.config.FileApplied, service.apiHandler()), shutdownWait)
+	})
 	if metrics != nil {
 		g.Go(func() error { return s.serve(ctx, metrics, s.metricsHandler(service), shutdownWait) })
 	}

@@ -221,7 +221,17 @@ func TestServeAppliesAFileAtStart(t *testing.T) {
 	m.with("SECRET", "short").fails(1, "hookd.yaml, line 2: secret: ", "serve", "--subscriptions", "hookd.yaml")
 
 	m = m.with("SECRET", r.Secret, "HOOKD_SUBSCRIPTIONS", "hookd.yaml")
+	resolve := make(chan struct{})
+	m.net.Handles.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		select {
+		case <-resolve:
+		case <-r.Context().Done():
+		}
+		return false
+	})
 	p, _ := m.serve()
+	m.fails(1, "file is being applied", "health", "--ready")
+	close(resolve)
 	p.await(&p.stderr, `file is applied" changes=2`)
 	post := m.alice.Write(simnet.Post("hello"))
 	equal(t, "event", m.received(r, 1)[0].Commit.URI, post.URI)
@@ -232,7 +242,8 @@ func TestServeAppliesAFileAtStart(t *testing.T) {
 	m.net.Handles.Fail("alice.test", http.StatusServiceUnavailable)
 	p, _ = m.serve()
 	p.await(&p.stderr, "not applied yet")
-	m.ok("health")
+	until(m.ctx, t, "connected", func() bool { return answer[wire.Status](m, "status").Upstreams[0].Connected })
+	m.ok("health", "--ready")
 	m.net.Handles.Fail("alice.test", 0)
 	p.await(&p.stderr, `file is applied" changes=0`)
 }
