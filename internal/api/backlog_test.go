@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/simnet"
@@ -97,4 +98,19 @@ func TestPurgeDropsQueuedHeldAndFailingEvents(t *testing.T) {
 	equal(t, "received", w.received(3), "sent  next")
 	gap := w.receiver.Events()[1].Gap
 	equal(t, "gap", fmt.Sprint(gap.Reason, gap.Dropped), event.GapPurged+"5")
+}
+
+func TestAnEventThatOvertookAnotherIsDelivered(t *testing.T) {
+	w := newWorld(t)
+	path := w.admin.create(`"batch": {"maxEvents": 1}`, `"delivery": {"concurrency": 2}`)
+	events := w.deletions("stuck", "ahead")
+	events[1].DID = []byte(w.bob.DID)
+	w.receiver.Answer(func(hook *simnet.Webhook) simnet.Answer {
+		if hook.Events[0].Commit.RKey == "stuck" {
+			return simnet.Answer{Delay: time.Minute}
+		}
+		return simnet.Answer{Status: 200}
+	})
+	w.enqueue(path, events...)
+	eventually(t, "its status", func() bool { return w.statuses(path, "") == "ahead:delivered stuck:queued" })
 }

@@ -30,7 +30,7 @@ func must[T any](v T, err error) T {
 }
 
 // newManager returns a manager whose sources are not running.
-func newManager(t *testing.T) *Manager {
+func newManager(t testing.TB) *Manager {
 	p := source.Parts{DB: must(state.Open(t.TempDir(), state.Options{})), Registry: subscription.NewRegistry(), Context: include.New(include.Options{}), Reject: func(string) {}, Log: slog.New(slog.DiscardHandler)}
 	p.Engine = must(engine.New(engine.Options{DB: p.DB, Registry: p.Registry, Reject: p.Reject, Log: p.Log}))
 	dispatcher := deliver.New(deliver.Options{})
