@@ -32,6 +32,7 @@ type modelMessage struct {
 	event                     int // 0 for a gap
 	dropped                   uint64
 	from, to                  int64
+	skipped                   bool // It was redriven or purged.
 }
 
 func (m *model) clone() *model {
@@ -64,30 +65,62 @@ func (q *modelQueue) undelivered() []modelMessage {
 	return q.kept[len(q.kept)-int(q.tail-q.next):]
 }
 
-func (q *modelQueue) rewind(since time.Time) (count uint64) {
+func visible(messages []modelMessage) []modelMessage {
+	return slices.DeleteFunc(slices.Clone(messages), func(m modelMessage) bool { return m.skipped })
+}
+
+func (q *modelQueue) replay(since time.Time) (count uint64) {
+	end := q.next
 	for _, m := range q.kept {
-		if m.position < q.next && m.at >= since.UnixMilli() {
-			count, q.next = q.next-m.position, m.position
+		if m.position < end && m.at >= since.UnixMilli() {
+			if q.next = min(q.next, m.position); !m.skipped {
+				count++
+			}
 		}
 	}
+	q.dead = slices.DeleteFunc(q.dead, func(m modelMessage) bool { return m.position >= q.next })
 	return count
+}
+
+func (q *modelQueue) purge() (count uint64) {
+	var gap modelMessage
+	undelivered := q.undelivered()
+	for i, m := range undelivered {
+		if !m.skipped {
+			if gap.absorb(m); m.dropped == 0 {
+				count++
+			}
+		}
+		undelivered[i] = modelMessage{position: m.position, at: m.at, skipped: true}
+	}
+	if len(undelivered) > 0 {
+		undelivered[len(undelivered)-1], q.next = gap, gap.position
+	}
+	return count
+}
+
+// absorb makes a gap stand for a later message too, and take its place.
+func (m *modelMessage) absorb(later modelMessage) {
+	if later.dropped == 0 {
+		later.from, later.to = later.at, later.at
+	}
+	m.from, m.to = min(cmp.Or(m.from, later.from), later.from), max(m.to, later.to)
+	m.position, m.at, m.dropped = later.position, later.at, m.dropped+max(later.dropped, 1)
+	m.body = string(gapText(m.dropped, time.UnixMilli(m.from), time.UnixMilli(m.to)))
 }
 
 func (q *modelQueue) expire(cutoff int64) {
 	var gap modelMessage
 	for ; len(q.kept) > 0 && q.kept[0].at < cutoff; q.kept = q.kept[1:] {
 		m := q.kept[0]
-		if m.position < q.next {
-			continue
+		if m.position == q.next && m.event == 0 && (len(q.kept) == 1 || q.kept[1].at >= cutoff) {
+			break // Dropping it alone would free nothing.
 		}
-		if m.dropped == 0 {
-			m.from, m.to = m.at, m.at
+		if m.position >= q.next {
+			gap.absorb(m)
 		}
-		gap.from, gap.to = min(cmp.Or(gap.from, m.from), m.from), max(gap.to, m.to)
-		gap.position, gap.at, gap.dropped = m.position, m.at, gap.dropped+max(m.dropped, 1)
 	}
 	if gap.dropped > 0 {
-		gap.body = string(gapText(gap.dropped, time.UnixMilli(gap.from), time.UnixMilli(gap.to)))
 		q.kept, q.next = slices.Insert(q.kept, 0, gap), gap.position
 	}
 }

@@ -38,8 +38,8 @@ func TestStoreAgreesWithModel(t *testing.T) {
 			m := &machine{t: rt, dir: dir, s: open(rt, dir, modelOptions), now: &model{tables: map[slot]string{}}}
 			m.now, m.copy = m.now.clone(), newReplica(rt, m.s, copyDir, modelOptions)
 			m.update(m.newQueue)
-			writes := []func(*Tx){m.newQueue, m.put, m.put, m.delete, m.append, m.append, m.append, m.mark, m.unmark, m.rewind, m.redrive}
-			others := []func(){m.stage, m.ack, m.ack, m.addDeadLetter, m.log, m.fold, m.expire, m.remove, m.reopen, m.crash, m.catchUp, m.takeOver}
+			writes := []func(*Tx){m.newQueue, m.put, m.put, m.delete, m.append, m.append, m.append, m.mark, m.unmark, m.redrive}
+			others := []func(){m.stage, m.ack, m.ack, m.addDeadLetter, m.replay, m.purge, m.log, m.fold, m.expire, m.remove, m.reopen, m.crash, m.catchUp, m.takeOver}
 			for range rapid.IntRange(20, 60).Draw(rt, "steps") {
 				if i := rapid.IntRange(0, 1<<20).Draw(rt, "step") * 7919 % (len(writes) + len(others)); i < len(writes) {
 					m.update(writes[i])
@@ -139,20 +139,31 @@ func (m *machine) ack() {
 	want.next, want.delivered = max(want.next, min(through+1, want.tail)), want.delivered+2
 }
 
-func (m *machine) rewind(tx *Tx) {
+func (m *machine) replay() {
 	q, want := m.anyQueue()
 	since := time.Now().Add(-time.Duration(rapid.IntRange(-1, 90).Draw(m.t, "ago")) * time.Minute)
-	if got, want := tx.Rewind(q, since), want.rewind(since); got != want {
-		m.t.Fatalf("Rewind = %d, want %d", got, want)
+	got, err := q.Replay(since)
+	if want := want.replay(since); got != want || err != nil {
+		m.t.Fatalf("Replay = %d, %v, want %d", got, err, want)
 	}
+	m.durable = m.now.clone()
+}
+
+func (m *machine) purge() {
+	q, want := m.anyQueue()
+	got, err := q.Purge()
+	if want := want.purge(); got != want || err != nil {
+		m.t.Fatalf("Purge = %d, %v, want %d", got, err, want)
+	}
+	m.durable = m.now.clone()
 }
 
 func (m *machine) addDeadLetter() {
 	if q, want := m.anyQueue(); want.next < want.tail {
-		q.AddDeadLetter(want.next, []byte("why "+want.undelivered()[0].body))
-		q.Ack(want.next, 0)
-		want.dead = append(want.dead, want.undelivered()[0])
-		want.next++
+		first := visible(want.undelivered())[0]
+		q.AddDeadLetter(first.position, []byte("why "+first.body))
+		q.Ack(first.position, 0)
+		want.dead, want.next = append(want.dead, first), first.position+1
 	}
 }
 
@@ -164,6 +175,9 @@ func (m *machine) redrive(tx *Tx) {
 		m.t.Fatalf("Redrive = %d, want %d", got, moved)
 	}
 	for _, dead := range want.dead[:moved] {
+		if i := slices.Index(want.kept, dead); i >= 0 {
+			want.kept[i].skipped = true
+		}
 		m.now.append(dead, q.ID())
 	}
 	want.dead = want.dead[moved:]
@@ -264,9 +278,9 @@ func (m *machine) checkQueue(q *Queue, want *modelQueue) {
 			m.t.Fatalf("%s of queue %d: %d messages, want %d", what, q.ID(), n, len(want))
 		}
 	}
-	newestFirst := slices.Clone(want.kept)
+	newestFirst := visible(want.kept)
 	slices.Reverse(newestFirst)
-	expect("Peek", want.undelivered(), modelMessage.is, func(visit func(Message) bool) { q.Peek(0, visit) })
+	expect("Peek", visible(want.undelivered()), modelMessage.is, func(visit func(Message) bool) { q.Peek(0, visit) })
 	expect("Kept", newestFirst, modelMessage.is, func(visit func(Message) bool) { q.Kept(0, visit) })
 	expect("DeadLetters", want.dead, modelMessage.matches, func(visit func(Message) bool) {
 		q.DeadLetters(0, func(m Message, attempt []byte) bool { return string(attempt) == "why "+string(m.Body) && visit(m) })
