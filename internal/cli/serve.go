@@ -66,6 +66,7 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	config.Cores = setUpCores()
+	debug.FreeOSMemory() // Libraries leave garbage as they load, above all indigo's regular expressions, and an idle hookd would keep it.
 	go tuneGC(ctx)
 	if cmd.String("subscriptions") != "" {
 		return serveWithFile(ctx, cmd, config)
@@ -74,7 +75,6 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	debug.FreeOSMemory() // Libraries leave garbage as they load, above all indigo's regular expressions, and an idle hookd would keep it.
 	return service.Wait()
 }
 
