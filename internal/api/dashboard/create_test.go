@@ -4,8 +4,11 @@ package dashboard_test
 
 import (
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/match"
@@ -154,5 +157,16 @@ func TestAChatURLChoosesItsFormat(t *testing.T) {
 	w.click("New subscription")
 	w.fill("Endpoint URL", "discord.com/api/webhooks/1/token") // It is never submitted.
 	w.fill("Discord webhook URL", "https://hooks.slack.com/services/T0/B0/token")
-	w.see("Slack webhook URL")
+	w.fill("Slack webhook URL", "https://app.slack.com/client/T0/C0")
+	w.press(kb.Tab)
+	w.seeNote("url", "does not look like a Slack webhook")
+}
+
+func TestPreviewSaysWhyItHearsNothing(t *testing.T) {
+	w := newWorld(t)
+	w.network.Relay.Refuse(http.StatusBadGateway)
+	w.signIn(adminToken)
+	w.click("New subscription")
+	w.fill("Accounts", "alice.test")
+	w.see("not connected")
 }

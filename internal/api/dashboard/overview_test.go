@@ -4,6 +4,7 @@ package dashboard_test
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -83,12 +84,17 @@ func TestAGuestSeesOnlyItsOwnCounts(t *testing.T) {
 	w.act(id, "pause")
 	w.alice.Write(simnet.Post("queued for the admin"))
 	w.await(id, func(s wire.Stats) bool { return s.Queued == 1 })
-	w.signIn(w.guestKey().Key)
+	key := w.guestKey().Key
+	w.signIn(key)
 	w.see("Your queues", "Events queued\n0")
 	for _, others := range []string{"Disk", "Rejections", "delivered"} {
 		w.seeNo(others)
 	}
 	w.inspect("guest")
+
+	call[wire.Subscription](w, key, http.MethodPost, "subscriptions", &wire.SubscriptionRequest{URL: &w.receiver.URL, Filters: w.subscription(id).Filters})
+	w.signIn(adminToken)
+	w.wait(`[...document.querySelectorAll("td.owner")].map((e) => e.innerText).join() === "admin,alice.test"`)
 }
 
 func TestAClustersNodesAreShown(t *testing.T) {

@@ -47,7 +47,6 @@ func TestAFrozenServerIsToldSoon(t *testing.T) {
 
 func TestLagGrowsThroughAnOutage(t *testing.T) {
 	w := newWorld(t)
-	w.alice.Write(simnet.Post("the last one"))
 	w.network.Relay.Refuse(http.StatusBadGateway)
 	w.signIn(adminToken)
 	w.wait(`/^[\d.]+\ss$/.test(document.querySelector(".reading[data-series=lagMs] b").innerText)`)

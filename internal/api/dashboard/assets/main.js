@@ -64,5 +64,6 @@ session.addEventListener("change", (event) => {
   route(event.detail);
 });
 addEventListener("hashchange", () => route());
+addEventListener("popstate", closeDialogs); // Back may lead to the same address.
 ignoreRepeatedPresses();
 route();

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { choices, field, input, textarea } from "../fields.js";
+import { addNote, clearNotes } from "../notes.js";
 
 const destinations = {
   events: {
@@ -64,6 +65,15 @@ export function destinationEditor(subscription) {
     followFormat();
   };
   followFormat();
+
+  // A channel's link is easily taken for its webhook's.
+  function checkService() {
+    const { title, pattern } = destinations[format.value];
+    clearNotes(urlField);
+    if (!pattern || !url.read() || pattern.test(url.read())) return;
+    addNote(url.control.form, "warn", { field: "url", message: `This does not look like a ${title} webhook's URL` });
+  }
+  format.element.onchange = urlField.onchange = checkService;
 
   return {
     element: [format.element, urlField, bodyField],

@@ -20,6 +20,7 @@ export function subscriptionEditor({ key, subscription, filters, effects, verb, 
   const name = input({ name: "name", value: subscription.name });
   const read = () => ({ name: name.value.trim() || null, filters: filters.read(), ...destination.read(), ...settings.read() });
   let resumed = false;
+  let checked; // what showNotes last showed, until the form is changed
 
   const form = actionForm({
     body: [
@@ -43,10 +44,17 @@ export function subscriptionEditor({ key, subscription, filters, effects, verb, 
   }, showNotes);
 
   // A check's notes replace the last check's. Those of a refused save, on other fields, stay.
+  // The same notes are not shown anew, which a screen reader would read out again.
   function showNotes(tone, notes) {
+    const said = JSON.stringify([tone, notes]);
+    if (said === checked?.said) return checked.fieldless;
     for (const part of form.querySelectorAll('[name^="filters"], [name="body"]')) clearNotes(part.closest(".field") ?? part);
-    return notes.map((note) => addNote(form, tone, note)).every(Boolean);
+    checked = { said, fieldless: notes.filter((note) => !addNote(form, tone, note)) };
+    return checked.fieldless;
   }
+
+  // A check knows nothing of the URL.
+  for (const warning of subscription.warnings ?? []) if (warning.field === "format") addNote(form, "warn", warning);
 
   function follow() {
     name.placeholder = suggestName(filters.read());
@@ -55,6 +63,7 @@ export function subscriptionEditor({ key, subscription, filters, effects, verb, 
 
   form.addEventListener("input", () => {
     keepDraft(key, editor);
+    checked = undefined;
     follow();
     draw();
   });

@@ -71,7 +71,7 @@ export function filtersEditor(filters, handles) {
   for (const filter of filters) add(filter);
   const rule = "An event is sent if it meets every filled field of any one filter. Separate values with commas or new lines.";
   return {
-    element: h("div.stack", list, h("div.spread", h("small", rule), addButton)),
+    element: h("div.stack", list, h("div.filter-rule", h("small", rule), addButton)),
     isFilled: () => editors.some((editor) => Object.values(editor.read()).some(Boolean)),
     read: () => editors.map((editor) => editor.read()),
   };

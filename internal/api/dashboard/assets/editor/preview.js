@@ -11,9 +11,9 @@ import { eventRow } from "../subscription/events.js";
 import { requestView } from "./request.js";
 
 const typingPauseMs = 900;
-const turnSeconds = 5; // hookd answers at the end of a turn, so short ones show matches soon.
-const turns = 12;
+const listenMs = 60_000;
 const mostEvents = 8;
+const mostCalls = 6; // Each looks up the form's handles and loads its sets again.
 
 export class Preview {
   #read;
@@ -23,12 +23,13 @@ export class Preview {
   #running;
   #state = "empty"; // or checking, listening, stopped or failed
   #problem;
+  #warnings = []; // those that are about no field of the form
   #format;
   #events = []; // newest first
   #handles = {};
   #request; // the newest
 
-  // read gives the request, or undefined while the form lacks too much. showNotes says whether every note found its field.
+  // read gives the request, or undefined while the form lacks too much. showNotes returns the notes that have no field.
   constructor(read, showNotes) {
     this.#read = read;
     this.#showNotes = showNotes;
@@ -53,6 +54,7 @@ export class Preview {
   #clear(state) {
     this.#state = state;
     this.#events = [];
+    this.#warnings = [];
     this.#request = undefined;
   }
 
@@ -63,29 +65,43 @@ export class Preview {
     this.#clear("checking");
     draw();
     try {
-      this.#showNotes("warn", (await ask({ seconds: 0 })).warnings);
+      this.#warn((await ask({ seconds: 0 })).warnings);
       this.#state = "listening";
-      for (let turn = 0; turn < turns && this.#events.length < mostEvents; turn++) {
-        draw();
-        // The first match ends its turn at once.
-        const { events, requests, handles } = await ask({ seconds: turnSeconds, limit: this.#events.length ? mostEvents - this.#events.length : 1 });
-        this.#events.unshift(...events.toReversed());
-        this.#request = requests?.at(-1) ?? this.#request;
-        Object.assign(this.#handles, handles);
-      }
+      await this.#listen(ask);
       this.#state = "stopped";
     } catch (error) {
       if (signal.aborted) return;
       this.#state = "failed";
-      this.#problem = this.#showNotes("bad", [faultOf(error)]) ? "Something in the form needs fixing first." : inPageWords(error.message);
+      this.#problem = this.#showNotes("bad", [faultOf(error)]).length ? inPageWords(error.message) : "Something in the form needs fixing first.";
     }
     draw();
+  }
+
+  // hookd answers when it has the events that it was asked for, so asking for one shows it at once.
+  async #listen(ask) {
+    const end = Date.now() + listenMs;
+    let next = { seconds: 5, limit: 1 }; // The first is short, to learn soon of a stream that is down.
+    for (let calls = 0; calls < mostCalls && this.#events.length < mostEvents && Date.now() < end; calls++) {
+      draw();
+      const { events, requests, handles, seconds, warnings } = await ask(next);
+      this.#events.unshift(...events.toReversed());
+      this.#request = requests?.at(-1) ?? this.#request;
+      Object.assign(this.#handles, handles);
+      this.#warn(warnings);
+      const busy = events.length > 0 && seconds < 1;
+      next = busy ? { seconds: 3, limit: mostEvents - this.#events.length } : { seconds: 28, limit: 1 };
+    }
+  }
+
+  #warn(warnings) {
+    this.#warnings = this.#showNotes("warn", warnings);
   }
 
   view() {
     const again = button("Listen again", () => this.#run(this.#read()), "inline");
     const aside = { checking: badge("idle", "Checking"), listening: badge("good", "Listening"), stopped: again, failed: again }[this.#state];
-    return h("aside.preview", card("Preview", aside, h("div", { role: "status" }, this.#summary()), this.#events.length > 0 && this.#matches()));
+    const warnings = this.#warnings.map(({ message }) => h("p.padded.flag", inPageWords(message)));
+    return h("aside.preview", card("Preview", aside, h("div", { role: "status" }, warnings, this.#summary()), this.#events.length > 0 && this.#matches()));
   }
 
   #summary() {

@@ -24,7 +24,8 @@ export function listCard(pager, status) {
   const total = pager.answer?.total;
   const totalText = narrowed && status ? `${count(total)} of ${count(status.subscriptions)}` : `${count(total)} in all`;
   const searchable = narrowed || total > 1 || document.activeElement.closest(".search");
-  return card("Subscriptions", total > 0 && h("span.muted", { role: "status" }, totalText), searchable && searchForm(query), table(pager, narrowed), pager.controls());
+  return card("Subscriptions", total > 0 && h("span.muted", { role: "status" }, totalText), searchable && searchForm(query),
+    table(pager, narrowed, status?.caller === "admin"), pager.controls());
 }
 
 function searchForm(query) {
@@ -43,7 +44,8 @@ function search({ currentTarget: form }) {
   typing = setTimeout(refresh, typingPauseMs);
 }
 
-function table({ items, onFirstPage }, narrowed) {
+// Only the admin sees several owners' subscriptions.
+function table({ items, onFirstPage }, narrowed, withOwners) {
   if (!items) return skeleton();
   if (!items.length && !onFirstPage) return empty("No more subscriptions", "The rest are on earlier pages.");
   if (!items.length && narrowed) return empty("Nothing found", "No subscription fits this search.", linkButton("Show all", href()));
@@ -52,18 +54,18 @@ function table({ items, onFirstPage }, narrowed) {
       linkButton("Create the first one", href("new")));
   }
   return h("table.subscriptions",
-    h("thead", h("tr", h("th", "Name"), h("th.owner", "Owner"), h("th.state", "State"), columns.map((column) => h("th.number", column)))),
-    h("tbody", items.map(row)));
+    h("thead", h("tr", h("th", "Name"), withOwners && h("th.owner", "Owner"), h("th.state", "State"), columns.map((column) => h("th.number", column)))),
+    h("tbody", items.map((subscription) => row(subscription, withOwners))));
 }
 
-function row(subscription) {
+function row(subscription, withOwner) {
   const { id, name, owner, url, handles, warnings, stats } = subscription;
   const cells = [count(stats.queued), count(stats.delivered), count(stats.dead), stats.lastSuccess ? when(stats.lastSuccess) : stats.delivered ? "Unknown" : "Never"];
   return h("tr", { "data-key": id },
     h("th", { scope: "row" },
       h("a", { href: href("subscriptions", id) }, name ?? id), warnings?.length > 0 && h("span.flag", plural(warnings.length, "warning")),
       h("span.muted", maskURL(url))),
-    h("td.owner", h("span.muted", withHandles(owner, handles))),
+    withOwner && h("td.owner", h("span.muted", withHandles(owner, handles))),
     h("td.state", stateBadge(subscription)),
     cells.map((cell, i) => h("td.number", { "data-label": columns[i], "data-zero": cell === "0" || cell === "Never" }, cell)));
 }
