@@ -52,7 +52,7 @@ func TestUnusableFileIsRefusedUntouched(t *testing.T) {
 		file []byte
 		want string
 	}{
-		"newer":           {boltFile("meta", "version", "3"), "a newer hookd wrote it"},
+		"newer":           {boltFile("meta", "version", "4"), "a newer hookd wrote it"},
 		"another's":       {boltFile("users", "a", "b"), "not a hookd database"},
 		"no version":      {boltFile("meta", "a", "b"), "not a hookd database"},
 		"an error's text": {[]byte(`{"error":"AuthenticationRequired"}`), "not a hookd database"},

@@ -8,7 +8,8 @@ import (
 )
 
 // version is the format that this package writes. Format 1 had no checksums, and named each bucket as its table.
-const version = 2
+// Format 2 needs no converting, but its readers would send the entries that are marked as skipped.
+const version = 3
 
 // These are the keys of the bucket "meta". The version has no checksum, so that every release can read it.
 const (
@@ -58,7 +59,11 @@ func loadSummary(tx *bolt.Tx) (m summary, err error) {
 	if err != nil {
 		return m, err
 	}
-	if string(meta.Get([]byte(versionKey))) == strconv.Itoa(version) {
+	found, _ := strconv.Atoi(string(meta.Get([]byte(versionKey)))) // A new file has none.
+	if err := meta.Put([]byte(versionKey), []byte(strconv.Itoa(version))); err != nil {
+		return m, err
+	}
+	if found > 1 {
 		return decodeSummary(meta.Get([]byte(summaryKey)))
 	}
 	for t := range tableCount {
@@ -69,11 +74,7 @@ func loadSummary(tx *bolt.Tx) (m summary, err error) {
 			return m, err
 		}
 	}
-	return m, errors.Join(
-		meta.Put([]byte(versionKey), []byte(strconv.Itoa(version))),
-		meta.Put([]byte(summaryKey), m.encode()),
-		meta.Delete([]byte(format1SizesKey)),
-	)
+	return m, errors.Join(meta.Put([]byte(summaryKey), m.encode()), meta.Delete([]byte(format1SizesKey)))
 }
 
 // migrate moves some entries from the buckets of format 1 to those of this format, and reports whether any may

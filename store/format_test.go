@@ -69,3 +69,22 @@ func TestMigrationCanBeKilledAfterAnyCommit(t *testing.T) {
 		checkStillWorks(t, s)
 	}
 }
+
+func TestAFileOfFormat2IsMarkedSoThatItsReleaseRefusesIt(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, sampleOptions)
+	writeSample(t, s)
+	must(t, s.db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("2")) }))
+	must(t, s.Close())
+
+	s = open(t, dir, sampleOptions)
+	must(t, s.db.View(func(tx *bolt.Tx) error {
+		if format := string(tx.Bucket([]byte("meta")).Get([]byte("version"))); format != "3" {
+			t.Errorf("the format is %s", format)
+		}
+		return nil
+	}))
+	if lost := checkSample(t, s); lost != 0 {
+		t.Errorf("%d values are lost", lost)
+	}
+}

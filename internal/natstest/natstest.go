@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"testing"
 	"time"
 )
 
@@ -145,4 +146,17 @@ func (s *Server) AwaitHealthy() error {
 	}
 	log, _ := os.ReadFile(filepath.Join(s.Folder, "log"))
 	return fmt.Errorf("%s is not healthy after a minute; its log ends:\n%s", s.Name, log[max(len(log)-2000, 0):])
+}
+
+// ForTest starts servers that end with a test, or skips the test.
+func ForTest(t *testing.T, servers int, jetstream string) Deployment {
+	t.Helper()
+	d, err := Start(t.TempDir(), servers, jetstream)
+	if errors.Is(err, ErrNotInstalled) {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(d.Kill)
+	return d
 }

@@ -3,7 +3,9 @@ package server
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"flag"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -27,15 +29,14 @@ func (w *world) keptAccounts() keptAccounts {
 	return keptAccounts{w.net.NewAccount("bot.test"), w.net.NewAccount(""), w.net.NewAccount(""), w.net.NewAccount("author.test")}
 }
 
+const newestFormat = 3
+
 const keptSecret = "whsec_YSBzZWNyZXQgZm9yIHRoZSBrZXB0IGRhdGFiYXNlcw=="
 
 func TestEveryKeptDatabaseOpensWhole(t *testing.T) {
-	kept, err := filepath.Glob("testdata/*.db")
-	if err != nil || len(kept) == 0 {
-		t.Fatalf("no databases: %v", err)
-	}
-	for _, path := range kept {
-		t.Run(filepath.Base(path), func(t *testing.T) { checkDatabase(newWorld(t), path, filepath.Base(path) != "format-1.db") })
+	for format := 1; format <= newestFormat; format++ {
+		name := fmt.Sprintf("format-%d.db", format)
+		t.Run(name, func(t *testing.T) { checkDatabase(newWorld(t), filepath.Join("testdata", name), format) })
 	}
 }
 
@@ -50,12 +51,7 @@ func TestABackupOfThisVersionOpensWhole(t *testing.T) {
 		w.must(err)
 		w.must(os.WriteFile(filepath.Join("testdata", *keepAs), compacted, 0o644))
 	}
-	network, err := simnet.New(simnet.Options{})
-	w.must(err)
-	t.Cleanup(network.Close)
-	alone := worldOn(t, network)
-	alone.config.NATS = "" // A cluster's backup is a single hookd's file too.
-	checkDatabase(alone, path, true)
+	checkDatabase(singleWorld(t), path, newestFormat) // A cluster's backup is a single hookd's file too.
 }
 
 // writeDatabase leaves one of everything in the store. All subscriptions end paused, as their receivers will be gone.
@@ -74,6 +70,9 @@ func writeDatabase(w *world) []byte {
 		}
 		return a
 	})
+	purged := w.subscribe(nil, match.Filter{Subjects: []string{c.bot.DID}})
+	call[wire.Ref](w, http.MethodPatch, purged.path, &wire.SubscriptionRequest{Name: new("purged"), Secret: new(keptSecret)})
+	purged.act("pause")
 	follow := func(a *simnet.Account, rkey string) {
 		a.Write(simnet.Put(simnet.Follows, rkey, simnet.Record{"subject": c.bot.DID}))
 	}
@@ -83,6 +82,8 @@ func writeDatabase(w *world) []byte {
 	w.eventually("there is a dead letter", func() bool { return bot.show().Stats.Dead == 1 })
 	bot.act("pause")
 	follow(c.fan, "queued")
+	w.eventually("three events are queued", func() bool { return purged.show().Stats.Queued == 3 })
+	purged.act("purge")
 
 	c.bot.Write(simnet.Put(simnet.Follows, "fan", simnet.Record{"subject": c.fan.DID}))
 	w.changeSet(http.MethodPut, "kept", wire.PutSetRequest{Members: []string{c.fan.DID}})
@@ -107,20 +108,29 @@ func writeDatabase(w *world) []byte {
 	return w.fetch(http.MethodGet, w.server.URL()+"/v1/backup", nil)
 }
 
-func checkDatabase(w *world, path string, hasSets bool) {
+// install makes a file the database of the world's hookd.
+func (w *world) install(path string) {
+	installed := filepath.Join(w.config.Data, "hookd.db")
+	file, err := os.ReadFile(path)
+	w.must(errors.Join(err, os.WriteFile(installed, file, 0o600)))
+	if w.config.NATS == "" {
+		return
+	}
+	_, err = Migrate(w.ctx, w.config)
+	w.must(err)
+	if after, err := os.ReadFile(installed); err != nil || !bytes.Equal(after, file) {
+		w.Errorf("the migration changed the file: %v", err)
+	}
+}
+
+// checkDatabase checks what writeDatabase left in a file, or if path is empty in the world's cluster.
+func checkDatabase(w *world, path string, format int) {
 	c := w.keptAccounts()
 	c.author.Commit(note("history", "x"), note("held", "x"))
 	c.fan.Commit(simnet.Put(simnet.Follows, "delivered", simnet.Record{"subject": c.bot.DID}))
 	c.bot.Write(simnet.Put(simnet.Follows, "fan", simnet.Record{"subject": c.fan.DID}))
-	file, err := os.ReadFile(path)
-	w.must(err)
-	w.must(os.WriteFile(filepath.Join(w.config.Data, "hookd.db"), file, 0o600))
-	if w.config.NATS != "" {
-		_, err = Migrate(w.ctx, w.config)
-		w.must(err)
-		if after, err := os.ReadFile(filepath.Join(w.config.Data, "hookd.db")); err != nil || !bytes.Equal(after, file) {
-			w.Errorf("the migration changed the file: %v", err)
-		}
+	if path != "" {
+		w.install(path)
 	}
 	w.start()
 	w.eventually("nothing waits", func() bool { return w.parts().status().Waiting == 0 })
@@ -158,8 +168,11 @@ func checkDatabase(w *world, path string, hasSets bool) {
 		w.Errorf("the oldest event is %+v, and the headers %v", oldest, bot.Webhooks()[0].Header)
 	}
 	reconnect("app").next("gap upstream", "past create held", "past create history", "account deactivated", "identity author.test")
-	if hasSets {
+	if format >= 2 {
 		checkKeptSets(w, reconnect("members"), c.fan)
+	}
+	if format >= 3 {
+		reconnect("purged").next("gap purged", "gap upstream", "create waiting", "delete delivered")
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -41,6 +40,15 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
+	w := singleWorld(t)
+	if *inCluster {
+		w.useNATS("")
+	}
+	return w
+}
+
+// singleWorld's hookd runs by itself, whatever -cluster says.
+func singleWorld(t *testing.T) *world {
 	network, err := simnet.New(simnet.Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -52,25 +60,16 @@ func newWorld(t *testing.T) *world {
 func worldOn(t *testing.T, network *simnet.Network) *world {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
-	w := &world{T: t, ctx: ctx, net: network, config: Config{
+	return &world{T: t, ctx: ctx, net: network, config: Config{
 		Listen: "127.0.0.1:0", Data: t.TempDir(), AllowPrivate: true, Version: "test",
 		Relay: network.URL, PLC: network.URL, HandleResolver: network.URL, Jetstream: network.URL,
 		Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
-	if *inCluster {
-		w.useNATS("")
-	}
-	return w
 }
 
 // useNATS makes the world's hookd a cluster.
 func (w *world) useNATS(jetstream string) natstest.Deployment {
-	nats, err := natstest.Start(w.TempDir(), 1, jetstream)
-	if errors.Is(err, natstest.ErrNotInstalled) {
-		w.Skip(err)
-	}
-	w.must(err)
-	w.Cleanup(nats.Kill)
+	nats := natstest.ForTest(w.T, 1, jetstream)
 	w.config.NATS, w.config.NATSPrefix, w.config.NATSReplicas, w.config.AdminToken = nats.URL(), "hookd", 1, "the-admin-token-of-every-node"
 	w.config.ServiceDID = "did:web:hookd.test"
 	return nats
@@ -98,11 +97,19 @@ func (w *world) start() {
 
 func (w *world) startNode() (stop func()) {
 	w.Helper()
-	ctx, cancel := context.WithCancel(w.ctx)
 	config := w.config
 	if config.NATS != "" {
 		config.Data = w.TempDir()
 	}
+	stop = w.launch(config)
+	w.eventually("hookd is ready", func() bool { return w.statusOf(http.MethodGet, w.server.URL()+"/readyz") == http.StatusOK })
+	return stop
+}
+
+// launch does not wait for hookd to be ready.
+func (w *world) launch(config Config) (stop func()) {
+	w.Helper()
+	ctx, cancel := context.WithCancel(w.ctx)
 	server, err := Start(ctx, config)
 	w.must(err)
 	w.server, w.nodes, stop = server, append(w.nodes, server), func() {
@@ -112,7 +119,6 @@ func (w *world) startNode() (stop func()) {
 		}
 	}
 	w.Cleanup(stop)
-	w.eventually("hookd is ready", func() bool { return w.statusOf(http.MethodGet, server.URL()+"/readyz") == http.StatusOK })
 	return stop
 }
 
