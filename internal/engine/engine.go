@@ -13,7 +13,6 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -82,15 +81,8 @@ func New(o Options) (*Engine, error) {
 	if err := e.loadSets(); err != nil {
 		return nil, err
 	}
-	stored, err := o.DB.Subscriptions()
-	if err != nil {
+	if err := o.DB.LoadSubscriptions(e.loadSubscription); err != nil {
 		return nil, err
-	}
-	for _, s := range stored {
-		if err := s.Compile(); err != nil {
-			return nil, fmt.Errorf("load subscription %s: %w", s.ID, err)
-		}
-		e.registry.Replace(nil, s)
 	}
 	return e, errors.Join(e.dropReservedSets(), e.findUnfinishedWork(), e.writePendingMembers())
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/hookd/hookd/internal/sets"
@@ -11,6 +12,14 @@ import (
 
 // ErrNameTaken refuses a subscription whose owner has another of the same name.
 var ErrNameTaken = errors.New("a subscription of that name exists")
+
+func (e *Engine) loadSubscription(s *subscription.Subscription) error {
+	if err := s.Compile(); err != nil {
+		return fmt.Errorf("load subscription %s: %w", s.ID, err)
+	}
+	e.registry.Replace(nil, s)
+	return nil
+}
 
 // Save stores a new or changed subscription, starts the history that it asks for, and puts it in the registry.
 // All that happens in one Change, so no event is routed in between. before is nil for a new subscription.

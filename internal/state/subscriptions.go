@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,23 +13,24 @@ import (
 // ErrFull refuses a subscription for which there is no room.
 var ErrFull = errors.New("subscriptions have used their quarter of --max-disk")
 
-// Subscriptions returns every subscription, oldest first and not yet compiled.
-func (db *DB) Subscriptions() (all []*subscription.Subscription, err error) {
-	err = db.Read(func(v *View) {
+// LoadSubscriptions gives load every subscription, oldest first and not yet compiled, until it fails.
+// They come one at a time, because all of them together would take several times the memory of the registry.
+func (db *DB) LoadSubscriptions(load func(*subscription.Subscription) error) (loadErr error) {
+	err := db.Read(func(v *View) {
 		v.tx.Scan(store.Subscriptions, "", "", func(key string, value []byte) bool {
-			s := &subscription.Subscription{Number: store.KeyNumber(key)}
-			err := json.Unmarshal(value, s)
-			if err == nil && db.store.Queue(s.Number) == nil {
-				err = errors.New("its queue is missing")
+			s := v.decodeSubscription(store.KeyNumber(key), value)
+			if s == nil {
+				return false
 			}
-			if err != nil {
-				v.tx.Fail(fmt.Errorf("read subscription number %d: %w", s.Number, err))
+			if db.store.Queue(s.Number) == nil {
+				v.tx.Fail(fmt.Errorf("read subscription number %d: its queue is missing", s.Number))
+				return false
 			}
-			all = append(all, s)
-			return err == nil
+			loadErr = load(s)
+			return loadErr == nil
 		})
 	})
-	return all, err
+	return cmp.Or(err, loadErr)
 }
 
 // PutSubscription stores a subscription. A new one is given its Number and its queue.

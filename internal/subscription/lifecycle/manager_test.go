@@ -44,6 +44,11 @@ func newManager(t testing.TB) *Manager {
 	})
 }
 
+func storedBy(m *Manager) (all []*subscription.Subscription) {
+	err := m.opts.DB.VisitStoredSubscriptions(func(s *subscription.Subscription) { all = append(all, s) })
+	return must(all, err)
+}
+
 func named(owner, name string) subscription.Subscription {
 	return subscription.Subscription{Owner: owner, Spec: subscription.Spec{Name: name, URL: "http://127.0.0.1:1", Filters: []match.Filter{{DIDs: []string{alice}}}}}
 }
@@ -74,7 +79,7 @@ func TestCallsThatShareACommitEachGetTheirOwnAnswer(t *testing.T) {
 				return
 			}
 			created.Add(1)
-			if err != nil || !slices.ContainsFunc(must(m.opts.DB.Subscriptions()), func(stored *subscription.Subscription) bool { return stored.ID == s.ID }) {
+			if err != nil || !slices.ContainsFunc(storedBy(m), func(stored *subscription.Subscription) bool { return stored.ID == s.ID }) {
 				t.Errorf("call %d returned %v, and its subscription is not stored", i, err)
 			}
 		})
@@ -98,7 +103,7 @@ func TestARefusedChangeChangesNothing(t *testing.T) {
 		s.Name, s.Filters = "renamed", []match.Filter{{Where: "not CEL"}}
 		return nil
 	})
-	if stored := must(m.opts.DB.Subscriptions()); err == nil || m.opts.Registry.ByID(s.ID) != s || stored[0].Name != "bot" {
+	if stored := storedBy(m); err == nil || m.opts.Registry.ByID(s.ID) != s || stored[0].Name != "bot" {
 		t.Errorf("the error is %v, and %+v is stored", err, stored[0])
 	}
 }
