@@ -247,3 +247,12 @@ func TestServeAppliesAFileAtStart(t *testing.T) {
 	m.net.Handles.Fail("alice.test", 0)
 	p.await(&p.stderr, `file is applied" changes=0`)
 }
+
+func TestANameIsFoundHoweverItsAccentsAreSaved(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	r := m.receiver()
+	m.ok("subs", "create", r.URL, "--name", "caf\u00e9", "--did", "alice.test")
+	m.write("hookd.yaml", "subscriptions: [{name: cafe\u0301, url: %s, filters: [{dids: [alice.test]}]}]", r.URL)
+	contains(t, m.ok("apply", "-f", "hookd.yaml", "--prune"), "Nothing to change")
+}

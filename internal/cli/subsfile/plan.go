@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/cli/client"
 	"github.com/hookd/hookd/internal/render"
@@ -101,6 +103,8 @@ func (p *planner) readServer(ctx context.Context) (err error) {
 	}
 	for i, s := range p.stored {
 		p.byRef[s.ID], p.byRef[s.Name] = &p.stored[i], &p.stored[i]
+		composed := norm.NFC.String(s.Name)
+		p.byRef[composed] = cmp.Or(p.byRef[composed], &p.stored[i])
 	}
 	all, err := p.api.Sets(ctx)
 	for _, s := range all {
@@ -120,7 +124,10 @@ func refusalOfFile(err error) *client.Refusal {
 
 func (p *planner) planSubscription(ctx context.Context, s subscription) error {
 	ref, before := s.ref(), p.count
-	stored := p.byRef[ref]
+	stored := cmp.Or(p.byRef[ref], p.byRef[norm.NFC.String(ref)])
+	if stored != nil && s.request.ID == "" { // An editor may have saved an accent in another way.
+		ref, s.request.Name = stored.Name, &stored.Name
+	}
 	if stored == nil && s.request.ID != "" {
 		p.add(s.lines.of("id"), "id: you have no subscription with this id; to make one, give it a name in its place")
 		return nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -64,11 +65,20 @@ func parseYAML(text string) (root *yaml.Node, _ *syntaxError) {
 
 const commentAdvice = "a comment begins with #, not with // or /*"
 
-// hints name the usual causes of a syntax error, by what its line holds.
-var hints = []struct {
+// A hint names a usual cause of a syntax error, by what a line holds.
+type hint struct {
 	pattern *regexp.Regexp
 	advice  string
-}{
+}
+
+// earlyHints are about what the library may read past, so that it fails on a later line.
+var earlyHints = []hint{
+	{regexp.MustCompile(`^\s*/[/*]`), commentAdvice},
+	{regexp.MustCompile("^```"), "remove the ``` that Markdown puts around code"},
+	{regexp.MustCompile(`^[\s-]*("?\w+"?:?)?\x{a0}`), "it has a no-break space, as text from a web page may; type a plain one"},
+}
+
+var hints = []hint{
 	{regexp.MustCompile(`(^|\s)/[/*]`), commentAdvice},
 	{regexp.MustCompile(`[\[{,]\s*([^\s"',][^"',]*)?\$\{`), "inside [ ] or { }, put quotes around a value with ${VAR}"},
 	{regexp.MustCompile(`(^\s*-\s+|:\s+|[\[,]\s*)[@*!%&` + "`]|[\\[,]\\s*#"), "put quotes around a value that begins with @, #, * or !"},
@@ -84,6 +94,11 @@ func explain(err error, text string) *syntaxError {
 	}
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	e := &syntaxError{min(max(failure.Mark.Line, 1), len(lines)), failure.Message}
+	for i, line := range lines[:e.line] {
+		if j := slices.IndexFunc(earlyHints, func(h hint) bool { return h.pattern.MatchString(line) }); j >= 0 {
+			return &syntaxError{i + 1, earlyHints[j].advice}
+		}
+	}
 	for _, hint := range hints {
 		if hint.pattern.MatchString(lines[e.line-1]) {
 			e.cause += "; " + hint.advice
