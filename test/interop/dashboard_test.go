@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -52,4 +53,38 @@ func (n *network) testSignInAndOut(t *testing.T) {
 		status, _ := harness.Send(t, http.MethodGet, hookd.URL+"/v1/subscriptions", session, nil)
 		return status == http.StatusUnauthorized
 	})
+}
+
+// This is all that a new user does, with nothing but the browser.
+func (n *network) testFirstSubscription(t *testing.T) {
+	alice, in := n.newAccount(t, "alice"), newInbox(t)
+	hookd, b := n.serve(t, alice), newBrowser(t)
+	b.do(chromedp.Navigate(hookd.URL))
+	b.signIn(alice, "Authorize")
+	b.await(`document.querySelector("header").innerText.includes(` + quote(alice.Handle) + `) && ` + sessionToken)
+
+	b.press("New subscription")
+	b.fill("Accounts", "@"+alice.Handle)
+	b.see("Listening")
+	harness.Until(t, "the preview shows a post", func() bool { // It sees only what is posted while it listens.
+		alice.post(t, "for the preview")
+		time.Sleep(250 * time.Millisecond)
+		return strings.Contains(b.await(`document.querySelector(".preview").innerText`), "for the preview")
+	})
+	b.see("would have matched")
+	// The inbox lacks the secret until the page shows it, so hookd must have read those posts before it subscribes.
+	alice.subscribe(t, hookd, following(alice.DID)).awaitCommit(t, "create", alice.post(t, "after the preview"))
+
+	b.fill("Endpoint URL", in.URL)
+	b.press("Create")
+	if err := in.SetSecret(b.await(`document.querySelector(".secret code")?.innerText`)); err != nil {
+		t.Fatal(err)
+	}
+	b.press("I have saved it")
+	post := alice.post(t, "my first webhook")
+	in.awaitCommit(t, "create", post)
+	in.mustHold(t, "create "+post.URI)
+
+	b.press("Events")
+	b.await(`[...document.querySelectorAll("summary")].some((row) => row.innerText.includes("my first webhook") && row.innerText.includes("Delivered"))`)
 }

@@ -55,6 +55,7 @@ func TestInterop(t *testing.T) {
 	t.Run("repair with backfill", n.testRepairWithBackfill)
 	t.Run("login", n.testLogin)
 	t.Run("sign in and out", n.testSignInAndOut)
+	t.Run("first subscription", n.testFirstSubscription)
 	t.Run("atproto-proxy", n.testProxy)
 	t.Run("bot", n.testBot)
 }

@@ -158,6 +158,7 @@ func TestKeyboardAlone(t *testing.T) {
 	w.alice.Fill(3, func(int) simnet.Op { return simnet.Post("history") })
 	w.open(w.hookd.URL())
 	w.see("Sign in to hookd")
+	w.tabTo("API key")
 	w.press(adminToken + kb.Enter)
 	w.tabTo("New subscription")
 	w.press(kb.Enter)
