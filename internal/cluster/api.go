@@ -60,10 +60,14 @@ func unavailable(w http.ResponseWriter, message string) {
 	answer(w, http.StatusServiceUnavailable, wire.Error{Name: "Unavailable", Message: message})
 }
 
-// forward uses a connection for each call, so a call is never sent to a reader that has gone.
+// oneCall keeps no connection, so that no call is sent to a node that has gone.
+func oneCall(dial func(ctx context.Context, network, address string) (net.Conn, error)) http.RoundTripper {
+	return &http.Transport{DialContext: dial, DisableKeepAlives: true, DisableCompression: true}
+}
+
 func (s *session) forward(w http.ResponseWriter, r *http.Request) {
 	proxy := httputil.ReverseProxy{
-		Transport: &http.Transport{DialContext: s.dialReader, DisableKeepAlives: true, DisableCompression: true},
+		Transport: oneCall(s.dialReader),
 		ErrorLog:  slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "reader", r.In.URL.RawQuery

@@ -48,6 +48,17 @@ func (s *shared) takeLease(ctx context.Context, name, holder string) (*lease, er
 	return l, nil
 }
 
+// breakLease makes the holder's next renewal fail. The lease then ends by itself, when the holder has stopped for sure.
+func (s *shared) breakLease(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	last, err := s.leases.Last(ctx, s.subject(name))
+	if err == nil && len(last.Data) > 0 {
+		_, err = s.leases.Append(ctx, s.subject(name), last.Data)
+	}
+	return err
+}
+
 func (l *lease) renew(ctx context.Context, deadline time.Time) error {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()

@@ -39,6 +39,9 @@ func Migrate(ctx context.Context, data string, o NATS) (queued uint64, err error
 		at, err = s.claimLog(ctx, filepath.Join(scratch, "cluster"))
 	}
 	if err == nil {
+		err = s.breakLease(ctx, readerLease) // A reader with nothing to commit would not notice the claim.
+	}
+	if err == nil {
 		err = s.moveIn(ctx, db, at)
 	}
 	return db.Usage().Queued, err

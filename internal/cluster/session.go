@@ -98,6 +98,7 @@ func (s *session) run(stop context.Context) error {
 	defer stopReporting()
 	var parts sync.WaitGroup
 	parts.Go(func() { s.endIf(s.followThenRead(working)) })
+	parts.Go(func() { s.endIf(s.serveDownloads(working)) })
 	parts.Go(func() { s.endIf(s.sender.outbox.run(reporting)) })
 	parts.Go(func() {
 		defer stopReporting()

@@ -25,7 +25,7 @@ import (
 	"github.com/hookd/hookd/internal/subscription/lifecycle"
 )
 
-// Options are the parts that history relies on. All are required.
+// Options are the parts that history relies on. All but OtherNode are required.
 type Options struct {
 	DB        *state.DB
 	Registry  *subscription.Registry
@@ -39,6 +39,9 @@ type Options struct {
 	Jetstream func() *jetstream.Client // makes a new client
 	Folder    string                   // holds repositories while they are read
 	Log       *slog.Logger
+
+	// OtherNode reaches the [Downloader] that is to fetch an account, or returns nil for this node. It is nil outside a cluster.
+	OtherNode func(did string) http.RoundTripper
 }
 
 type service struct {

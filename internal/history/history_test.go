@@ -96,7 +96,7 @@ func TestARepairSendsNoOldRecordsEvenIfThePDSDoes(t *testing.T) {
 		since := alice.Commit(simnet.Post("the last that was read")).Rev
 		missed := alice.Write(simnet.Post("missed"))
 		repo, closeRepo := open(t, all, downloadKey{alice.DID, since}, time.Now())
-		wanted := must(keysToRepair(repo, since))
+		wanted := must(keysToRepair(&repository{walk: repo.Walk}, since))
 		var sent []string
 		must(repo.Walk("", func(path string, _, _ []byte) error {
 			if _, rkey, _ := strings.Cut(path, "/"); wanted(rkey) {

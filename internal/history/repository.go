@@ -14,7 +14,6 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/state"
-	"github.com/hookd/hookd/verify"
 )
 
 const (
@@ -72,17 +71,17 @@ func (r *runner) sendRepository(ctx context.Context, j *state.Job) error {
 	if s == nil {
 		return engine.ErrStale
 	}
-	repo, closeRepo, err := r.downloads.open(ctx, s.Owner, downloadKey{j.DID, j.Since}, j.AskedAt)
+	repo, err := r.openRepository(ctx, s.Owner, j)
 	if err != nil {
 		return err
 	}
-	defer closeRepo()
-	if needed := max(j.Through, j.Rev); repo.Rev < needed {
-		return fmt.Errorf("the PDS is at rev %s, behind %s", repo.Rev, needed)
+	defer repo.close()
+	if needed := max(j.Through, j.Rev); repo.rev < needed {
+		return fmt.Errorf("the PDS is at rev %s, behind %s", repo.rev, needed)
 	}
 	wanted := r.keysSince(j)
 	if j.Task == state.Repair {
-		if err := r.waitForLiveCommit(ctx, j.DID, repo.Rev); err != nil {
+		if err := r.waitForLiveCommit(ctx, j.DID, repo.rev); err != nil {
 			return err
 		}
 		if wanted, err = keysToRepair(repo, j.Since); err != nil {
@@ -90,6 +89,28 @@ func (r *runner) sendRepository(ctx context.Context, j *state.Job) error {
 		}
 	}
 	return r.sendRecords(ctx, j, repo, wanted)
+}
+
+// A repository is a verified download.
+type repository struct {
+	rev string
+	// walk visits the records after a path. If another node has the download, it can be called only once, with the job's After.
+	walk  func(after string, visit func(path string, cid, record []byte) error) (missing int, err error)
+	close func()
+}
+
+// openRepository keeps repairs on this node, because they are small and are walked twice.
+func (r *runner) openRepository(ctx context.Context, owner string, j *state.Job) (*repository, error) {
+	if r.OtherNode != nil && j.Task != state.Repair {
+		if node := r.OtherNode(j.DID); node != nil {
+			return openRemote(ctx, node, owner, j)
+		}
+	}
+	repo, closeRepo, err := r.downloads.open(ctx, owner, downloadKey{j.DID, j.Since}, j.AskedAt)
+	if err != nil {
+		return nil, err
+	}
+	return &repository{repo.Rev, repo.Walk, closeRepo}, nil
 }
 
 // keysSince chooses the record keys that a backfill's `since` lets through.
@@ -106,12 +127,12 @@ func (r *runner) keysSince(j *state.Job) func(rkey string) bool {
 // The PDS was asked only for what changed since a rev. Some servers send everything all the same, and after a
 // migration every record looks changed, but a bot must not get old records in bulk. So unless the download is
 // plainly a small part of the repository, only the keys that are dated after the rev are sent.
-func keysToRepair(repo *verify.Repo, since string) (func(rkey string) bool, error) {
+func keysToRepair(repo *repository, since string) (func(rkey string) bool, error) {
 	const maxOtherKeys = 100
 	isNew := func(rkey string) bool { return syntax.IsTID(rkey) && rkey > since }
 	var otherKeys int
 	var anyOld bool
-	missing, err := repo.Walk("", func(path string, _, _ []byte) error {
+	missing, err := repo.walk("", func(path string, _, _ []byte) error {
 		if _, rkey, _ := strings.Cut(path, "/"); !isNew(rkey) {
 			otherKeys, anyOld = otherKeys+1, anyOld || syntax.IsTID(rkey)
 		}
@@ -134,8 +155,8 @@ func (s *service) waitForLiveCommit(ctx context.Context, did, rev string) error 
 	return nil
 }
 
-func (r *runner) sendRecords(ctx context.Context, j *state.Job, repo *verify.Repo, wanted func(rkey string) bool) error {
-	chunk, size := engine.Chunk{Rev: repo.Rev}, 0
+func (r *runner) sendRecords(ctx context.Context, j *state.Job, repo *repository, wanted func(rkey string) bool) error {
+	chunk, size := engine.Chunk{Rev: repo.rev}, 0
 	queue := func() error {
 		if err := r.waitForReceiver(ctx, keepDownloadFor); err != nil {
 			return err
@@ -144,7 +165,7 @@ func (r *runner) sendRecords(ctx context.Context, j *state.Job, repo *verify.Rep
 		chunk.Records, size = chunk.Records[:0], 0
 		return err
 	}
-	missing, err := repo.Walk(j.After, func(path string, cid, record []byte) error {
+	missing, err := repo.walk(j.After, func(path string, cid, record []byte) error {
 		s := r.Registry.ByNumber(r.number)
 		if s == nil {
 			return engine.ErrStale
@@ -153,7 +174,7 @@ func (r *runner) sendRecords(ctx context.Context, j *state.Job, repo *verify.Rep
 		if !syntax.IsNSID(collection) || !syntax.IsRecordKey(rkey) || !wanted(rkey) {
 			return ctx.Err()
 		}
-		m, err := r.Engine.Match(ctx, s, engine.RecordEvent(j.DID, repo.Rev, collection, rkey, cid, record))
+		m, err := r.Engine.Match(ctx, s, engine.RecordEvent(j.DID, repo.rev, collection, rkey, cid, record))
 		if err != nil || !m.Matches {
 			return ctx.Err()
 		}

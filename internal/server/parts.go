@@ -137,11 +137,15 @@ func (p *parts) newJetstreamClient() *jetstream.Client {
 func (p *parts) runHistory(ctx context.Context) error {
 	transport := guard.TrustedTransport()
 	defer transport.CloseIdleConnections()
-	return history.Run(ctx, history.Options{
+	o := history.Options{
 		DB: p.db, Registry: p.registry, Engine: p.engine, Lifecycle: p.lifecycle, Resolver: p.resolver,
 		Repos: p.repos, Labelers: p.labelers, Relay: &relay.Client{URL: p.config.Relay, HTTP: &http.Client{Transport: transport}},
 		Guarded: p.guarded, Jetstream: p.newJetstreamClient, Folder: p.config.Data, Log: p.config.Log,
-	})
+	}
+	if p.cluster != nil {
+		o.OtherNode = p.cluster.Downloader
+	}
+	return history.Run(ctx, o)
 }
 
 func (p *parts) runAlerts(ctx context.Context) error {
