@@ -20,7 +20,9 @@ func TestRequestHasItsShape(t *testing.T) {
 		equal(h, "Content-Type", r.Header.Get("Content-Type"), "application/json")
 		equal(h, "User-Agent", r.UserAgent(), "hookd")
 		equal(h, "X-Api-Key", r.Header.Get("X-Api-Key"), "open sesame")
-		equal(h, "attempt", s.attempt(0), deliver.Attempt{WebhookID: r.id, Type: "events", Time: time.Now(), Events: 2, OK: true, Status: 204})
+		equal(h, "attempt", s.attempt(0), deliver.Attempt{
+			WebhookID: r.id, Type: "events", Time: time.Now(), Events: 2, OK: true, Status: 204, EventIDs: "a1 b1", End: 3,
+		})
 		equal(h, "stats", s.sending(), deliver.Stats{LastSuccess: time.Now(), Breaker: "closed"})
 		equal(h, "totals", h.Totals(), deliver.Totals{Successes: 1, Delivered: 2})
 		equal(h, "delivered", s.Stats().Delivered, 2)

@@ -44,7 +44,7 @@ func TestServeDefaults(t *testing.T) {
 		Listen: "127.0.0.1:8080", Data: "./hookd-data", Relay: "wss://bsky.network", PLC: "https://plc.directory", PLCRate: 100,
 		Allow: []string{}, Retention: 72 * time.Hour, MaxDisk: 1 << 30, Labeler: "did:plc:ar7c4by46qjdydhdevvrndac",
 		Jetstream: "https://jetstream.us-west.bsky.network", GuestEventsPerSecond: 10, AlertAfter: 5 * time.Minute,
-		Guests: api.Quotas{Subscriptions: 10, Accounts: 1000, Labelers: 3, CallsPerMinute: 60},
+		Guests: api.Quotas{Subscriptions: 10, Accounts: 1000, Labelers: 3, CallsPerMinute: 60}, NATSPrefix: "hookd", NATSReplicas: 1,
 	})
 }
 
@@ -57,6 +57,7 @@ func TestEveryServeFlagIsAlsoAVariable(t *testing.T) {
 		"guest-subscriptions": "1", "guest-accounts": "2", "guest-labelers": "4", "guest-event-rate": "0.5", "guest-call-rate": "5",
 		"log-level": "debug", "log-format": "json", "alert-url": "https://ops.test", "alert-after": "90s", "alert-secret": "whsec_a",
 		"subscriptions": "hookd.yaml", "accept-handle-changes": "true",
+		"nats": "a.test,b.test", "nats-creds": "hookd.creds", "nats-replicas": "3", "nats-prefix": "staging",
 	}
 	want := server.Config{
 		Listen: ":9000", Data: "/d", Relay: "relay.test", PLC: "plc.test", HandleResolver: "names.test",
@@ -66,6 +67,7 @@ func TestEveryServeFlagIsAlsoAVariable(t *testing.T) {
 		FromJetstream: true, MetricsListen: "127.0.0.1:9091", FlyApp: "my-app", GuestEventsPerSecond: 0.5,
 		AlertURL: "https://ops.test", AlertAfter: 90 * time.Second, AlertSecret: "whsec_a",
 		Guests: api.Quotas{Subscriptions: 1, Accounts: 2, Labelers: 4, CallsPerMinute: 5},
+		NATS:   "a.test,b.test", NATSCreds: "hookd.creds", NATSReplicas: 3, NATSPrefix: "staging",
 	}
 	equal(t, "flags", len(given), len(serveCommand().Flags))
 	equal(t, "variable", variableName("plc-rate"), "HOOKD_PLC_RATE")
