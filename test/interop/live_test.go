@@ -80,7 +80,7 @@ func (n *network) testHandle(t *testing.T) {
 	in.awaitCommit(t, "create", bob.post(t, "still me"))
 }
 
-// A highly available pair is two instances, on two upstream hosts, with one receiver and one secret.
+// A pair is two separate instances, on two upstream hosts, with one receiver and one secret.
 func (n *network) testPair(t *testing.T) {
 	alice := n.newAccount(t, "alice")
 	in := newInbox(t)
