@@ -43,6 +43,7 @@ func TestInterop(t *testing.T) {
 	t.Run("post", n.testPost)
 	t.Run("handle", n.testHandle)
 	t.Run("pair", n.testPair)
+	t.Run("cluster", n.testCluster)
 	t.Run("subjects", n.testSubjects)
 	t.Run("context", n.testContext)
 	t.Run("labels", n.testLabels)
@@ -66,10 +67,10 @@ func (n *network) serve(t *testing.T, owner *account) harness.Hookd {
 	return n.serveFrom(t, n.PDS, owner)
 }
 
-func (n *network) serveFrom(t *testing.T, relay string, owner *account) harness.Hookd {
+func (n *network) serveFrom(t *testing.T, relay string, owner *account, flags ...string) harness.Hookd {
 	t.Helper()
 	upstream := harness.Upstream{Relay: relay, PLC: n.PLC, HandleResolver: n.PDS, Labeler: n.Labeler}
-	return harness.Serve(t, upstream, "--allow", owner.Handle)
+	return harness.Serve(t, upstream, append(flags, "--allow", owner.Handle)...)
 }
 
 // An inbox is a receiver that checks each signature with the Standard Webhooks library.
@@ -145,4 +146,14 @@ func describe(events []simnet.Event) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// withoutRepeats keeps the first event with each id, as a receiver should.
+func withoutRepeats(events []simnet.Event) (kept []simnet.Event) {
+	for _, e := range events {
+		if !slices.ContainsFunc(kept, func(k simnet.Event) bool { return k.ID == e.ID }) {
+			kept = append(kept, e)
+		}
+	}
+	return kept
 }

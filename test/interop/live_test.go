@@ -95,13 +95,7 @@ func (n *network) testPair(t *testing.T) {
 	if err != nil {
 		t.Fatalf("received %q, want three events from each: %v", describe(events), err)
 	}
-	var kept []simnet.Event
-	for _, e := range events {
-		if !slices.ContainsFunc(kept, func(k simnet.Event) bool { return k.ID == e.ID }) {
-			kept = append(kept, e)
-		}
-	}
-	if got, want := describe(kept), []string{"create " + first.URI, "update " + first.URI, "delete " + first.URI}; !slices.Equal(got, want) {
+	if got, want := describe(withoutRepeats(events)), []string{"create " + first.URI, "update " + first.URI, "delete " + first.URI}; !slices.Equal(got, want) {
 		t.Errorf("without repeated ids, received %q, want %q", got, want)
 	}
 }

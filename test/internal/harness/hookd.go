@@ -15,7 +15,10 @@ type Object = map[string]any
 type Upstream struct{ Relay, PLC, HandleResolver, Labeler string }
 
 // Hookd is a running `hookd serve`.
-type Hookd struct{ URL, DID string }
+type Hookd struct {
+	URL, DID string
+	Process  *Process
+}
 
 // Serve starts hookd on an empty folder, and waits until it is reading the relay.
 func Serve(t *testing.T, up Upstream, flags ...string) Hookd {
@@ -25,12 +28,13 @@ func Serve(t *testing.T, up Upstream, flags ...string) Hookd {
 		"--relay", up.Relay, "--jetstream", up.Relay, "--plc", up.PLC, "--handle-resolver", up.HandleResolver,
 		"--labeler", up.Labeler,
 	}, flags...)
-	url := Start(t, Command(nil, Binary(t), args...)).Await(t, `url=(http://\S+)`)
+	process := Start(t, Command(nil, Binary(t), args...))
+	url := process.Await(t, `url=(http://\S+)`)
 	Until(t, "hookd is ready", func() bool {
 		status, _ := Send(t, http.MethodGet, url+"/readyz", nil, nil)
 		return status == http.StatusOK
 	})
-	return Hookd{URL: url, DID: Call[struct{ ID string }](t, http.MethodGet, url+"/.well-known/did.json", nil, nil).ID}
+	return Hookd{URL: url, DID: Call[struct{ ID string }](t, http.MethodGet, url+"/.well-known/did.json", nil, nil).ID, Process: process}
 }
 
 // Bearer is the header that carries a token.

@@ -49,8 +49,9 @@ func Command(env []string, name string, args ...string) *exec.Cmd {
 
 // A Process is a running program whose output, of both streams, is kept.
 type Process struct {
-	name   string
-	exited chan struct{}
+	name    string
+	process *os.Process
+	exited  chan struct{}
 
 	mu    sync.Mutex
 	lines []string
@@ -67,7 +68,7 @@ func Start(t *testing.T, cmd *exec.Cmd) *Process {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	p := &Process{name: fmt.Sprint(cmd.Args[:min(2, len(cmd.Args))]), exited: make(chan struct{})}
+	p := &Process{name: fmt.Sprint(cmd.Args[:min(2, len(cmd.Args))]), process: cmd.Process, exited: make(chan struct{})}
 	go func() {
 		defer close(p.exited)
 		for lines := bufio.NewScanner(output); lines.Scan(); {
@@ -90,6 +91,12 @@ func Start(t *testing.T, cmd *exec.Cmd) *Process {
 		}
 	})
 	return p
+}
+
+// Kill sends SIGKILL, and waits for the process to end.
+func (p *Process) Kill() {
+	_ = p.process.Kill() // It may have ended by itself.
+	<-p.exited
 }
 
 // Find returns what pattern matches in each line so far: its last group, if it has one.
