@@ -4,12 +4,14 @@ package natstest
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -63,10 +65,13 @@ func Start(folder string, servers int, jetstream string) (d Deployment, err erro
 	return d, err
 }
 
+// freeAddresses keeps below the ports that the system hands out, so that no other test gets those of a killed server.
 func freeAddresses(count int) (addresses []string, err error) {
-	for range count {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
+	for len(addresses) < count {
+		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10000+rand.IntN(22000)))
+		if errors.Is(err, syscall.EADDRINUSE) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		defer l.Close()

@@ -113,7 +113,7 @@ func TestBoundOnMemoryWithManyReadersOfEvents(t *testing.T) {
 	var reading sync.WaitGroup
 	for range readers {
 		reading.Go(func() {
-			status, body := harness.Send(t, http.MethodGet, f.url+"/v1/subscriptions/down/events", harness.Bearer(adminToken), nil)
+			status, body := harness.Send(t, http.MethodGet, f.api().URL+"/v1/subscriptions/down/events", harness.Bearer(adminToken), nil)
 			if status != http.StatusOK || len(body) < 4*mebibyte {
 				t.Errorf("a reader got status %d and %d bytes", status, len(body))
 			}

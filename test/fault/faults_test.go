@@ -18,6 +18,12 @@ func TestFaultsLoseNothing(t *testing.T) {
 		s.runUntilKill(run)
 	}
 	s.endFaults()
+	s.checkDeliveries()
+}
+
+// checkDeliveries waits for all that is owed, and compares what came with the model.
+func (s *script) checkDeliveries() {
+	t := s.T
 	defer func() { // This runs even if something is missing.
 		var wrong []string
 		for _, sub := range s.subscribers {
@@ -57,16 +63,18 @@ func TestFaultsLoseNothing(t *testing.T) {
 	if !s.overlapped.Load() {
 		t.Error("the parallel subscriber never had two requests at once")
 	}
-	var delivered int
+	var delivered, accepted int
 	for _, sub := range s.subscribers {
 		delivered += len(firstArrivals(sub.receiver.Events()))
+		accepted += sub.receiver.Count()
 		dead, err := s.api().Subscription(sub.name).DeadLetters(t.Context(), 0)
 		s.must(err)
 		if sub.refusal == 0 && len(dead) > 0 || sub.refusal != 0 && (len(dead) != 1 || !bytes.Contains(dead[0].Event, []byte(badText))) {
 			t.Errorf("%s has the wrong dead letters: %+v", sub.name, dead)
 		}
 	}
-	t.Logf("seed %d: %d facts, %d deliveries, %d excused by a gap; faults: %v", *seed, len(s.facts), delivered, excused, s.faults)
+	t.Logf("seed %d: %d facts, %d deliveries, %d repeats, %d excused by a gap; faults: %v",
+		*seed, len(s.facts), delivered, accepted-delivered, excused, s.faults)
 }
 
 func TestRepairThatOvertakesLiveEventsEndsWithTheLastVersion(t *testing.T) {

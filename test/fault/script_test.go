@@ -26,6 +26,7 @@ type script struct {
 	rotated     map[string]bool          // by DID
 	backfilling bool                     // whether the subscriber of that name has a backfill
 	repeatFrom  int64                    // the relay's seq when hookd last rejoined it
+	drops       int                      // how often the relay may have dropped one hookd at one position
 	faults      map[string]int           // how often each was injected
 	steps       []string                 // the step of each fault, to explain a failure
 	faultsEnded atomic.Bool              // whether receivers have stopped failing
@@ -54,18 +55,46 @@ func (s *script) runUntilKill(run int) {
 	relay := s.network.Relay
 	relay.Stall(false)
 	pick(s.world, []func(){func() {}, s.awaitReady, s.awaitCaughtUp, s.awaitCaughtUp})() // Some runs are killed while starting or catching up.
-	if run == *kills/2 {
+	s.drops = 0
+	s.disturb(run, *kills)
+	resets := run%8 == 3
+	if resets && s.oneIn(2) {
+		resets = false
+		s.resetRelay()
+		s.rejoin()
+		s.burst()
+		s.sleepRandom(30 * time.Millisecond)
+	}
+	if run%8 == 5 {
+		s.inject("flipped bit", s.killAndFlipBit)
+	}
+	s.inject("kill", s.kill)
+	s.renameAccounts()
+	s.burst()
+	relay.InclusiveCursors(s.oneIn(2))
+	if resets {
+		s.resetRelay()
+	}
+	s.start()
+	if resets {
+		s.rejoin()
+	}
+}
+
+// disturb makes the traffic of one run out of several, with faults of everything but hookd.
+func (s *script) disturb(run, runs int) {
+	relay := s.network.Relay
+	if run == runs/2 {
 		s.commit(s.named[0], whole, simnet.Post(badText))
 		s.rejoin() // A reset must not lose that post.
 		s.resume("slow")
 	}
 	// hookd doubles the wait between gaps for what it cannot verify, so a late one would take minutes to come.
-	early := run < min(*kills/2, 8)
-	var drops int
+	early := run < min(runs/2, 8)
 	for range 1 + s.random.IntN(25) {
 		switch roll := s.random.IntN(100); {
-		case roll < 4 && drops < 2: // After a third drop, hookd may rightly skip the position.
-			drops++
+		case roll < 4 && s.drops < 2: // After a third drop, hookd may rightly skip the position.
+			s.drops++
 			s.inject("drop", relay.Drop)
 		case roll < 8:
 			s.inject("stall", func() { relay.Stall(true) })
@@ -88,13 +117,17 @@ func (s *script) runUntilKill(run int) {
 			s.all = append(s.all, s.network.NewAccount(""))
 			s.write(s.all[len(s.all)-1], whole)
 		case roll < 66:
-			s.resume("gone")
+			if s.answers() {
+				s.resume("gone")
+			}
 		case roll < 70:
 			s.inject("new account before the directory", s.addAccountBeforeDirectory)
 		case roll < 74:
 			s.inject("stale account event", func() { s.sendStaleDeletion(pick(s.world, s.named)) })
 		case roll < 79:
-			s.toggleBackfill()
+			if s.answers() {
+				s.toggleBackfill()
+			}
 		case roll < 85 && early:
 			s.inject("withheld operations", func() { s.write(pick(s.world, s.all), withoutRoot) })
 		case roll < 91 && early:
@@ -102,28 +135,6 @@ func (s *script) runUntilKill(run int) {
 		}
 		s.burst()
 		s.sleepRandom(30 * time.Millisecond)
-	}
-	resets := run%8 == 3
-	if resets && s.oneIn(2) {
-		resets = false
-		s.resetRelay()
-		s.rejoin()
-		s.burst()
-		s.sleepRandom(30 * time.Millisecond)
-	}
-	if run%8 == 5 {
-		s.inject("flipped bit", s.killAndFlipBit)
-	}
-	s.inject("kill", s.kill)
-	s.renameAccounts()
-	s.burst()
-	relay.InclusiveCursors(s.oneIn(2))
-	if resets {
-		s.resetRelay()
-	}
-	s.start()
-	if resets {
-		s.rejoin()
 	}
 }
 

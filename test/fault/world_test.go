@@ -8,13 +8,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +24,7 @@ var (
 	seed   = flag.Uint64("seed", 1, "decides the traffic and the faults")
 	seeds  = flag.Uint64("seeds", 1, "how many seeds the tests of backfills and sets try, from -seed on")
 	kills  = flag.Int("kills", 15, "how often the fault test kills hookd")
+	faults = flag.Int("faults", 9, "how many faults the test of a cluster injects; there are 9 kinds")
 	full   = flag.Bool("full", false, "test the bounds at full size")
 	binary = flag.String("hookd", "", "the binary to test (default: a fresh build)")
 
@@ -39,29 +35,38 @@ const adminToken = "the-fault-tests-admin-token"
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// A world is a simulated network and one hookd. Its methods are for the test's own goroutine.
+// A world is a simulated network and hookd. Its methods are for the test's own goroutine.
 type world struct {
 	*testing.T
 	network *simnet.Network
 	archive *simnet.Jetstream // nil if the relay's log is bounded, since it keeps every event
 	random  *rand.Rand
 
-	data, log string
-	args      []string
-	hookd     *exec.Cmd
-	exited    chan struct{} // nil while hookd is not meant to be running
-	logStart  int           // the offset in the log at which this process's lines begin
-	url       string        // empty until it has been read from the log
-	pid       atomic.Int64  // for other goroutines
+	*process // nil if hookd is a cluster
+	service
 }
 
-// newWorld returns once hookd is reading the relay.
+// A service is one hookd, or a cluster.
+type service interface {
+	api() *client.Client
+	// answers reports whether a call is worth waiting for just now.
+	answers() bool
+	// supervise is called during every wait. It fails the test if a process has ended by itself.
+	supervise()
+}
+
+// newWorld returns once a single hookd is reading the relay.
 func newWorld(t *testing.T, o simnet.Options, flags ...string) *world {
-	path := *binary
-	if path == "" {
-		path = harness.Binary(t)
-	}
-	w := &world{T: t, random: rand.New(rand.NewPCG(o.Seed, 0)), data: t.TempDir(), log: filepath.Join(t.TempDir(), "log")}
+	w := newEmptyWorld(t, o)
+	w.process = w.newProcess("hookd", flags...)
+	w.service = single{w}
+	w.start()
+	w.awaitReady()
+	return w
+}
+
+func newEmptyWorld(t *testing.T, o simnet.Options) *world {
+	w := &world{T: t, random: rand.New(rand.NewPCG(o.Seed, 0))}
 	network, err := simnet.New(o)
 	w.must(err)
 	w.network = network
@@ -69,22 +74,6 @@ func newWorld(t *testing.T, o simnet.Options, flags ...string) *world {
 	if o.KeepEvents == 0 {
 		w.archive = w.network.EnableJetstream(simnet.JetstreamOptions{BlockRows: 200, PageSize: 3})
 	}
-	at := w.network.URL
-	w.args = append([]string{
-		path, "serve", "--listen", "127.0.0.1:0", "--data", w.data, "--admin-token", adminToken, "--allow-private",
-		"--relay", at, "--plc", at, "--jetstream", at, "--handle-resolver", at,
-	}, flags...)
-	t.Cleanup(func() {
-		w.kill()
-		log := w.readLog()
-		if race := bytes.Index(log, []byte("DATA RACE")); race >= 0 {
-			t.Errorf("hookd has a data race:\n%s", log[race:min(race+6000, len(log))])
-		} else if t.Failed() {
-			t.Logf("the end of hookd's log:\n%s", log[max(len(log)-4000, 0):])
-		}
-	})
-	w.start()
-	w.awaitReady()
 	return w
 }
 
@@ -92,41 +81,6 @@ func (w *world) must(err error) {
 	w.Helper()
 	if err != nil {
 		w.Fatal(err)
-	}
-}
-
-func (w *world) readLog() []byte {
-	log, _ := os.ReadFile(w.log) // There is none before the first start.
-	return log
-}
-
-// start does not wait, so that a kill may fall while hookd is still opening its file.
-func (w *world) start() {
-	log, err := os.OpenFile(w.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	w.must(err)
-	defer log.Close()
-	w.logStart, w.url = len(w.readLog()), ""
-	hookd, exited := harness.Command(nil, w.args[0], w.args[1:]...), make(chan struct{})
-	hookd.Stdout, hookd.Stderr = log, log
-	w.must(hookd.Start())
-	w.hookd, w.exited = hookd, exited
-	w.pid.Store(int64(hookd.Process.Pid))
-	go func() {
-		_ = hookd.Wait() // kill checks how it ended.
-		close(exited)
-	}()
-}
-
-// kill sends SIGKILL, and fails the test if hookd had ended by itself.
-func (w *world) kill() {
-	if w.exited == nil {
-		return
-	}
-	_ = w.hookd.Process.Kill()
-	<-w.exited
-	w.exited = nil
-	if w.hookd.ProcessState.String() != "signal: killed" {
-		w.Fatalf("hookd ended by itself: %s", w.hookd.ProcessState)
 	}
 }
 
@@ -144,11 +98,8 @@ func (w *world) await(pending func() string) {
 		case time.Since(changed) > *stallTimeout:
 			w.Fatalf("after %v with no change: %s", *stallTimeout, now)
 		}
-		select {
-		case <-w.exited:
-			w.kill()
-		case <-time.After(wait):
-		}
+		time.Sleep(wait)
+		w.supervise()
 	}
 }
 
@@ -159,20 +110,17 @@ func unless(done bool, format string, args ...any) string {
 	return fmt.Sprintf(format, args...)
 }
 
-var listening = regexp.MustCompile(`url=(http://\S+) `)
+type single struct{ w *world }
 
 // api waits until hookd is listening.
-func (w *world) api() *client.Client {
-	w.await(func() string {
-		if w.url == "" {
-			if found := listening.FindSubmatch(w.readLog()[w.logStart:]); found != nil {
-				w.url = string(found[1])
-			}
-		}
-		return unless(w.url != "", "hookd is not listening")
-	})
-	return &client.Client{URL: w.url, Token: adminToken}
+func (s single) api() *client.Client {
+	s.w.await(func() string { return unless(s.w.url() != "", "hookd is not listening") })
+	return &client.Client{URL: s.w.url(), Token: adminToken}
 }
+
+func (single) answers() bool { return true }
+
+func (s single) supervise() { s.w.checkAlive() }
 
 func (w *world) awaitReady() {
 	w.await(func() string { return unless(w.api().Ready(w.Context()) == nil, "hookd is not ready") })
@@ -202,7 +150,7 @@ func (w *world) subscribe(name string, filter match.Filter, backfill *wire.Backf
 	if backfill != nil {
 		request.Backfill = &backfill
 	}
-	_, err = w.api().Create(w.Context(), request)
+	_, err = w.api().Put(w.Context(), name, request) // A call to a cluster may be made twice.
 	w.must(err)
 	return receiver
 }
