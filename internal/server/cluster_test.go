@@ -14,11 +14,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/hookd/hookd/internal/natstest"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
 )
 
 // newCluster returns a world whose hookd is a cluster, whatever -cluster says.
@@ -107,6 +109,26 @@ func TestAStoppingReaderRepeatsNothingAndItsSlowRequestDelaysNoOther(t *testing.
 	slow.next("create a", "create b")
 	w.eventually("all is counted once", func() bool { return slow.show().Stats.Delivered == 2 })
 	w.nodesAre("true 4")
+}
+
+func TestADeadEndpointDelaysNoOtherInItsPartition(t *testing.T) {
+	w, _ := newCluster(t, "")
+	w.startNode()
+	dead := w.subscribe(nil, allPosts)
+	for range state.Partitions - 1 {
+		call[wire.Subscription](w, http.MethodPost, "/v1/subscriptions", &wire.SubscriptionRequest{
+			URL: &dead.URL, Filters: []match.Filter{{Collections: []string{simnet.Likes}}},
+		})
+	}
+	neighbour, ana := w.subscribe(nil, allPosts), w.net.NewAccount("")
+	dead.Answer(func(*simnet.Webhook) simnet.Answer { return simnet.Answer{Delay: time.Hour} })
+	ana.Write(note("a", "x"))
+	neighbour.next("create a")
+	w.startNode()
+	w.nodesAre("true 120", "false 121") // Their partition has moved.
+	ana.Write(note("b", "x"))
+	neighbour.next("create b")
+	dead.Close() // Or the nodes would wait for its request when they stop.
 }
 
 func TestWhileNATSIsAwayChangesAreRefusedAndNothingIsLost(t *testing.T) {
