@@ -61,8 +61,9 @@ func TestAReplacedReaderCannotCommit(t *testing.T) {
 
 func TestACommitInSeveralPartsCountsWholeOrNotAtAll(t *testing.T) {
 	s := newShared(t)
-	large := make([]byte, 3*stream.MaxData)
-	for i := 0; i < len(large); i += copy(large[i:], rand.Text()) {
+	var large []byte
+	for len(large) < 3*stream.MaxData {
+		large = append(large, rand.Text()...)
 	}
 	writer := newWriter(t, s, t.TempDir())
 	must(0, write(writer, string(large)))

@@ -112,7 +112,7 @@ func (all *downloads) stream(ctx context.Context, r remoteRequest, lines *cbor.E
 func openRemote(ctx context.Context, node http.RoundTripper, owner string, j *state.Job) (*repository, error) {
 	body, _ := cbor.Marshal(remoteRequest{owner, j.DID, j.Since, j.After, time.Since(j.AskedAt)}) // It has only plain fields.
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://node/repository", bytes.NewReader(body))
-	answer, err := node.RoundTrip(request)
+	answer, err := node.RoundTrip(request) //nolint:bodyclose // Closing the repository closes it.
 	if err != nil {
 		return nil, errNodeGone
 	}

@@ -213,7 +213,7 @@ func TestMaxDiskBoundsWhatNATSHoldsAndWipedNodesGoOnFromThere(t *testing.T) {
 	w.start()
 	s.act("resume")
 	gap := s.next("create first", "gap expired")[1].Gap
-	_, err := s.WaitEvents(w.ctx, 2+posts-int(gap.Dropped))
+	_, err := s.WaitEvents(w.ctx, 2+posts-gap.Dropped)
 	w.must(err)
 }
 
@@ -241,6 +241,19 @@ func TestADatabaseOfFormat1MovesIntoARunningClusterAndBackOut(t *testing.T) {
 	checkDatabase(singleWorld(t), backup, 1)
 }
 
+func TestANodeSaysThatItDoesNotUseASingleHookdsDatabase(t *testing.T) {
+	w := singleWorld(t)
+	w.start()
+	w.stop()
+	var log bytes.Buffer
+	node := w.config
+	node.NATS, node.NATSPrefix, node.NATSReplicas, node.AdminToken = "127.0.0.1:1", "hookd", 1, w.server.AdminToken()
+	node.Log = slog.New(slog.NewTextHandler(&log, nil))
+	if w.launch(node)(); !strings.Contains(log.String(), "hookd migrate") {
+		t.Errorf("the log is %s", &log)
+	}
+}
+
 func TestMigrateRefusesAFolderThatIsInUse(t *testing.T) {
 	w := singleWorld(t)
 	w.start()
@@ -261,7 +274,7 @@ func TestOtherNodesDownloadForABackfill(t *testing.T) {
 	}
 	var byOther atomic.Bool
 	w.start()
-	w.net.PDS.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+	w.net.PDS.Intercept(func(http.ResponseWriter, *http.Request) bool {
 		if files, _ := filepath.Glob(filepath.Join(w.server.config.Data, "*", "hookd-download-*")); files != nil {
 			byOther.Store(true)
 		}

@@ -110,18 +110,16 @@ func (s *Server) Wait() error {
 
 func (s *Server) run(ctx context.Context, service service, public, metrics net.Listener) error {
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error {
-		return s.serve(ctx, public, notReadyUntil(s.config.FileApplied, service.apiHandler()), shutdownWait)
-	})
+	g.Go(func() error { return s.serve(ctx, public, notReadyUntil(s.config.FileApplied, service.apiHandler())) })
 	if metrics != nil {
-		g.Go(func() error { return s.serve(ctx, metrics, s.metricsHandler(service), shutdownWait) })
+		g.Go(func() error { return s.serve(ctx, metrics, s.metricsHandler(service)) })
 	}
 	g.Go(func() error { return service.run(ctx) })
 	return g.Wait()
 }
 
 // serve gives the calls in progress some time to finish once ctx ends.
-func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler, wait time.Duration) error {
+func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
@@ -133,7 +131,7 @@ func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.
 		return err
 	case <-ctx.Done():
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wait)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownWait)
 	defer cancel()
 	_ = server.Shutdown(ctx) // Close ends the requests that are still open.
 	return server.Close()
