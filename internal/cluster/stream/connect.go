@@ -88,7 +88,7 @@ func Connect(o Options) (*Conn, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
+	js, err := jetstream.New(conn)
 	c := &Conn{conn, js}
 	if err == nil {
 		err = checkServer(conn.ConnectedServerVersion(), conn.MaxPayload())
@@ -116,6 +116,8 @@ func checkServer(version string, maxPayload int64) error {
 
 // CheckJetStream returns a SetupError if JetStream is off, and another error if it does not answer just now.
 func (c *Conn) CheckJetStream(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	_, err := c.js.AccountInfo(ctx)
 	on, _ := c.ConnectedServerJetStream()
 	switch {
@@ -123,6 +125,8 @@ func (c *Conn) CheckJetStream(ctx context.Context) error {
 		return Setupf("JetStream is off for this NATS account: enable it in the account's settings")
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled) && !on && c.IsConnected():
 		return Setupf("JetStream is off: start nats-server with --jetstream")
+	case errors.Is(err, nats.ErrReconnectBufExceeded): // Its own text speaks of a buffer.
+		return errors.New("no NATS server can be reached")
 	case err != nil:
 		return fmt.Errorf("JetStream does not answer: %w", err)
 	}

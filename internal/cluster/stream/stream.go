@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	// requestTimeout is given to every request. The library's own default does not apply to a context with a deadline.
 	requestTimeout = 2 * time.Second
 	retryWait      = 100 * time.Millisecond
 
@@ -64,6 +65,8 @@ type Message struct {
 // Open finds a stream or creates it. check is given its metadata before anything is changed.
 // Copies are added if there are too few, but never removed, because a node may simply lack the flag.
 func (c *Conn) Open(ctx context.Context, want Config, check func(metadata map[string]string) error) (*Stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout) // A new stream takes two requests, and has to choose a leader.
+	defer cancel()
 	found, err := c.js.Stream(ctx, want.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		config := jetstream.StreamConfig{
@@ -185,16 +188,24 @@ func (s *Stream) DeleteBefore(ctx context.Context, seq uint64) error {
 	if seq <= 1 { // To NATS, 0 means all.
 		return nil
 	}
-	return s.stream.Purge(ctx, jetstream.WithPurgeSequence(seq))
+	return s.purge(ctx, jetstream.WithPurgeSequence(seq))
 }
 
 // DeleteSubject removes all the messages of a subject.
 func (s *Stream) DeleteSubject(ctx context.Context, subject string) error {
-	return s.stream.Purge(ctx, jetstream.WithPurgeSubject(subject))
+	return s.purge(ctx, jetstream.WithPurgeSubject(subject))
+}
+
+func (s *Stream) purge(ctx context.Context, which jetstream.StreamPurgeOpt) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return s.stream.Purge(ctx, which)
 }
 
 // Size returns the bytes that one copy of the stream takes, and the number of the last message that it was given.
 func (s *Stream) Size(ctx context.Context) (bytes int64, lastSeq uint64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	info, err := s.stream.Info(ctx)
 	if err != nil {
 		return 0, 0, fmt.Errorf("measure a stream: %w", err)
