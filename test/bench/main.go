@@ -1,6 +1,7 @@
 // Bench measures the hookd binary from outside, on a simulated network, and prints a Markdown table.
 //
 //	go run ./test/bench [-old PATH] [-tap PATH] [-runs N] [-scale F] [scenario ...]
+//	go run ./test/bench -cluster [-profiles FOLDER] [-runs N] [-scale F] [scenario ...]
 //
 // Every run has a new process and an empty database, and fails if too few or too many deliveries
 // arrive. The network and the receiver share the machine with the program, so they can limit
@@ -25,6 +26,8 @@ type options struct {
 	hookd, old, tap, bare string // paths
 	runs                  int
 	scale                 float64
+	cluster               bool
+	profiles              string // a folder; may be empty
 }
 
 func main() {
@@ -34,6 +37,8 @@ func main() {
 	flag.StringVar(&o.tap, "tap", "", "`PATH` of Bluesky's Tap, to measure beside hookd where it can do the job")
 	flag.IntVar(&o.runs, "runs", 1, "report the median of `N` runs")
 	flag.Float64Var(&o.scale, "scale", 1, "multiply each scenario's size by `F`, such as 0.1 for a quick look")
+	flag.BoolVar(&o.cluster, "cluster", false, "run the scenarios of a cluster instead; they need nats-server on the PATH")
+	flag.StringVar(&o.profiles, "profiles", "", "existing `FOLDER` for a CPU profile of each node in -cluster's cost")
 	flag.Usage = printUsage
 	flag.Parse()
 
@@ -51,6 +56,10 @@ func printUsage() {
 	for _, s := range scenarios {
 		fmt.Fprintf(os.Stderr, "  %-17s %s\n", s.name, s.about)
 	}
+	fmt.Fprintln(os.Stderr, "\nOr with -cluster, all of these:")
+	for _, s := range clusterScenarios {
+		fmt.Fprintf(os.Stderr, "  %-17s %s\n", s.name, s.about)
+	}
 	fmt.Fprintln(os.Stderr, "\nFlags:")
 	flag.PrintDefaults()
 }
@@ -60,7 +69,7 @@ func run(ctx context.Context, o options, names []string, out io.Writer) error {
 		return errors.New("-runs and -scale must be above zero")
 	}
 	chosen, err := choose(names)
-	if err != nil {
+	if err != nil && !o.cluster {
 		return err
 	}
 	dir, err := os.MkdirTemp("", "hookd-bench-")
@@ -72,6 +81,9 @@ func run(ctx context.Context, o options, names []string, out io.Writer) error {
 		if o.hookd, err = build(ctx, dir, "cmd/hookd"); err != nil {
 			return err
 		}
+	}
+	if o.cluster {
+		return runCluster(ctx, o, names, out)
 	}
 	if slices.ContainsFunc(chosen, scenario.besideBare) {
 		if o.bare, err = build(ctx, dir, "test/bench/bare"); err != nil {
