@@ -4,6 +4,7 @@ package examples_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"maps"
@@ -166,7 +167,7 @@ type pdsFailure struct {
 	body   string
 }
 
-// A botPDS adds the three account methods that the bot calls, which the simulated network lacks.
+// A botPDS adds the account methods that the bots call, which the simulated network lacks.
 // The interop test runs the bot against a real PDS.
 type botPDS struct {
 	url string
@@ -211,8 +212,8 @@ func newBotPDS(t *testing.T, account *simnet.Account) *botPDS {
 			out["error"] = "ExpiredToken"
 		case r.URL.Path == "/xrpc/com.atproto.server.getServiceAuth":
 			out["token"] = account.Token(r.FormValue("aud"), r.FormValue("lxm"))
-		case r.URL.Path == "/xrpc/com.atproto.repo.putRecord":
-			p.parents[in.RKey] = in.Record.Reply.Parent.URI
+		case r.URL.Path == "/xrpc/com.atproto.repo.putRecord" || r.URL.Path == "/xrpc/com.atproto.repo.createRecord":
+			p.parents[cmp.Or(in.RKey, strconv.Itoa(len(p.parents)))] = in.Record.Reply.Parent.URI
 			p.texts[in.Record.Reply.Parent.URI] = in.Record.Text
 		default:
 			t.Errorf("the bot asked its PDS for %s", r.URL)
