@@ -8,7 +8,7 @@ info:
     Each operation under `/v1`, except the backup, is also served at `/xrpc/dev.hookd.<operationId>`,
     and `dev.hookd.<operationId>` is the `lxm` that a service-auth JWT needs for either route.
     A body is read as JSON whatever its `Content-Type`, up to 2 MiB. Unknown fields are refused by name.
-    Someone else's subscription, set or key is 404. docs/api.md lists the limits and the guests' quotas.
+    Someone else's subscription, set or key is 404. docs/api.md lists the limits, and docs/access.md the guests' quotas.
 servers:
   - url: /
 security:

@@ -24,7 +24,7 @@ func TestDocumentedSetsMatchWhatTheySay(t *testing.T) {
 	w.start()
 	w.changeSet(http.MethodPut, "customers", wire.PutSetRequest{Members: []string{member.DID}})
 
-	page, err := os.ReadFile("../../docs/filters.md")
+	page, err := os.ReadFile("../../docs/sets.md")
 	w.must(err)
 	subscribers := map[string]*subscriber{}
 	for _, row := range regexp.MustCompile("(?m)^\\| ([^|]+) \\| `(\\{.*In\".*\\})` \\|$").FindAllSubmatch(page, -1) {
