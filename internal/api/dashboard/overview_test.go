@@ -9,6 +9,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/hookd/hookd/internal/natstest"
+	"github.com/hookd/hookd/internal/server"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
@@ -37,6 +39,9 @@ func TestOneOfThirtyIsFound(t *testing.T) {
 	w.click("Show it")
 	w.seeFirstRows("broken", 1)
 	w.seeValue("state", "failing")
+	w.act(id, "pause")
+	w.refresh()
+	w.see("Paused, failing")
 	w.back()
 	w.seeValue("state", "")
 	w.choose("sort", "name")
@@ -98,11 +103,17 @@ func TestAGuestSeesOnlyItsOwnCounts(t *testing.T) {
 }
 
 func TestAClustersNodesAreShown(t *testing.T) {
-	w := newWorld(t)
-	p := w.signInThroughProxy()
-	w.seeNo("Cluster")
-	p.replace("GET /v1/status", "{", `{"cluster": {"nodes": [{"id": "ams-1", "reading": true, "subscriptions": 12}, {"id": "fra-2", "reading": false, "subscriptions": 1}]},`)
-	w.refresh()
-	w.see("2 nodes", "ams-1\nReading\ndelivers 12 subscriptions", "fra-2\ndelivers 1 subscription")
+	nats := natstest.ForTest(t, 1, "")
+	w := newWorld(t, func(c *server.Config) { c.NATS, c.NATSReplicas, c.NATSPrefix = nats.URL(), 1, "hookd" })
+	w.subscribe("bot")
+	w.config.Data = t.TempDir()
+	w.start(t) // The page is that of this second node, which does not read the relay.
+	w.signIn(adminToken)
+	w.see("2 nodes", "Reading", "delivers 1 subscription", "delivers 0 subscriptions")
 	w.inspect("cluster")
+
+	w.click("New subscription")
+	w.fill("Accounts", "alice.test")
+	w.postUntil("heard by the other node", "heard by the other node")
+	w.do(chromedp.Navigate("about:blank")) // This node stops before the browser does.
 }

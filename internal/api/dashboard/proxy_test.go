@@ -72,13 +72,3 @@ func (p *proxy) hold(route string) (release func()) {
 	}})
 	return sync.OnceFunc(func() { close(released) })
 }
-
-// replace changes some text in the answers to such calls.
-func (p *proxy) replace(route, old, replacement string) {
-	p.intercept.Store(&interception{route, func(w http.ResponseWriter, r *http.Request) {
-		answer := httptest.NewRecorder()
-		p.hookd.ServeHTTP(answer, r)
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write([]byte(strings.Replace(answer.Body.String(), old, replacement, 1))) // The browser may have gone.
-	}})
-}

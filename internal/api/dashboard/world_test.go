@@ -34,7 +34,7 @@ type world struct {
 	receiver *simnet.Receiver
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t *testing.T, changes ...func(*server.Config)) *world {
 	t.Helper()
 	t.Parallel()
 	network, err := simnet.New(simnet.Options{})
@@ -52,6 +52,9 @@ func newWorld(t *testing.T) *world {
 		Guests:  api.Quotas{Subscriptions: 10, Accounts: 1000, Labelers: 3, CallsPerMinute: 60}, GuestEventsPerSecond: 10,
 		Version: "dev", Log: slog.New(slog.DiscardHandler),
 	}}
+	for _, change := range changes {
+		change(&w.config)
+	}
 	w.start(t)
 	w.tab, w.alice = newTab(t), network.NewAccount("alice.test")
 	return w

@@ -1,6 +1,5 @@
 // Chooses the page from the address and the session.
 
-import { ownName } from "./account.js";
 import { address } from "./address.js";
 import { closeDialogs } from "./dialog.js";
 import { h } from "./dom.js";
@@ -11,7 +10,7 @@ import { show } from "./live.js";
 import { overviewPage } from "./overview/page.js";
 import { empty, linkButton } from "./parts.js";
 import { ignoreRepeatedPresses } from "./presses.js";
-import { session, signIn, signOut, takeLinkToken, token } from "./session.js";
+import { ownName, session, signIn, signOut, takeLinkToken, token } from "./session.js";
 import { setsPage } from "./sets/list.js";
 import { setPage } from "./sets/members.js";
 import { signInPage } from "./signin.js";

@@ -1,26 +1,12 @@
 // Signs in with an atproto account. hookd talks to the account's server, and this page only goes there and comes back.
 
+import { send } from "./http.js";
+
 const pageSlot = "hookd.page";
-const timeoutMs = 30_000; // hookd gives a step 20 s
-
-async function post(step, request) {
-  let response, answer;
-  try {
-    response = await fetch(`oauth/${step}`, { method: "POST", signal: AbortSignal.timeout(timeoutMs), ...request });
-    // A proxy in front of hookd answers with pages of its own.
-    if (response.headers.get("Content-Type")?.includes("json")) answer = await response.json();
-  } catch {
-    throw new Error("hookd is not answering. Check that it is running and that you are online.");
-  }
-  if (response.status === 204 || (response.ok && answer)) return answer;
-  throw new Error(answer?.message ?? `Something other than hookd answered, with status ${response.status}.`);
-}
-
-const json = (body) => ({ headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 
 // Leaves for the page at which the user approves.
 export async function startSignIn(account) {
-  const { url } = await post("start", json({ account, origin: location.origin }));
+  const { url } = await send("POST", "oauth/start", { body: { account, origin: location.origin } });
   sessionStorage.setItem(pageSlot, JSON.stringify({ account, hash: location.hash }));
   location.assign(url);
 }
@@ -36,7 +22,7 @@ export function takeCallback() {
 }
 
 // Resolves to {token, did, handle}.
-export const finishSignIn = (query) => post("finish", json({ query }));
+export const finishSignIn = (query) => send("POST", "oauth/finish", { body: { query } });
 
 // With keepalive, the request outlives a tab that is closed at once.
-export const endSession = (token) => post("sign-out", { headers: { Authorization: `Bearer ${token}` }, keepalive: true });
+export const endSession = (credential) => send("POST", "oauth/sign-out", { credential, keepalive: true });

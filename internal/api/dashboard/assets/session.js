@@ -10,8 +10,11 @@ export const session = new EventTarget();
 
 export const token = () => sessionStorage.getItem(tokenSlot);
 
-// Is {did, handle} after signing in with an account, and null with a key or the admin token.
-export const account = () => JSON.parse(sessionStorage.getItem(accountSlot));
+// Names the account that is signed in. Is undefined with a key or the admin token.
+export function ownName() {
+  const { did, handle } = JSON.parse(sessionStorage.getItem(accountSlot)) ?? {};
+  return handle && handle !== "handle.invalid" ? handle : did;
+}
 
 const announce = (detail) => session.dispatchEvent(new CustomEvent("change", { detail }));
 

@@ -1,12 +1,12 @@
 // The page that changes a subscription.
 
-import { href } from "../address.js";
 import { call, subscriptionPath, unlessMissing } from "../api.js";
 import { h, render } from "../dom.js";
 import { plural } from "../format.js";
 import { settingLabels } from "../labels.js";
 import { backLink, button, empty, notice, skeleton, toast } from "../parts.js";
 import { purge } from "../subscription/actions.js";
+import { subscriptionHref } from "../subscription/page.js";
 import { findDraft } from "./drafts.js";
 import { subscriptionEditor } from "./editor.js";
 import { filtersEditor } from "./filters.js";
@@ -28,7 +28,7 @@ export function editPage(reference) {
   const title = () => `Edit ${latest?.name ?? reference}`;
 
   function view() {
-    const back = backLink("Back", href("subscriptions", reference));
+    const back = backLink("Back", subscriptionHref(latest?.id ?? reference));
     if (!editor) return [back, h("div.card", missing ? empty("No such subscription", "It was deleted, or it belongs to someone else.") : skeleton())];
     editor.tellEffects(latest);
     return [back, h("div.heading", h("h1", title())), missing && notice("bad", "This subscription has been deleted", "It can no longer be saved."), editor.view()];
@@ -42,12 +42,12 @@ function changeEditor(opened) {
   const effects = h("div.stack.effects");
   const filters = filtersEditor(opened.filters, opened.handles);
   const editor = subscriptionEditor({
-    key: id, subscription: opened, effects, verb: "Save", exit: href("subscriptions", id),
+    key: id, subscription: opened, effects, verb: "Save", exit: subscriptionHref(id),
     filters: { ...filters, element: [h("h2", "What to send"), filters.element] },
     submit: save,
     done() {
       toast("Saved.");
-      return href("subscriptions", id);
+      return subscriptionHref(id);
     },
   });
   const before = editor.read();

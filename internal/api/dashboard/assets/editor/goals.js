@@ -1,9 +1,9 @@
 // Makes a new subscription's filters from what its owner wants. Each goal asks for just what it needs.
 
-import { ownName } from "../account.js";
 import { h } from "../dom.js";
 import { choices } from "../fields.js";
 import { button } from "../parts.js";
+import { ownName } from "../session.js";
 import { pointingAtAnAccount, posts, writtenByAnAccount } from "./collections.js";
 import { choiceCondition, collectionsCondition, listCondition, nameControls, readFilter } from "./conditions.js";
 import { filtersEditor } from "./filters.js";

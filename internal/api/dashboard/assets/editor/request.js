@@ -1,7 +1,7 @@
 // Shows a request roughly as its receiver would. Pictures are other hosts', so only their places are shown.
 
-import { parseJSON } from "../api.js";
 import { h } from "../dom.js";
+import { parseJSON } from "../http.js";
 import { block } from "../parts.js";
 import { jsonBlock } from "../subscription/events.js";
 

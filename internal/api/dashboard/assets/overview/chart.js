@@ -5,15 +5,15 @@ import { clock, duration, pace } from "../format.js";
 import { draw } from "../live.js";
 
 const charts = [
-  { title: "Read from upstream", format: pace, floor: 1, series: [["framesPerSec", "frames"]] },
-  { title: "Events", countsEveryone: true, format: pace, floor: 1, series: [["deliveredPerSec", "delivered"], ["matchedPerSec", "matched"]] },
-  { title: "Lag", format: duration, floor: 10, series: [["lagMs", "behind"]] },
+  { title: "Read from upstream", format: pace, leastScale: 1, series: [["framesPerSec", "frames"]] },
+  { title: "Events", countsEveryone: true, format: pace, leastScale: 1, series: [["deliveredPerSec", "delivered"], ["matchedPerSec", "matched"]] },
+  { title: "Lag", format: duration, leastScale: 10, series: [["lagMs", "behind"]] },
 ];
 
 let picked; // the time of the sample being pointed at, in all charts at once
 
-export function chartsView({ history, rates }, ofGuest) {
-  return h("div.charts", charts.filter((chart) => !(ofGuest && chart.countsEveryone)).map((chart) => chartView(chart, history, currentRates(history, rates))));
+export function chartsView({ history, rates }, forGuest) {
+  return h("div.charts", charts.filter((chart) => !(forGuest && chart.countsEveryone)).map((chart) => chartView(chart, history, currentRates(history, rates))));
 }
 
 const samplesInAMinute = 12;
@@ -45,10 +45,10 @@ function roundUp(n) {
   return [1, 2, 5, 10].find((step) => step * magnitude >= n) * magnitude;
 }
 
-function plot({ title, series, format, floor }, history, sample) {
+function plot({ title, series, format, leastScale }, history, sample) {
   const last = history.length - 1;
   const index = sample ? history.indexOf(sample) : last;
-  const top = roundUp(Math.max(floor, ...series.flatMap(([key]) => history.map((s) => s[key]))));
+  const top = roundUp(Math.max(leastScale, ...series.flatMap(([key]) => history.map((s) => s[key]))));
   const x = (i) => ((i / last) * 100).toFixed(2);
   const line = (key) => `M${history.map((s, i) => `${x(i)} ${(100 - (Math.max(0, s[key]) / top) * 100).toFixed(2)}`).join("L")}`;
 

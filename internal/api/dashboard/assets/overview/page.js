@@ -8,7 +8,7 @@ import { Pager } from "../pager.js";
 import { backLink, linkButton, notice } from "../parts.js";
 import { chartsView } from "./chart.js";
 import { listCard, searchParameters } from "./list.js";
-import { diskNotice, isGuests, nodesCard, ownQueuesCard, rejectionsCard, storageCard, upstreamNotice, upstreamsCard } from "./service.js";
+import { diskNotice, isForGuest, nodesCard, ownQueuesCard, rejectionsCard, storageCard, upstreamNotice, upstreamsCard } from "./service.js";
 
 let lastAddress = href();
 
@@ -28,9 +28,9 @@ export function overviewPage() {
     h("div.heading",
       h("div", h("h1", "Overview"), h("p.muted", status ? `${status.serviceDid} · ${status.version} · up\u00a0${age(status.startedAt)}` : "Loading…")),
       linkButton("New subscription", href("new"), "primary")),
-    status && [upstreamNotice(status.upstreams), diskNotice(status), failingNotice(status), chartsView(status, isGuests(status))],
+    status && [upstreamNotice(status.upstreams), diskNotice(status), failingNotice(status), chartsView(status, isForGuest(status))],
     listCard(pager, status),
-    status && [nodesCard(status), h("div.thirds", upstreamsCard(status.upstreams), isGuests(status) ? ownQueuesCard(status) : [storageCard(status), rejectionsCard(status)])],
+    status && [nodesCard(status), h("div.thirds", upstreamsCard(status.upstreams), isForGuest(status) ? ownQueuesCard(status) : [storageCard(status), rejectionsCard(status)])],
   ];
 
   return { title: () => "Overview", load, view };

@@ -7,7 +7,7 @@ import { badge, card, empty, facts, notice } from "../parts.js";
 const lateMs = 60_000;
 
 // A guest's status has only the guest's own counts, and nothing of the disk.
-export const isGuests = ({ disk }) => !disk.limitBytes;
+export const isForGuest = ({ disk }) => !disk.limitBytes;
 
 const nearlyFull = ({ usedBytes, limitBytes }) => usedBytes > 0.9 * limitBytes;
 

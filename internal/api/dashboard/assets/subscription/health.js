@@ -7,17 +7,18 @@ import { badge, card, facts, when } from "../parts.js";
 
 const stateTones = { active: "good", paused: "idle", disabled: "bad", unconfirmed: "warn", done: "info" };
 
-// A last error outlives the trouble, so it counts only until the next success. A finished snapshot may still have a backlog.
-export function failing({ state, stats }) {
-  if (state !== "active" && state !== "done") return false;
-  return stats.breaker !== "closed" || new Date(stats.lastErrorAt) > new Date(stats.lastSuccess ?? 0);
-}
+// A last error outlives the trouble, so it counts only until the next success.
+export const lastRequestFailed = (stats) => new Date(stats.lastErrorAt) > new Date(stats.lastSuccess ?? 0);
+
+// A finished snapshot may still have a backlog.
+export const failing = ({ state, stats }) => (state === "active" || state === "done") && (stats.breaker !== "closed" || lastRequestFailed(stats));
 
 export const historyIsIncomplete = ({ backfill }) => backfill?.state === "done" && Boolean(backfill.error || backfill.failed);
 
 export function stateBadge(subscription) {
   const { state, stats } = subscription;
   if (failing(subscription)) return badge("bad", "Failing");
+  if (state === "paused" && lastRequestFailed(stats)) return badge("warn", "Paused, failing");
   if (state === "done" && historyIsIncomplete(stats)) return badge("warn", "Incomplete");
   if (state === "active" && stats.sets?.some((set) => set.state === "failed")) return badge("warn", "Set failed");
   if (state === "active" && stats.backfill?.state === "running") return badge("info", "Backfilling");

@@ -5,7 +5,7 @@ import { plural, sentence, until, withHandles } from "../format.js";
 import { fieldLabel, inPageWords } from "../labels.js";
 import { button, linkButton, notice } from "../parts.js";
 import { resume } from "./actions.js";
-import { failing, historyIsIncomplete } from "./health.js";
+import { failing, historyIsIncomplete, lastRequestFailed } from "./health.js";
 
 const shownWarnings = 5;
 
@@ -16,7 +16,7 @@ export const notices = (subscription) => [stateNotice, failureNotice, historyNot
 function stateNotice({ state, stateReason, stats }) {
   switch (state) {
     case "paused":
-      return notice("idle", "Delivery is paused", "Matching events queue until you resume.");
+      return notice("idle", "Delivery is paused", ["Matching events queue until you resume.", lastRequestFailed(stats) && sentence(`The last request failed: ${stats.lastError}`)]);
     case "disabled":
       return notice("bad", "Delivery is disabled", explain(stateReason, "Fix the endpoint, then resume."));
     case "unconfirmed":

@@ -16,6 +16,11 @@ import { notices } from "./notices.js";
 import { rotate, secretCard } from "./secret.js";
 import { filtersCard, settingsCard } from "./settings.js";
 
+let lastShown = {}; // {id, address}
+
+// Leads back to the tab that the reader left, such as the dead letters that they went to fix the URL for.
+export const subscriptionHref = (id) => (lastShown.id === id ? lastShown.address : href("subscriptions", id));
+
 // The reference is the subscription's id or its name.
 export function subscriptionPage(reference) {
   let subscription, missing, list, pager;
@@ -55,6 +60,7 @@ export function subscriptionPage(reference) {
     if (missing) return [overviewLink(), h("div.card", empty("No such subscription", "It was deleted, or it belongs to someone else."))];
     if (!subscription) return [overviewLink(), h("div.card", skeleton())];
     const { id, url, state, stats } = subscription;
+    lastShown = { id, address: href("subscriptions", id, list.slug) };
     const action = (label, act, look) => button(label, () => act(subscription), look);
     return [
       overviewLink(),
