@@ -4,13 +4,9 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/atproto/syntax"
@@ -19,7 +15,7 @@ import (
 	"github.com/hookd/hookd/match"
 )
 
-// This file is about the accounts that filters name: what they are called, and whether they are the ones meant.
+// This file is about the accounts that filters name, and whether they exist.
 
 // A place is where in a list of filters a value stands.
 type place struct {
@@ -117,98 +113,4 @@ func (s *server) findUnknownDIDs(c *call, filters []match.Filter, old *subscript
 		}
 	}
 	return unknown
-}
-
-// checkHandles refuses an edit in which a handle leads to another account than when it was last given.
-func (e *edit) checkHandles(old *subscription.Accounts) error {
-	if old == nil || e.AcceptHandleChanges {
-		return nil
-	}
-	led := map[string]string{}
-	for _, h := range old.Handles {
-		led[h.Handle] = h.DID
-	}
-	for _, l := range e.lookups {
-		if before := led[l.account]; before != "" && before != l.did {
-			return handleChanged(l, before)
-		}
-	}
-	return nil
-}
-
-func handleChanged(l *lookup, before string) error {
-	p := refuse(http.StatusConflict, "%s: the handle %s led to %s, and now leads to another account, %s; write the DID of the one that you mean, "+
-		`or follow the new one with "acceptHandleChanges": true (--accept-handle-changes in the CLI)`, l.path, l.account, before, l.did)
-	p.name = "HandleChanged"
-	return p
-}
-
-// accounts adds what the edit has found out to what was known, and keeps the part that is about these filters.
-func (e *edit) accounts(old *subscription.Accounts, filters []match.Filter) *subscription.Accounts {
-	all := subscription.Accounts{Unknown: slices.Clone(e.unknownDIDs)}
-	for _, l := range e.lookups {
-		if !syntax.IsDID(l.account) {
-			all.Handles = append(all.Handles, subscription.Handle{Handle: l.account, DID: l.did})
-		}
-	}
-	if old != nil {
-		all.Handles, all.Unknown = append(all.Handles, old.Handles...), append(all.Unknown, old.Unknown...)
-	}
-	named, seen := accountSet(filters), map[string]bool{}
-	drop := func(key, did string) bool {
-		repeat := seen[key]
-		seen[key] = true
-		return repeat || !named[did]
-	}
-	// An account keeps only its latest handle, which bounds the list.
-	all.Handles = slices.DeleteFunc(all.Handles, func(h subscription.Handle) bool { return drop(h.Handle, h.DID) || drop(h.DID, h.DID) })
-	all.Unknown = slices.DeleteFunc(all.Unknown, func(did string) bool { return drop(did, did) })
-	if len(all.Handles)+len(all.Unknown) == 0 {
-		return nil
-	}
-	return &all
-}
-
-// namesOf returns what is known, without the network, of a subscription's owner and its first accounts.
-func (s *server) namesOf(sub *subscription.Subscription, nameOf func(did string) identity.Name) map[string]identity.Name {
-	names := map[string]identity.Name{}
-	if sub.Owner != subscription.Admin {
-		names[sub.Owner] = s.Resolver.CachedName(sub.Owner)
-	}
-	for _, did := range accountsIn(sub.Filters) {
-		if len(names) == maxShownAccounts {
-			break
-		}
-		if flawOfDID(did) == "" {
-			names[did] = nameOf(did)
-		}
-	}
-	if sub.Accounts == nil {
-		return names
-	}
-	for _, h := range sub.Accounts.Handles {
-		if name, shown := names[h.DID]; shown && name == (identity.Name{}) {
-			names[h.DID] = identity.Name{Found: true, Handle: h.Handle}
-		}
-	}
-	for _, did := range sub.Accounts.Unknown {
-		if !names[did].Found && !s.Resolver.HasDocument(did) {
-			names[did] = identity.Name{NotFound: true}
-		}
-	}
-	return names
-}
-
-// addHandle adds an account's handle, if that is known without the network.
-func (s *server) addHandle(handles map[string]string, did string) {
-	if did == "" || len(handles) >= maxShownAccounts {
-		return
-	}
-	if name := s.Resolver.CachedName(did); name.Handle != "" {
-		handles[did] = name.Handle
-	}
-}
-
-func (s *server) addHandleOfEvent(handles map[string]string, event []byte) {
-	s.addHandle(handles, gjson.GetBytes(event, "did").Str)
 }

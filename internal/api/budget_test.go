@@ -96,14 +96,14 @@ func TestTooManyDIDsForOneBodyAreToldWhatToDo(t *testing.T) {
 	w := newWorld(t)
 	filters := func(dids int) string {
 		var all []string
-		for i := 0; dids > 0; i, dids = i+1, dids-maxListLength {
-			all = append(all, `{"dids": [`+strings.ReplaceAll(numbered(fmt.Sprint("did:plc:", i, "%023d"), min(dids, maxListLength)), " ", "")+`]}`)
+		for i := 0; dids > 0; i, dids = i+1, dids-wire.MaxListLength {
+			all = append(all, `{"dids": [`+strings.ReplaceAll(numbered(fmt.Sprint("did:plc:", i, "%023d"), min(dids, wire.MaxListLength)), " ", "")+`]}`)
 		}
 		return strings.Join(all, ",")
 	}
 	w.admin.post(filters(61_000)).refuses(413, "about 59000 DIDs", "several subscriptions")
 	equal(t, "filters", len(w.admin.post(filters(59_000)).sub().Filters), 6)
-	w.admin.post(`{"dids": [`+numbered("did:plc:%024d", maxListLength+1)+`]}`).refuses(400, "filters[0].dids", "another filter")
+	w.admin.post(`{"dids": [`+numbered("did:plc:%024d", wire.MaxListLength+1)+`]}`).refuses(400, "filters[0].dids", "another filter")
 }
 
 // Some clients, such as Python's, read no answer until they have sent the whole body.

@@ -83,16 +83,6 @@ func (s *server) checkSetsExist(c *call, old, draft *subscription.Subscription) 
 	return s.checkGuest(c.caller, old, draft)
 }
 
-func (e *edit) hasNewHandles(old *subscription.Accounts) bool {
-	remembered := map[subscription.Handle]bool{}
-	for i := 0; old != nil && i < len(old.Handles); i++ {
-		remembered[old.Handles[i]] = true
-	}
-	return slices.ContainsFunc(e.lookups, func(l *lookup) bool {
-		return l.account != l.did && !remembered[subscription.Handle{Handle: l.account, DID: l.did}]
-	})
-}
-
 // changedFields compares what two versions of a subscription do, so a default is the same as its value.
 func changedFields(a, b *subscription.Subscription) []string {
 	sorted := func(values []string) []string { return slices.Sorted(slices.Values(values)) }

@@ -88,12 +88,12 @@ func scanBody(body []byte) (nulls, error) {
 			return nil, invalid("the body holds more than %d values; spread them over several subscriptions", maxBodyValues)
 		case depth > 8:
 			return nil, invalid("%s: nested too deeply", pathOf(d.StackPointer()))
-		case container == '[' && length > maxListLength && depth == 2: // Only a set's lists are this long and this shallow.
-			if field := d.StackPointer().Parent(); length > maxPutMembers || field != "/members" {
-				return nil, invalid("%s: too many; a set is put with up to %d members, and changed by up to %d in each call", pathOf(field), maxPutMembers, maxListLength)
+		case container == '[' && length > wire.MaxListLength && depth == 2: // Only a set's lists are this long and this shallow.
+			if field := d.StackPointer().Parent(); length > wire.MaxPutMembers || field != "/members" {
+				return nil, invalid("%s: too many; a set is put with up to %d members, and changed by up to %d in each call", pathOf(field), wire.MaxPutMembers, wire.MaxListLength)
 			}
-		case container == '[' && length > maxListLength:
-			return nil, invalid("%s: at most %d values are allowed; put the rest in another filter, or use a set", pathOf(d.StackPointer().Parent()), maxListLength)
+		case container == '[' && length > wire.MaxListLength:
+			return nil, invalid("%s: at most %d values are allowed; put the rest in another filter, or use a set", pathOf(d.StackPointer().Parent()), wire.MaxListLength)
 		case container == '[' && depth == 2 && length > maxFilters && d.StackPointer().Parent() == "/filters":
 			return nil, invalid("filters: at most %d are allowed", maxFilters)
 		case kind == 'n':

@@ -47,7 +47,7 @@ func TestFaultyBodiesAreExplained(t *testing.T) {
 	for _, c := range faultyBodies {
 		w.admin.do("POST /v1/subscriptions", "%s", c[0]).refuses(400, c[1])
 	}
-	long := `{"dids": [` + strings.Repeat(`"",`, maxListLength-1) + `""]}`
+	long := `{"dids": [` + strings.Repeat(`"",`, wire.MaxListLength-1) + `""]}`
 	w.admin.post(strings.Repeat(long+",", 10)+long).refuses(400, "more than 100000 values")
 	w.admin.do("POST "+w.admin.create()+"/pause", `{"for": "1h"}`).refuses(400, "for: unknown field")
 }

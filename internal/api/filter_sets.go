@@ -31,7 +31,7 @@ func visitSets(filters []match.Filter, visit func(value *string, path string) er
 }
 
 // addSet puts a set into normal form, and has its account looked up if that is a handle or a labeler.
-func (d *draft) addSet(value *string, path, defaultLabeler string) error {
+func (d *filterDraft) addSet(value *string, path, defaultLabeler string) error {
 	name, err := sets.Parse(*value)
 	if err == nil && name.Kind == sets.Label && name.Account == "" {
 		if name.Account, err = syntax.Account(defaultLabeler); err != nil {

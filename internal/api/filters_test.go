@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookd/hookd/internal/atproto/jetstream"
 	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
 )
 
 // numbered makes count quoted values for a JSON list.
@@ -70,7 +71,7 @@ func TestFaultyFiltersCostNoLookup(t *testing.T) {
 		{`{"where": "record.("}`, "filters[1].where: "},
 		{`{"kinds": ["identity"], "keywords": ["x"]}`, "filters[1].keywords: only a commit"},
 		{`{"collections": ["post"]}`, "filters[1].collections[0]"},
-		{`{"dids": [` + numbered("h%d.test", maxLookups) + `]}`, "a request may have 1000"},
+		{`{"dids": [` + numbered("h%d.test", wire.MaxLookups) + `]}`, "a request may have 1000"},
 		{`{"dids": [` + numbered("did:plc:%024d", 10_001) + `]}`, "filters[1].dids: at most 10000"},
 		{strings.Repeat(`{"kinds": ["commit"]},`, 99) + `{"kinds": ["commit"]}`, "filters: at most 100"},
 	} {

@@ -6,16 +6,14 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// docs/api.md states each of these that a client can notice.
+// docs/api.md states each of these that a client can notice. Package wire has those that the CLI needs too.
 const (
 	maxBodyBytes      = 2 << 20 // It fits 10,000 accounts, even as profile URLs.
 	minGuestBodyBytes = 256 << 10
 	maxDiscardedBytes = 32 << 20 // of a body that is over its limit
-	maxListLength     = 10_000
-	maxBodyValues     = 100_000 // A value takes more memory than its JSON.
+	maxBodyValues     = 100_000  // A value takes more memory than its JSON.
 	maxFilters        = 100
-	maxPutMembers     = 50_000 // As DIDs, they fit maxBodyBytes.
-	maxSetsPerField   = 20     // Package match has the same limit.
+	maxSetsPerField   = 20 // Package match has the same limit.
 	maxSetsPerOwner   = 1000
 	maxGuestSets      = 20 // A guest may make this many, and name this many.
 
@@ -37,21 +35,19 @@ const (
 	minRequestsPerSecond                = 0.0001 // That is one in under three hours.
 	maxBatchWaitMs                      = 300_000
 	defaultGrace, maxGrace              = 24 * time.Hour, 30 * 24 * time.Hour
-	defaultPageSize, maxPageSize        = 100, 1000
+	defaultPageSize                     = 100
 
 	defaultPreviewSeconds, maxPreviewSeconds = 10, 30
 	defaultPreviewEvents, maxPreviewEvents   = 20, 100
 	maxPreviews                              = 8 // at once. Guests have as many again.
 	maxPreviewsPerOwner, maxGuestPreviews    = 4, 2
 
-	maxEventIDs        = 500 // They fit the server's limit on a request's headers.
 	maxWarnings        = 50
 	maxShownAccounts   = 100 // whose handles a subscription is shown with
 	maxCheckedDIDs     = 25  // that one request asks the directory about
 	didChecksPerMinute = 120
 	didCheckTimeout    = 2 * time.Second
 
-	maxLookups        = 1000 // handles and labelers in one request
 	parallelLookups   = 16
 	lookupTimeout     = 30 * time.Second // for all the look-ups of one request
 	challengeTimeout  = 5 * time.Second  // A PDS that proxies the call waits 10 s.

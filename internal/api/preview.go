@@ -16,7 +16,7 @@ import (
 )
 
 // previewID stands where a request would have its subscription's id.
-const previewID = idPrefix + "preview"
+const previewID = wire.IDPrefix + "preview"
 
 func (s *server) previewFilters(c *call) error {
 	var request wire.PreviewRequest

@@ -18,7 +18,7 @@ import (
 // A session's token has the form hks_<id>_<secret>. It acts as an API key does, until it expires.
 const sessionPrefix = "hks_"
 
-// docs/api.md states these.
+// docs/access.md and docs/api.md state these.
 const (
 	sessionLifetime       = 24 * time.Hour
 	maxSessionsPerOwner   = 20     // One more ends the oldest, so that forgotten tabs lock nobody out.

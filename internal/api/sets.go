@@ -97,7 +97,7 @@ func (s *server) prepareSet(c *call) (put setPut, err error) {
 	}
 	sorted := slices.Sorted(slices.Values(put.members))
 	for handle, did := range led {
-		if _, stays := slices.BinarySearch(sorted, did); stays && put.handles[handle] == "" && len(put.handles) < maxLookups {
+		if _, stays := slices.BinarySearch(sorted, did); stays && put.handles[handle] == "" && len(put.handles) < wire.MaxLookups {
 			put.handles[handle] = did
 		}
 	}
@@ -147,8 +147,8 @@ func (s *server) updateSet(c *call) error {
 	if err != nil {
 		return err
 	}
-	if count := len(request.Add) + len(request.Remove); count > maxListLength {
-		return invalid("add and remove: %d accounts, and one call may have %d in all; send the rest in another", count, maxListLength)
+	if count := len(request.Add) + len(request.Remove); count > wire.MaxListLength {
+		return invalid("add and remove: %d accounts, and one call may have %d in all; send the rest in another", count, wire.MaxListLength)
 	}
 	if s.ownSet(c, name) == nil {
 		return engine.ErrNoSuchSet
@@ -180,7 +180,7 @@ type accountList struct {
 
 // resolveAccounts replaces each account, however it is spelt, by its DID.
 func (s *server) resolveAccounts(c *call, lists ...accountList) ([]*lookup, error) {
-	d := &draft{byName: map[lookupName]*lookup{}}
+	d := &filterDraft{byName: map[lookupName]*lookup{}}
 	for _, list := range lists {
 		for i, typed := range list.accounts {
 			account, err := syntax.Account(typed)

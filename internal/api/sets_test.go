@@ -110,7 +110,7 @@ func TestARefusedChangeLeavesASetAsItWas(t *testing.T) {
 	w.admin.putSet("team", w.alice.DID).is(201)
 	alice, bob := []string{"alice.test"}, []string{w.bob.DID}
 	var handles []string
-	for i := range maxLookups + 1 {
+	for i := range wire.MaxLookups + 1 {
 		handles = append(handles, fmt.Sprintf("h%d.test", i))
 	}
 	w.admin.do("PUT /v1/sets/team", `{}`).refuses(400, "members: required")
@@ -120,11 +120,11 @@ func TestARefusedChangeLeavesASetAsItWas(t *testing.T) {
 	w.admin.putSet("team", w.bob.DID, "no account").refuses(400, "members[1]: ")
 	w.admin.putSet("team", w.bob.DID, "nobody.test").refuses(400, "members[1]: ", "nobody.test")
 	w.admin.putSet("team", handles...).refuses(400, "give DIDs in place of handles")
-	w.admin.putSet("team", numberedDIDs(0, maxPutMembers+1)...).refuses(400, "members: too many", "50000")
+	w.admin.putSet("team", numberedDIDs(0, wire.MaxPutMembers+1)...).refuses(400, "members: too many", "50000")
 	w.admin.updateSet("team", bob, []string{"alice.test", "nobody.test"}).refuses(400, "remove[1]: ")
 	w.admin.updateSet("team", append(bob, w.alice.DID), alice).refuses(400, "remove[0]: ", "in add too")
-	w.admin.updateSet("team", numberedDIDs(0, maxListLength), alice).refuses(400, "10000 in all")
-	w.admin.updateSet("team", numberedDIDs(0, maxListLength+1), nil).refuses(400, "add: too many")
+	w.admin.updateSet("team", numberedDIDs(0, wire.MaxListLength), alice).refuses(400, "10000 in all")
+	w.admin.updateSet("team", numberedDIDs(0, wire.MaxListLength+1), nil).refuses(400, "add: too many")
 	w.admin.setHas("team", w.alice.DID)
 
 	w.admin.putSet("new", "nobody.test").refuses(400)
@@ -135,9 +135,9 @@ func TestARefusedChangeLeavesASetAsItWas(t *testing.T) {
 func TestTheLargestChangesToASet(t *testing.T) {
 	w := newWorld(t)
 	w.admin.nonCanonical = true // Checking so many values against openapi.yaml is slow.
-	w.admin.putSet("all", numberedDIDs(0, maxPutMembers)...).is(201)
-	for from := maxPutMembers; from <= 100_000; from += maxListLength {
-		w.admin.updateSet("all", numberedDIDs(from, maxListLength), nil).is(200)
+	w.admin.putSet("all", numberedDIDs(0, wire.MaxPutMembers)...).is(201)
+	for from := wire.MaxPutMembers; from <= 100_000; from += wire.MaxListLength {
+		w.admin.updateSet("all", numberedDIDs(from, wire.MaxListLength), nil).is(200)
 	}
 	w.admin.putSet("all").refuses(400, "add and remove members instead")
 	equal(t, "count", read[wire.Set](w.admin.do("GET /v1/sets/all")).Count, 110_000)

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/subscription/lifecycle"
@@ -72,4 +74,48 @@ func (s *server) listSubscriptions(c *call) (err error) {
 		return err
 	}
 	return answerPage(c, page, s.describe)
+}
+
+// namesOf returns what is known, without the network, of a subscription's owner and its first accounts.
+func (s *server) namesOf(sub *subscription.Subscription, nameOf func(did string) identity.Name) map[string]identity.Name {
+	names := map[string]identity.Name{}
+	if sub.Owner != subscription.Admin {
+		names[sub.Owner] = s.Resolver.CachedName(sub.Owner)
+	}
+	for _, did := range accountsIn(sub.Filters) {
+		if len(names) == maxShownAccounts {
+			break
+		}
+		if flawOfDID(did) == "" {
+			names[did] = nameOf(did)
+		}
+	}
+	if sub.Accounts == nil {
+		return names
+	}
+	for _, h := range sub.Accounts.Handles {
+		if name, shown := names[h.DID]; shown && name == (identity.Name{}) {
+			names[h.DID] = identity.Name{Found: true, Handle: h.Handle}
+		}
+	}
+	for _, did := range sub.Accounts.Unknown {
+		if !names[did].Found && !s.Resolver.HasDocument(did) {
+			names[did] = identity.Name{NotFound: true}
+		}
+	}
+	return names
+}
+
+// addHandle adds an account's handle, if that is known without the network.
+func (s *server) addHandle(handles map[string]string, did string) {
+	if did == "" || len(handles) >= maxShownAccounts {
+		return
+	}
+	if name := s.Resolver.CachedName(did); name.Handle != "" {
+		handles[did] = name.Handle
+	}
+}
+
+func (s *server) addHandleOfEvent(handles map[string]string, event []byte) {
+	s.addHandle(handles, gjson.GetBytes(event, "did").Str)
 }

@@ -16,8 +16,6 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-const idPrefix = "sub_"
-
 // An edit is a request to create or change a subscription.
 type edit struct {
 	wire.SubscriptionRequest
@@ -193,8 +191,8 @@ func checkName(typed string) (string, error) {
 func checkSubscriptionName(typed string) (string, error) {
 	name, err := checkName(typed)
 	switch {
-	case strings.HasPrefix(strings.ToLower(name), idPrefix):
-		return "", invalid("name: must not begin with %s, as ids do", idPrefix)
+	case strings.HasPrefix(strings.ToLower(name), wire.IDPrefix):
+		return "", invalid("name: must not begin with %s, as ids do", wire.IDPrefix)
 	case name == "." || name == "..":
 		return "", invalid("name: must be more than dots, which a URL would lose")
 	}

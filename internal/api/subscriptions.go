@@ -2,16 +2,10 @@ package api
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"net/http"
-	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/subscription"
-	"github.com/hookd/hookd/internal/subscription/lifecycle"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -70,92 +64,10 @@ func (s *server) updateSubscription(c *call) error {
 	return s.update(c, e, old)
 }
 
-func (s *server) putSubscription(c *call) error {
-	e, err := c.readPut()
-	if err != nil {
-		return err
-	}
-	old, err := s.findForPut(c, e)
-	if err != nil {
-		return err
-	}
-	if err := c.checkConditions(old); err != nil {
-		return err
-	}
-	if err := s.prepare(c, e, old); err != nil {
-		return err
-	}
-	if old == nil {
-		if err = s.create(c, e); !errors.Is(err, lifecycle.ErrNameTaken) {
-			return err
-		}
-		if old, err = s.find(c); err != nil { // Another PUT has just created it.
-			return err
-		}
-	}
-	return s.update(c, e, old)
-}
-
-// findForPut sets the edit's name, and returns nil if the PUT is to create.
-func (s *server) findForPut(c *call, e *edit) (*subscription.Subscription, error) {
-	var named string
-	if e.Name != nil {
-		named = normalizeName(*e.Name)
-	}
-	c.id = cmp.Or(c.id, named)
-	old, err := s.find(c)
-	switch {
-	case c.id == "" || strings.HasPrefix(c.id, idPrefix):
-		if err == nil && e.Name == nil && !e.cleared["/name"] {
-			e.Name = &old.Name
-		}
-		return old, err
-	case named != "" && named != c.id:
-		return nil, invalid("name: differs from the name being put; leave it out, or rename with PATCH")
-	case err != nil || old.Owner != c.owner: // The admin's PUT must not replace a member's subscription of the same name.
-		old = nil
-	}
-	e.Name = &c.id
-	return old, nil
-}
-
 func (c *call) readEdit(replace bool) (e *edit, err error) {
 	e = &edit{replace: replace}
 	e.cleared, err = c.read(&e.SubscriptionRequest, &e.Ref)
 	return e, err
-}
-
-// A putRequest takes back whatever a GET gave. The fields that only answers have change nothing.
-type putRequest struct {
-	wire.SubscriptionRequest
-	State wire.State `json:"state"`
-
-	Owner          jsontext.Value `json:"owner"`
-	StateReason    jsontext.Value `json:"stateReason"`
-	CreatedAt      jsontext.Value `json:"createdAt"`
-	Stats          jsontext.Value `json:"stats"`
-	ETag           jsontext.Value `json:"etag"`
-	OldSecretUntil jsontext.Value `json:"oldSecretUntil"`
-	Handles        jsontext.Value `json:"handles"`
-	Warnings       jsontext.Value `json:"warnings"`
-}
-
-func (c *call) readPut() (*edit, error) {
-	var request putRequest
-	cleared, err := c.read(&request, nil)
-	// The id in a GET's answer gives way to the one in the URL, so that the answer can be put under another name too.
-	if err == nil && (c.id == "" || !strings.HasPrefix(request.ID, idPrefix)) {
-		err = c.takeID(request.ID)
-	}
-	return &edit{SubscriptionRequest: request.SubscriptionRequest, cleared: cleared, replace: true, shownState: request.State}, err
-}
-
-// stateWarnings tells whoever hoped to change the state with a PUT that it was not changed.
-func (e *edit) stateWarnings(sub *subscription.Subscription) []wire.Warning {
-	if e.shownState == "" || e.shownState == sub.State {
-		return nil
-	}
-	return []wire.Warning{{Field: "state", Message: fmt.Sprintf("the subscription is %s, which a PUT does not change; use pause or resume", sub.State)}}
 }
 
 // prepare does the part of a change that needs the network, once all that can be refused without it has passed.

@@ -2,15 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"unicode"
 
 	"github.com/urfave/cli/v3"
-	encoding "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/hookd/hookd/internal/atproto/syntax"
 )
@@ -53,20 +50,14 @@ func readAccounts(cmd *cli.Command) (accounts []string, err error) {
 	return accounts, nil
 }
 
-func readAccountsFile(path string) (accounts []string, err error) {
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer file.Close()
-	}
-	text, err := io.ReadAll(transform.NewReader(file, encoding.BOMOverride(transform.Nop)))
+func readAccountsFile(path string) ([]string, error) {
+	text, err := readText(path)
 	if err != nil {
 		return nil, err
 	}
-	if accounts, err = parseAccounts(string(text)); err != nil {
-		return nil, fmt.Errorf("%s, %w", file.Name(), err)
+	accounts, err := parseAccounts(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s, %w", fileName(path), err)
 	}
 	return accounts, nil
 }
@@ -92,4 +83,8 @@ func appendAccounts(accounts []string, text string) ([]string, error) {
 		accounts = append(accounts, account)
 	}
 	return accounts, nil
+}
+
+func acceptHandlesFlag() *cli.BoolFlag {
+	return boolFlag("accept-handle-changes", "follow a handle that now leads to another account than when it was last given")
 }

@@ -4,22 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/hookd/hookd/internal/cli/client"
 	"github.com/hookd/hookd/internal/cli/display"
 	"github.com/hookd/hookd/internal/cli/subsfile"
-	"github.com/hookd/hookd/internal/wire"
 )
-
-const maxSubscriptionsFileBytes = 64 << 20 // It fits a set of a million DIDs.
 
 func applyCommand() *cli.Command {
 	return &cli.Command{
@@ -48,10 +43,6 @@ Examples:
 		ArgsUsage: "[FILE]",
 		Action:    withClient(apply),
 	}
-}
-
-func acceptHandlesFlag() *cli.BoolFlag {
-	return boolFlag("accept-handle-changes", "follow a handle that now leads to another account than when it was last given")
 }
 
 func apply(ctx context.Context, cmd *cli.Command, api *client.Client) error {
@@ -90,34 +81,12 @@ func apply(ctx context.Context, cmd *cli.Command, api *client.Client) error {
 	return withAdviceOn(err, http.StatusPreconditionFailed, "run apply again, and it does the rest")
 }
 
-// waitOnLimits is for a command that makes more calls than a guest may in a minute.
-func waitOnLimits(cmd *cli.Command, api *client.Client) {
-	told := false
-	api.OnLimit = func(time.Duration) {
-		if !told {
-			note(cmd, "The server limits the rate of your calls, so this takes longer.")
-		}
-		told = true
-	}
-}
-
-func readSubscriptionsFile(path string) (_ *subsfile.File, err error) {
-	file, name := os.Stdin, "stdin"
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		name = path
-	}
-	content, err := io.ReadAll(io.LimitReader(file, maxSubscriptionsFileBytes+1))
+func readSubscriptionsFile(path string) (*subsfile.File, error) {
+	content, err := readFile(path, maxSubscriptionsFileBytes)
 	if err != nil {
 		return nil, err
 	}
-	if len(content) > maxSubscriptionsFileBytes {
-		return nil, fmt.Errorf("%s is over %s; fill a set that large with `hookd sets put`", name, display.Size(maxSubscriptionsFileBytes))
-	}
-	return subsfile.Parse(name, content, os.Getenv)
+	return subsfile.Parse(fileName(path), content, os.Getenv)
 }
 
 // applied is what apply prints with --json.
@@ -155,31 +124,4 @@ func describeStep(step subsfile.Step, dryRun bool) string {
 		details = append(details, display.Count(step.Removed, "member")+" removed")
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%s %s %s: %s", verb, step.Kind, step.Name, strings.Join(details, ", ")), ": ")
-}
-
-// effectsOf says what a step does besides the obvious, and why its subscription is not being delivered to, if it is not.
-func effectsOf(step subsfile.Step) (effects []string) {
-	sub := cmp.Or(step.After, step.Before)
-	switch {
-	case sub == nil:
-		return nil
-	case step.Action == subsfile.Delete && sub.Stats.Queued > 0:
-		return []string{fmt.Sprintf("What was queued for it goes too: %s.", display.Count(sub.Stats.Queued, "event"))}
-	case step.Action == subsfile.Delete:
-		return nil
-	}
-	moved := slices.Contains(step.Fields, "url")
-	if moved && step.Before != nil {
-		effects = append(effects, backlogEffect(*step.Before))
-	}
-	if slices.Contains(step.Fields, "backfill") && (step.After == nil || sub.Backfill != nil) {
-		effects = append(effects, backfillEffect)
-	}
-	if slices.Contains(step.Fields, "secret") {
-		effects = append(effects, secretEffect)
-	}
-	if step.After != nil || !moved || sub.State != wire.Disabled { // A new URL revives it.
-		effects = append(effects, stateAdvice(*sub))
-	}
-	return slices.DeleteFunc(effects, func(effect string) bool { return effect == "" })
 }

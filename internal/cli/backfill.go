@@ -42,7 +42,7 @@ func isDelivering(sub wire.Subscription) bool {
 }
 
 func isBackfilling(sub wire.Subscription) bool {
-	return sub.Backfill != nil && (sub.Stats.Backfill == nil || sub.Stats.Backfill.State != string(wire.Done))
+	return sub.Backfill != nil && (sub.Stats.Backfill == nil || sub.Stats.Backfill.State != wire.BackfillDone)
 }
 
 // followBackfill draws a bar until all of history is queued or delivered, and returns the subscription as it is then.
@@ -78,7 +78,7 @@ func followBackfill(ctx context.Context, ref client.Subscription, sub wire.Subsc
 // backfillProblem says what is holding a backfill up, if anything.
 func backfillProblem(stats wire.Stats) string {
 	var receiver string
-	if stats.LastErrorAt.After(stats.LastSuccess) {
+	if stats.Failing() {
 		receiver = "receiver: " + stats.LastError
 	}
 	for _, set := range stats.Sets {

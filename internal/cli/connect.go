@@ -14,6 +14,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"time"
+
 	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/cli/client"
 	"github.com/hookd/hookd/internal/server"
@@ -137,4 +139,15 @@ func withAdviceOn(err error, status int, advice string) error {
 		return fmt.Errorf("%w (%s)", err, advice)
 	}
 	return err
+}
+
+// waitOnLimits is for a command that makes more calls than a guest may in a minute.
+func waitOnLimits(cmd *cli.Command, api *client.Client) {
+	told := false
+	api.OnLimit = func(time.Duration) {
+		if !told {
+			note(cmd, "The server limits the rate of your calls, so this takes longer.")
+		}
+		told = true
+	}
 }

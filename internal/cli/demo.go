@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/hookd/hookd/internal/cli/demo"
-	"github.com/hookd/hookd/internal/cli/display"
 )
 
 func demoCommand() *cli.Command {
@@ -37,16 +36,4 @@ func runDemo(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	return demo.Run(ctx, o)
-}
-
-// feedFlags are for the commands that print events as they come.
-func feedFlags() []cli.Flag {
-	return []cli.Flag{
-		stringFlag("count", "exit after `N` events"),
-		boolFlag("json", "print each whole event as a line of JSON"),
-	}
-}
-
-func feed(cmd *cli.Command) display.Feed {
-	return display.Feed{Out: cmd.Writer, JSON: cmd.Bool("json")}
 }

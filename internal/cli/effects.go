@@ -6,7 +6,12 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"context"
+	"slices"
+
+	"github.com/hookd/hookd/internal/cli/client"
 	"github.com/hookd/hookd/internal/cli/display"
+	"github.com/hookd/hookd/internal/cli/subsfile"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -24,7 +29,7 @@ func noteIfAny(cmd *cli.Command, remark string) {
 }
 
 // noteEffects compares a subscription with what it was before a change.
-func noteEffects(cmd *cli.Command, before, after wire.Subscription) {
+func noteEffects(cmd *cli.Command, before, after wire.Subscription, newSecret bool) {
 	if before.ID != after.ID {
 		return
 	}
@@ -34,6 +39,18 @@ func noteEffects(cmd *cli.Command, before, after wire.Subscription) {
 	if before.Backfill != nil && after.Backfill != nil && *before.Backfill != *after.Backfill {
 		note(cmd, "%s", backfillEffect)
 	}
+	if newSecret {
+		note(cmd, "%s", secretEffect)
+	}
+}
+
+// changesSecret asks the server, because a deploy script gives the same secret each time, and no answer shows it.
+func changesSecret(ctx context.Context, api *client.Client, put client.Request) bool {
+	if put.Secret == nil {
+		return false
+	}
+	check, _ := api.CheckSubscription(ctx, *put.Name, put) // If this call fails, the put says why.
+	return slices.Contains(check.Changes, "secret")
 }
 
 // backlogEffect takes a subscription as it was before its URL changed.
@@ -55,4 +72,31 @@ func stateAdvice(sub wire.Subscription) string {
 		return fmt.Sprintf("It is paused, so events queue until `hookd subs resume %s`.", sub.ID)
 	}
 	return ""
+}
+
+// effectsOf says what a step does besides the obvious, and why its subscription is not being delivered to, if it is not.
+func effectsOf(step subsfile.Step) (effects []string) {
+	sub := cmp.Or(step.After, step.Before)
+	switch {
+	case sub == nil:
+		return nil
+	case step.Action == subsfile.Delete && sub.Stats.Queued > 0:
+		return []string{fmt.Sprintf("What was queued for it goes too: %s.", display.Count(sub.Stats.Queued, "event"))}
+	case step.Action == subsfile.Delete:
+		return nil
+	}
+	moved := slices.Contains(step.Fields, "url")
+	if moved && step.Before != nil {
+		effects = append(effects, backlogEffect(*step.Before))
+	}
+	if slices.Contains(step.Fields, "backfill") && (step.After == nil || sub.Backfill != nil) {
+		effects = append(effects, backfillEffect)
+	}
+	if slices.Contains(step.Fields, "secret") {
+		effects = append(effects, secretEffect)
+	}
+	if step.After != nil || !moved || sub.State != wire.Disabled { // A new URL revives it.
+		effects = append(effects, stateAdvice(*sub))
+	}
+	return slices.DeleteFunc(effects, func(effect string) bool { return effect == "" })
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"reflect"
 	"strings"
 
@@ -100,14 +99,10 @@ func requireFilters(r *flagReader, filters []json.RawMessage) {
 
 // parseFilters reads one filter or a list, as JSON or from @FILE. It leaves checking their fields to the server.
 func parseFilters(typed string) (filters []json.RawMessage, err error) {
-	if path, ok := strings.CutPrefix(strings.TrimSpace(typed), "@"); ok {
-		content, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		typed = strings.TrimPrefix(string(content), "\ufeff")
+	if typed, err = textOrFile(typed); err != nil {
+		return nil, err
 	}
-	if typed = strings.TrimSpace(typed); strings.HasPrefix(typed, "{") {
+	if strings.HasPrefix(typed, "{") {
 		filters = make([]json.RawMessage, 1)
 		err = json.Unmarshal([]byte(typed), &filters[0])
 	} else if strings.HasPrefix(typed, "[") {

@@ -3,17 +3,11 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/cli/display"
 	"github.com/hookd/hookd/internal/cli/listen"
 	"github.com/hookd/hookd/internal/render"
@@ -89,28 +83,4 @@ func refuseOwnSets(r *flagReader, filters []json.RawMessage) {
 			}
 		}
 	}
-}
-
-// savedSecret returns the same secret in every run, so that a receiver needs to be set up only once.
-func savedSecret() (string, error) {
-	path, err := prepareConfig("listen-secret")
-	if err != nil {
-		return "", err
-	}
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		// Two runs often start together, one of them with --print-secret. os.Link lets only the first write the file.
-		err = writePrivate(path, os.Link, func(w io.Writer) error { return display.Line(w, "%s", deliver.NewSecret()) })
-		if err == nil || errors.Is(err, fs.ErrExist) {
-			content, err = os.ReadFile(path)
-		}
-	}
-	if err != nil {
-		return "", err
-	}
-	secret := strings.TrimSpace(string(content))
-	if err := deliver.CheckSecret(secret); err != nil {
-		return "", fmt.Errorf("%s: %w; delete the file to get a new one", path, err)
-	}
-	return secret, nil
 }

@@ -40,7 +40,3 @@ func logout(ctx context.Context, cmd *cli.Command) error {
 	}
 	return err
 }
-
-func (l savedLogin) revoke(ctx context.Context) error {
-	return (&client.Client{URL: l.URL, Token: l.Key}).DeleteKey(ctx, l.KeyID)
-}

@@ -62,3 +62,15 @@ func newBar() *display.Bar {
 	width, _, _ := term.GetSize(int(os.Stderr.Fd()))
 	return &display.Bar{Out: os.Stderr, Width: width}
 }
+
+// feedFlags are for the commands that print events as they come.
+func feedFlags() []cli.Flag {
+	return []cli.Flag{
+		stringFlag("count", "exit after `N` events"),
+		boolFlag("json", "print each whole event as a line of JSON"),
+	}
+}
+
+func feed(cmd *cli.Command) display.Feed {
+	return display.Feed{Out: cmd.Writer, JSON: cmd.Bool("json")}
+}

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -55,17 +54,6 @@ func readOutput(r *flagReader, request *client.Request) {
 	if d.Concurrency != nil || d.MaxRequestsPerSecond != nil || d.SuccessStatuses != nil || d.TimeoutMs != nil {
 		request.Delivery = &d
 	}
-}
-
-func textOrFile(typed string) (string, error) {
-	if path, isFile := strings.CutPrefix(typed, "@"); isFile {
-		content, err := os.ReadFile(path)
-		if err != nil {
-			return "", err
-		}
-		typed = string(content)
-	}
-	return nonEmpty(typed)
 }
 
 // clearable has the API's field for each flag that --clear takes.

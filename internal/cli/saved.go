@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"github.com/hookd/hookd/deliver"
+	"github.com/hookd/hookd/internal/cli/client"
+	"github.com/hookd/hookd/internal/cli/display"
 )
 
 // A savedLogin is all that `hookd login` keeps. The zero value is no login.
@@ -73,4 +79,32 @@ func writePrivate(path string, place func(from, to string) error, fill func(io.W
 		return err
 	}
 	return place(temp.Name(), path)
+}
+
+// savedSecret returns the same secret in every run, so that a receiver needs to be set up only once.
+func savedSecret() (string, error) {
+	path, err := prepareConfig("listen-secret")
+	if err != nil {
+		return "", err
+	}
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Two runs often start together, one of them with --print-secret. os.Link lets only the first write the file.
+		err = writePrivate(path, os.Link, func(w io.Writer) error { return display.Line(w, "%s", deliver.NewSecret()) })
+		if err == nil || errors.Is(err, fs.ErrExist) {
+			content, err = os.ReadFile(path)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	secret := strings.TrimSpace(string(content))
+	if err := deliver.CheckSecret(secret); err != nil {
+		return "", fmt.Errorf("%s: %w; delete the file to get a new one", path, err)
+	}
+	return secret, nil
+}
+
+func (l savedLogin) revoke(ctx context.Context) error {
+	return (&client.Client{URL: l.URL, Token: l.Key}).DeleteKey(ctx, l.KeyID)
 }

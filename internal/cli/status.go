@@ -12,7 +12,7 @@ import (
 func statusCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "status",
-		Usage:       "show upstreams, lag, rates, subscriptions by state, disk and rejections",
+		Usage:       "show upstreams, lag, rates, subscriptions by state, a cluster's nodes, disk and rejections",
 		Description: "Examples:\n  hookd status\n  hookd status --url https://hooks.example --json",
 		Flags:       clientFlags(),
 		Action: withClient(func(ctx context.Context, cmd *cli.Command, api *client.Client) error {

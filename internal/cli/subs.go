@@ -113,12 +113,14 @@ func createSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 		return err
 	}
 	var old, sub wire.Subscription
+	var newSecret bool
 	var err error
 	switch replace := cmd.Bool("replace"); {
 	case replace && request.Name == nil:
 		return usageErrorf(cmd, "--replace needs --name, to say which subscription to replace")
 	case replace:
 		old, _ = api.Subscription(*request.Name).Get(ctx) // It is only for remarks, and may not exist.
+		newSecret = old.ID != "" && changesSecret(ctx, api, request)
 		sub, err = api.IfMatch(etag).Put(ctx, *request.Name, request)
 	case etag != "":
 		return usageErrorf(cmd, "--if-match needs --replace")
@@ -133,7 +135,7 @@ func createSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 	if err := showSaved(cmd, sub); err != nil {
 		return err
 	}
-	noteEffects(cmd, old, sub)
+	noteEffects(cmd, old, sub, newSecret)
 	return followIfWanted(ctx, cmd, api.Subscription(sub.ID), sub)
 }
 
@@ -147,11 +149,9 @@ func showSaved(cmd *cli.Command, sub wire.Subscription) error {
 		return err
 	}
 	display.NoteWarnings(cmd.ErrWriter, sub.Warnings)
-	switch service := render.Detect(sub.URL); {
+	switch {
 	case !isDelivering(sub):
 		noteIfAny(cmd, stateAdvice(sub))
-	case service != render.Events && sub.Format == string(render.Events):
-		note(cmd, "This URL takes chat messages, and will refuse events. Run `hookd subs update %s --format %s`.", sub.ID, service)
 	case isNew && sub.Secret == "":
 		note(cmd, "Matching events will be posted there. `hookd subs test %s` posts a message now.", sub.ID)
 	case isNew:
@@ -209,10 +209,7 @@ func updateSubscription(ctx context.Context, cmd *cli.Command, api *client.Clien
 	if err := showSaved(cmd, sub); err != nil {
 		return err
 	}
-	noteEffects(cmd, old, sub)
-	if request.Secret != nil {
-		note(cmd, "%s", secretEffect)
-	}
+	noteEffects(cmd, old, sub, request.Secret != nil)
 	if request.Backfill == nil && request.Filters == nil {
 		return nil
 	}

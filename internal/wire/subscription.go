@@ -21,6 +21,9 @@ const (
 	Done        State = "done"
 )
 
+// IDPrefix begins the id of every subscription, and the name of none.
+const IDPrefix = "sub_"
+
 // A Subscription is shown with its secret only when that was just made.
 type Subscription struct {
 	ID          string            `json:"id"`
@@ -104,6 +107,9 @@ type Stats struct {
 	Sets         []SetStats        `json:"sets,omitempty"`
 	Backfill     *BackfillProgress `json:"backfill,omitempty"`
 }
+
+// Failing reports whether the last request for the subscription's events failed. An error outlives its trouble.
+func (s Stats) Failing() bool { return s.LastErrorAt.After(s.LastSuccess) }
 
 // A backfill is in one of these states.
 const (

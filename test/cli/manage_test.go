@@ -5,6 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
 )
@@ -128,6 +132,10 @@ func TestEffectsAreTold(t *testing.T) {
 	contains(t, m.ok("subs", "show", "bot"), "Old secret")
 	contains(t, m.remarks("subs", "rotate-secret", "bot"), "earlier rotation")
 	contains(t, m.remarks("subs", "update", "bot", "--secret", r.Secret), "old secret stops signing at once")
+	replace := []string{"subs", "create", r.URL, "--name", "bot", "--did", "alice.test", "--replace", "--secret"}
+	lacks(t, m.remarks(append(replace, r.Secret)...), "old secret")
+	contains(t, m.remarks(append(replace, deliver.NewSecret())...), "old secret stops signing at once")
+	m.ok(append(replace, r.Secret)...)
 
 	m.ok("subs", "pause", "bot")
 	m.alice.Write(simnet.Post("queued"))
@@ -198,4 +206,19 @@ func TestAGuestsStatusHasNothingOfOthers(t *testing.T) {
 	status := m.with("HOOKD_TOKEN", m.alice.Token(answer[wire.Status](m, "status").ServiceDID, "dev.hookd.getStatus")).ok("status")
 	contains(t, status, "Subscriptions  0\n", "firehose")
 	lacks(t, status, "Disk")
+}
+
+func TestFlagsReadFilesAsWindowsSavesThem(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	r := m.receiver()
+	for _, saved := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		for name, text := range map[string]string{"filter.json": `{"keywords": ["café"]}`, "body.cel": `"heard"`} {
+			content, err := saved.NewEncoder().String(text + "\r\n")
+			check(t, err)
+			m.write(name, "%s", content)
+		}
+		sub := answer[wire.Subscription](m, "subs", "create", r.URL, "--filter", "@filter.json", "--body", "@body.cel")
+		equal(t, "what was read", sub.Filters[0].Keywords[0]+sub.Body, `café"heard"`)
+	}
 }

@@ -170,14 +170,12 @@ func segment(name string) string {
 	return "/" + strings.ReplaceAll(url.PathEscape(strings.TrimSpace(name)), ".", "%2E")
 }
 
-const maxPageSize = 1000
-
 // collect follows a list's cursor until it has limit items, or all of them if limit is 0.
 func collect[Page, Item any](ctx context.Context, c *Client, path string, limit int, open func(Page) ([]Item, string)) ([]Item, error) {
 	all, cursor := []Item{}, ""
 	path, query, _ := strings.Cut(path, "?")
 	for {
-		size := maxPageSize
+		size := wire.MaxPageSize
 		if limit > 0 {
 			size = min(size, limit-len(all))
 		}

@@ -11,13 +11,10 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// These are the API's limits on one call.
+// These limits on one call add to those of package wire.
 const (
-	maxPutAccounts    = 50_000
-	maxUpdateAccounts = 10_000
-	maxReplacedCount  = 100_000
-	maxHandles        = 1000
-	maxAccountBytes   = 2_000_000
+	maxReplacedCount = 100_000
+	maxAccountBytes  = 2_000_000
 )
 
 // Sets lists the caller's sets.
@@ -65,7 +62,7 @@ func (s Set) Remove(ctx context.Context, accounts []string) (wire.Set, error) {
 
 func (s Set) update(ctx context.Context, accounts []string, verb string, request func([]string) wire.UpdateSetRequest) (wire.Set, error) {
 	for done := 0; ; {
-		part := accounts[done : done+fitInCall(accounts[done:], maxUpdateAccounts)]
+		part := accounts[done : done+fitInCall(accounts[done:], wire.MaxListLength)]
 		set, err := call[wire.Set](ctx, s.client, http.MethodPost, s.path+"/members", request(part))
 		if err != nil && done > 0 {
 			return set, fmt.Errorf("%w; %d of %d accounts were %s before that, and it is safe to repeat the command", err, done, len(accounts), verb)
@@ -83,7 +80,7 @@ func fitInCall(accounts []string, limit int) int {
 		if isHandle(account) {
 			handles++
 		}
-		if size += len(account) + len(`"",`); i == limit || handles > maxHandles || size > maxAccountBytes {
+		if size += len(account) + len(`"",`); i == limit || handles > wire.MaxLookups || size > maxAccountBytes {
 			return i
 		}
 	}
@@ -99,7 +96,7 @@ func (s Set) Put(ctx context.Context, accounts []string) (wire.Set, error) {
 	if err != nil && StatusOf(err) != http.StatusNotFound {
 		return set, err
 	}
-	first := fitInCall(accounts, maxPutAccounts)
+	first := fitInCall(accounts, wire.MaxPutMembers)
 	if set.Count > maxReplacedCount || set.Count > 0 && first < len(accounts) {
 		return s.putDifferences(ctx, accounts)
 	}
@@ -117,7 +114,7 @@ func (s Set) putRequest(accounts []string) wire.PutSetRequest {
 
 // ReplacesInOneCall reports whether Put needs just one call to give these accounts to a set that has count members.
 func ReplacesInOneCall(count int, accounts []string) bool {
-	return count <= maxReplacedCount && fitInCall(accounts, maxPutAccounts) == len(accounts)
+	return count <= maxReplacedCount && fitInCall(accounts, wire.MaxPutMembers) == len(accounts)
 }
 
 // Check looks up as many accounts as one call takes, and changes nothing.

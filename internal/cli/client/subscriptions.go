@@ -179,12 +179,10 @@ func (s Subscription) listEvents(ctx context.Context, query url.Values, limit in
 	})
 }
 
-const maxEventIDs = 500 // in one call
-
 // EventsByID returns those of these events that are still kept, in the order given.
 func (s Subscription) EventsByID(ctx context.Context, ids []string) ([]json.RawMessage, error) {
 	found := map[string]json.RawMessage{}
-	for part := range slices.Chunk(ids, maxEventIDs) {
+	for part := range slices.Chunk(ids, wire.MaxEventIDs) {
 		events, err := s.listEvents(ctx, url.Values{"ids": {strings.Join(part, ",")}}, 0)
 		if err != nil {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -103,4 +104,21 @@ func FuzzTextStaysText(f *testing.F) {
 			t.Errorf("%q got out in %q", text, out)
 		}
 	})
+}
+
+func TestAListHidesNoTrouble(t *testing.T) {
+	failed := wire.Stats{LastErrorAt: time.Unix(2, 0), LastSuccess: time.Unix(1, 0)}
+	incomplete := &wire.BackfillProgress{State: wire.BackfillDone, Failed: []wire.BackfillFailure{{}}}
+	for want, s := range map[string]wire.Subscription{
+		"active":                       {State: wire.Active, Stats: wire.Stats{LastErrorAt: time.Unix(1, 0), LastSuccess: time.Unix(2, 0)}},
+		"active (failing)":             {State: wire.Active, Stats: failed},
+		"paused (failing)":             {State: wire.Paused, Stats: failed},
+		"disabled":                     {State: wire.Disabled, Stats: failed},
+		"active (a set has failed)":    {State: wire.Active, Stats: wire.Stats{Sets: []wire.SetStats{{State: wire.SetFailed}}}},
+		"done (history is incomplete)": {State: wire.Done, Stats: wire.Stats{Backfill: incomplete}},
+	} {
+		if got := state(s); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }

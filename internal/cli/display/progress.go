@@ -21,7 +21,7 @@ type Bar struct {
 // Show draws the bar, with a remark after it unless that is empty.
 func (b *Bar) Show(p wire.BackfillProgress, remark string) {
 	share := 0.0
-	if p.State == string(wire.Done) {
+	if p.State == wire.BackfillDone {
 		share = 1
 	} else if p.Total > 0 {
 		share = min(max(float64(p.Done)/float64(p.Total), 0), 0.99)

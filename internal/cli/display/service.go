@@ -54,9 +54,9 @@ func rate(perSecond float64) string {
 func node(n wire.Node) string {
 	work := "delivers"
 	if n.Reading {
-		work = "reads, and delivers"
+		work = "reads the upstreams, and delivers"
 	}
-	return fmt.Sprintf("%s %s to %s of the subscriptions", n.ID, work, number(n.Subscriptions))
+	return fmt.Sprintf("%s %s %s", n.ID, work, Count(n.Subscriptions, "subscription"))
 }
 
 func subscriptionCounts(s wire.Status) string {

@@ -32,9 +32,17 @@ func Subscriptions(w io.Writer, list []wire.Subscription) error {
 	return t.write(w)
 }
 
+// state adds the worst of a subscription's troubles, so that a list does not hide it.
 func state(s wire.Subscription) string {
-	if s.State == wire.Active && s.Stats.Queued > 0 && s.Stats.LastErrorAt.After(s.Stats.LastSuccess) {
-		return "active (failing)"
+	backfill := s.Stats.Backfill
+	switch {
+	case s.State == wire.Disabled || s.State == wire.Unconfirmed:
+	case s.Stats.Failing():
+		return string(s.State) + " (failing)"
+	case slices.ContainsFunc(s.Stats.Sets, func(set wire.SetStats) bool { return set.State == wire.SetFailed }):
+		return string(s.State) + " (a set has failed)"
+	case backfill != nil && backfill.State == wire.BackfillDone && (backfill.Error != "" || len(backfill.Failed) > 0):
+		return string(s.State) + " (history is incomplete)"
 	}
 	return string(s.State)
 }
@@ -107,6 +115,7 @@ func (t *table) stats(s wire.Stats, handles Handles) {
 		t.field("Upstream", Upstream(u))
 	}
 	for _, set := range s.Sets {
+		set.Set = handles.beside(set.Set)
 		t.field("Set", SetStats(set))
 	}
 	if b := s.Backfill; b != nil {

@@ -154,7 +154,7 @@ func (w *watcher) reportUpstreams(upstreams []wire.Upstream, setsReady bool) {
 func (w *watcher) reportHistory(p *wire.BackfillProgress) {
 	switch {
 	case p == nil || w.historyDone:
-	case p.State == string(wire.Done):
+	case p.State == wire.BackfillDone:
 		w.historyDone = true
 		display.Note(w.notes, "History is read: %s.", display.Count(p.Records, "record"))
 		display.NoteFailures(w.notes, p)

@@ -91,12 +91,12 @@ func (r *reader) subscriptions(list *yaml.Node) (all []subscription) {
 			continue
 		}
 		switch ref := s.ref(); {
-		case s.request.ID != "" && !strings.HasPrefix(ref, idPrefix):
-			r.add(s.lines.of("id"), "id: the server chooses ids, which begin with %s; write name in its place", idPrefix)
+		case s.request.ID != "" && !strings.HasPrefix(ref, wire.IDPrefix):
+			r.add(s.lines.of("id"), "id: the server chooses ids, which begin with %s; write name in its place", wire.IDPrefix)
 		case ref == "":
 			r.add(node.Line, "name: required, because a subscription is found by its name")
-		case s.request.ID == "" && strings.HasPrefix(ref, idPrefix):
-			r.add(s.lines.of("name"), "name: must not begin with %s, as ids do", idPrefix)
+		case s.request.ID == "" && strings.HasPrefix(ref, wire.IDPrefix):
+			r.add(s.lines.of("name"), "name: must not begin with %s, as ids do", wire.IDPrefix)
 		case seen[ref] != 0:
 			r.add(node.Line, "%s is on line %d too; each subscription needs a name of its own", syntax.Quote(ref), seen[ref])
 		default:
@@ -105,8 +105,6 @@ func (r *reader) subscriptions(list *yaml.Node) (all []subscription) {
 	}
 	return all
 }
-
-const idPrefix = "sub_"
 
 func (r *reader) sets(mapping *yaml.Node) (all []set) {
 	seen := map[string]int{}

@@ -22,7 +22,7 @@ type group struct {
 
 // Create gives a subscription its id, and returns once it is durable. It gets every matching event that is read from then on.
 func (m *Manager) Create(s subscription.Subscription) (*subscription.Subscription, error) {
-	s.ID, s.CreatedAt = "sub_"+strings.ToLower(rand.Text()[:20]), wire.Time(time.Now())
+	s.ID, s.CreatedAt = wire.IDPrefix+strings.ToLower(rand.Text()[:20]), wire.Time(time.Now())
 	s.State = cmp.Or(s.State, wire.Active)
 	if err := s.Compile(); err != nil {
 		return nil, err
