@@ -102,7 +102,7 @@ func TestDocumentedFiltersMatchWhatTheySay(t *testing.T) {
 	}
 	equal(t, "examples", asJSON(slices.Sorted(maps.Keys(documented))), asJSON(slices.Sorted(maps.Keys(want))))
 	for title, filters := range documented {
-		set := w.stored(w.admin.post(filters).is(201).sub().ID).Set
+		set := w.stored(w.admin.post(filters).is(201).sub().ID).Compiled
 		var got []string
 		for _, name := range slices.Sorted(maps.Keys(events)) {
 			hit, ok := set.Match(events[name])

@@ -67,7 +67,7 @@ func TestPutCanRunTwice(t *testing.T) {
 	second.Secret = first.Secret
 	equal(t, "second answer", asJSON(second), asJSON(first))
 	equal(t, "stored", asJSON(w.stored(first.ID)), asJSON(stored))
-	equal(t, "compiled filters", w.stored(first.ID).Set, stored.Set)
+	equal(t, "compiled filters", w.stored(first.ID).Compiled, stored.Compiled)
 
 	w.admin.do("POST /v1/subscriptions/bot/pause").is(200)
 	bare := put("").is(200).sub()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hookd/hookd/deliver"
 	"github.com/hookd/hookd/internal/cluster/stream"
+	"github.com/hookd/hookd/internal/wakeup"
 )
 
 // reportEvery is about how much delivering is repeated when a node is killed.
@@ -61,7 +62,7 @@ func (o *outbox) addStats(number uint64, stats deliver.Stats, openBreakers int) 
 
 func (o *outbox) addMove(m move) {
 	o.withRoom(9*(len(m.Released)+len(m.Kept)+len(m.Finished))+1, func(r *report) { r.Move, o.room = &m, 0 })
-	signal(o.moved)
+	wakeup.Send(o.moved)
 }
 
 // run publishes until ctx ends.

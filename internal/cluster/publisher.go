@@ -10,6 +10,7 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/cluster/stream"
 	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/wakeup"
 )
 
 const (
@@ -44,7 +45,7 @@ func newPublisher(ctx context.Context, log *commitLog) (*publisher, error) {
 // commit is the function for state.DB.Replicate. It waits while the commits since the snapshot fill half of --max-disk.
 func (p *publisher) commit(ctx context.Context, changes []byte, sent listID) (string, error) {
 	for p.since.Load() > p.db.MaxBytes()/2 && ctx.Err() == nil {
-		signal(p.grown)
+		wakeup.Send(p.grown)
 		_ = backoff.Sleep(ctx, 10*time.Millisecond)
 	}
 	size, err := p.publish(ctx, changes, sent)
@@ -52,7 +53,7 @@ func (p *publisher) commit(ctx context.Context, changes []byte, sent listID) (st
 		return "", fmt.Errorf("%w: %w", state.ErrUnavailable, err)
 	}
 	p.since.Add(int64(size + messageOverhead))
-	signal(p.grown)
+	wakeup.Send(p.grown)
 	return p.at.String(), nil
 }
 
@@ -99,12 +100,4 @@ func (p *publisher) takeSnapshot(ctx context.Context) error {
 		return err
 	}
 	return p.deleteReplaced(ctx, made, replaced)
-}
-
-// signal leaves a value in a channel, unless one is still there.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wakeup"
 )
 
 const (
@@ -64,14 +65,14 @@ func (s *sender) SubscriptionWritten(number uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.written[number] = true
-	signal(s.woken)
+	wakeup.Send(s.woken)
 }
 
 func (s *sender) SharesWritten() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sharesWritten = true
-	signal(s.woken)
+	wakeup.Send(s.woken)
 }
 
 // queued is called for every queue in the cluster that has grown.

@@ -20,6 +20,7 @@ import (
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/internal/subscription/lifecycle"
+	"github.com/hookd/hookd/internal/wakeup"
 )
 
 const (
@@ -161,7 +162,7 @@ func (s *session) followThenRead(ctx context.Context) error {
 // awaitReaderLease returns nil if ctx ends first.
 func (s *session) awaitReaderLease(ctx context.Context) *lease {
 	left := make(chan struct{}, 1)
-	if listening, err := s.conn.Subscribe(s.subject(readerLeftSubject), func(*nats.Msg) { signal(left) }); err == nil {
+	if listening, err := s.conn.Subscribe(s.subject(readerLeftSubject), func(*nats.Msg) { wakeup.Send(left) }); err == nil {
 		defer listening.Unsubscribe() //nolint:errcheck // It fails only if the connection is closed.
 	}
 	for {

@@ -7,6 +7,7 @@ import (
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
 	"github.com/hookd/hookd/internal/subscription"
+	"github.com/hookd/hookd/internal/wakeup"
 	"github.com/hookd/hookd/subscribe"
 	"github.com/hookd/hookd/verify"
 )
@@ -79,7 +80,7 @@ func (e *Engine) Apply(b *Batch) error {
 			case in.Event != nil:
 				e.applyEvent(c, in)
 			case in.Member != nil:
-				e.announce(c, in.Member)
+				e.routeMemberChange(c, in.Member)
 			case in.Wait != nil:
 				in.Wait.Sets = e.setsAtPlace([]byte(in.Wait.DID), nil)
 				c.AddWaiting(in.Wait)
@@ -105,7 +106,7 @@ func (e *Engine) applyGap(c *state.Change, gap *Gap) {
 	if gap.Labeler == "" {
 		e.log.Info("sending a gap, and checking the named accounts", "cause", gap.Cause, "subscriptions", len(numbers))
 		c.RequestAudit()
-		c.AfterCommit(func() { signal(e.auditDue) })
+		c.AfterCommit(func() { wakeup.Send(e.auditDue) })
 	}
 }
 

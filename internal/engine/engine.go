@@ -2,13 +2,14 @@
 //
 // Sources hand over live events with [Engine.Apply]. For each one the engine checks that it is new (commits.go,
 // unsigned.go), finds its recipients (recipients.go), and then queues it, holds it behind history or drops it as
-// already covered (order.go). Package history hands over downloaded records with [Engine.QueueRecords] and
-// [Engine.QueueRows].
+// already covered (order.go). Package history hands over what it downloads with [Engine.QueueRecords],
+// [Engine.QueueRows] and [Engine.QueueLabels].
 //
-// The files whose names begin with sets keep sets of accounts up to date, and plan.go gives backfills their jobs.
+// The files whose names begin with sets keep sets of accounts up to date, and those that begin with plan give backfills
+// their jobs.
 //
-// The engine never uses the network and starts no goroutine. Each of its exported methods that writes makes one
-// [state.Change], so a decision, the queue entries that follow from it and the cursor become durable together.
+// The engine never uses the network and starts no goroutine. Each decision is made inside one [state.Change], so
+// that it, the queue entries that follow from it and the cursor become durable together.
 package engine
 
 import (
@@ -78,7 +79,7 @@ func New(o Options) (*Engine, error) {
 		deferring: map[uint64]bool{}, work: map[uint64]Work{}, jetstreamErrors: map[uint64]string{},
 	}
 	e.repairs, _ = simplelru.NewLRU[string, repairPace](10_000, nil) // It fails only for a size below 1.
-	if err := e.loadSets(); err != nil {
+	if err := e.fillCatalog(); err != nil {
 		return nil, err
 	}
 	if err := o.DB.LoadSubscriptions(e.loadSubscription); err != nil {

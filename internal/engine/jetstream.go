@@ -24,7 +24,7 @@ func (e *Engine) updateBackfill(b *JetstreamBackfill, edit func(*state.Change, *
 	number, stale := b.Subscription.Number, ErrStale
 	err := e.db.Update(func(c *state.Change) {
 		s, p := e.registry.ByNumber(number), c.Progress(number)
-		if s != nil && p.Serial == b.Progress.Serial && s.Set == b.Subscription.Set && subscription.SameBackfill(s, b.Subscription) {
+		if s != nil && p.Serial == b.Progress.Serial && s.Compiled == b.Subscription.Compiled && subscription.SameBackfill(s, b.Subscription) {
 			edit(c, p)
 			c.SetProgress(number, p)
 			b.Progress, stale = *p, nil

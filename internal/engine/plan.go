@@ -10,19 +10,13 @@ import (
 	"github.com/hookd/hookd/internal/subscription"
 )
 
-// This file decides which jobs a backfill needs.
-//
-// The accounts in dids get theirs at once. A set may have a million members, so it gets a plan, and its members get
-// their jobs a few at a time, in order of DID. A member whose live event comes before its turn gets its job then.
-
-// MembersPerStep is how many members PlanMembers gives jobs to.
-const MembersPerStep = 500
+// This file decides which jobs a backfill needs. The accounts in dids get theirs at once, and each set gets a plan.
 
 // planHistory makes the jobs that a new or changed subscription needs, and cancels those that it no longer does.
 func (e *Engine) planHistory(c *state.Change, before, after *subscription.Subscription) {
 	e.addWorkAfter(c, after.Number, Work{}) // A change of state alone may let paused work go on.
 	startsOver := before == nil || !subscription.SameBackfill(before, after)
-	if !startsOver && before.Set == after.Set {
+	if !startsOver && before.Compiled == after.Compiled {
 		return
 	}
 	accounts, labelers := namedAccounts(after), labelScopes(after)
@@ -65,17 +59,6 @@ func labelScopes(s *subscription.Subscription) map[string]bool {
 	return scopes
 }
 
-func (e *Engine) planSets(c *state.Change, before, after *subscription.Subscription, startsOver bool) {
-	p := c.Progress(after.Number)
-	p.Plans = slices.DeleteFunc(p.Plans, func(plan state.SetPlan) bool { return !slices.Contains(after.AccountSets(), plan.Set) })
-	for _, id := range after.AccountSets() {
-		if had := slices.Contains(before.AccountSets(), id); startsOver || !had {
-			p.Plans = append(p.Plans, state.SetPlan{Set: id, Serial: c.NewSerial(), WasLive: had && before.Live()})
-		}
-	}
-	c.SetProgress(after.Number, p)
-}
-
 // mayHaveRecords reports whether a subscription may have been sent any of an account's records live.
 func (e *Engine) mayHaveRecords(c *state.Change, s *subscription.Subscription, did string, wasNamed bool) bool {
 	return c.Head(did).Rev != "" && (wasNamed || slices.Contains(c.SubscriptionsSentAccount([]byte(did)), s.Number))
@@ -93,123 +76,6 @@ func (e *Engine) planAccount(c *state.Change, s *subscription.Subscription, did 
 	j.Salt = j.AskedAt.String()
 	c.SetJob(j)
 	return j
-}
-
-// setsNaming lists the sets through which a subscription names an account.
-func (e *Engine) setsNaming(s *subscription.Subscription, did string) []uint32 {
-	if len(s.AccountSets()) == 0 {
-		return nil
-	}
-	return slices.DeleteFunc(e.registry.Sets.SetsOf([]byte(did), false, nil), func(id uint32) bool { return !e.namesThrough(s, id, did) })
-}
-
-// namesThrough reports whether being in a set would make an account one that a subscription names.
-func (e *Engine) namesThrough(s *subscription.Subscription, set uint32, did string) bool {
-	return slices.Contains(s.AccountSets(), set) && s.NamesThrough(e.registry.Sets.ByID(set).Name, did)
-}
-
-// names reports whether a subscription names an account, in dids or through a set.
-func (e *Engine) names(s *subscription.Subscription, did string) bool {
-	return len(e.setsNaming(s, did)) > 0 || s.Names(did)
-}
-
-// namesIn is like names, for an account that is in just these sets.
-func (e *Engine) namesIn(s *subscription.Subscription, sets []uint32, did string) bool {
-	return slices.ContainsFunc(sets, func(id uint32) bool { return e.namesThrough(s, id, did) }) || s.Names(did)
-}
-
-// namedAt returns when a subscription began to name an account.
-func (e *Engine) namedAt(c *state.Change, s *subscription.Subscription, did string) time.Time {
-	naming := e.setsNaming(s, did)
-	if len(naming) == 0 || s.Names(did) {
-		return s.FiltersAt
-	}
-	var times []time.Time
-	for _, id := range naming {
-		times = append(times, later(c.Member(id, did).JoinedAt, e.registry.Sets.ByID(id).ReadyAt))
-	}
-	return later(s.FiltersAt, slices.MinFunc(times, time.Time.Compare))
-}
-
-// plansAwaiting returns the plans that have yet to reach an account, or nil if it has had its job some other way.
-func (e *Engine) plansAwaiting(c *state.Change, s *subscription.Subscription, p *state.Progress, did string) (plans []state.SetPlan) {
-	for _, id := range e.setsNaming(s, did) {
-		i := slices.IndexFunc(p.Plans, func(plan state.SetPlan) bool { return plan.Set == id })
-		if i < 0 || did <= p.Plans[i].After || c.PlannedEarly(p.Plans[i], did) {
-			return nil
-		}
-		plans = append(plans, p.Plans[i])
-	}
-	if len(plans) == 0 || s.Names(did) {
-		return nil
-	}
-	return plans
-}
-
-// planMember gives a member its job, and keeps the plans that have yet to reach it from giving it another.
-func (e *Engine) planMember(c *state.Change, s *subscription.Subscription, did string, wasNamed bool, ahead []state.SetPlan) {
-	if j := e.planAccount(c, s, did, false); e.mayHaveRecords(c, s, did, wasNamed) {
-		j.Task = state.Resync
-		c.SetJob(j)
-	}
-	for _, plan := range ahead {
-		c.SetPlannedEarly(plan, did)
-	}
-	e.addWorkAfter(c, s.Number, Work{})
-}
-
-func wasLive(plans []state.SetPlan) bool {
-	return slices.ContainsFunc(plans, func(plan state.SetPlan) bool { return plan.WasLive })
-}
-
-// planAuthor gives an event's account its job now, if its turn is still to come.
-func (e *Engine) planAuthor(c *state.Change, s *subscription.Subscription, p *state.Progress, ev *event.Event) {
-	if len(p.Plans) == 0 || ev.Kind == event.KindMember {
-		return
-	}
-	if plans := e.plansAwaiting(c, s, p, string(ev.DID)); plans != nil {
-		e.planMember(c, s, string(ev.DID), wasLive(plans), plans)
-	}
-}
-
-// planForMemberEvent is called as a member event goes into the queue of a subscription with a backfill, so that the
-// history follows it. An account that has joined gets its job, unless the subscription named it before or no longer does.
-func (e *Engine) planForMemberEvent(c *state.Change, s *subscription.Subscription, ev *event.Event) {
-	scope := scopeOf(s, ev)
-	switch did := scope.DID; {
-	case !s.Live() || !e.namesThrough(s, ev.Set, did):
-	case !ev.Active:
-		covered := c.Coverage(scope)
-		covered.Left = true
-		c.SetCoverage(scope, covered)
-	case len(e.setsNaming(s, did)) > 0 && !e.namesIn(s, ev.OtherSets, did):
-		e.planMember(c, s, did, false, c.Progress(s.Number).Plans)
-	}
-}
-
-// PlanMembers gives jobs to the next members of a subscription's sets, and reports whether there was a plan to go on with.
-func (e *Engine) PlanMembers(number uint64) (planned bool, err error) {
-	if p, err := e.db.Progress(number); err != nil || len(p.Plans) == 0 {
-		return false, err
-	}
-	return true, e.db.Update(func(c *state.Change) {
-		s, p := e.registry.ByNumber(number), c.Progress(number)
-		if s == nil || len(p.Plans) == 0 || !e.SetsReady(s) {
-			return
-		}
-		members := c.Members(p.Plans[0].Set, p.Plans[0].After, MembersPerStep)
-		for _, did := range members {
-			if plans := e.plansAwaiting(c, s, p, did); plans != nil {
-				e.planMember(c, s, did, wasLive(plans), nil)
-			}
-			p.Plans[0].After = did
-			p.Plans[0].Done++
-		}
-		if len(members) < MembersPerStep {
-			p.Plans = p.Plans[1:]
-		}
-		c.SetProgress(number, p)
-	})
 }
 
 // cancelJobs ends the downloads of some of a subscription's jobs, and has their held events released.

@@ -75,11 +75,3 @@ func (e *Engine) BackfillProgress(s *subscription.Subscription) (*wire.BackfillP
 	shown.Error = e.jetstreamErrors[s.Number]
 	return shown, nil
 }
-
-func namedAccounts(s *subscription.Subscription) map[string]bool {
-	accounts := map[string]bool{}
-	for did := range s.NamedAccounts() {
-		accounts[did] = true
-	}
-	return accounts
-}

@@ -42,7 +42,7 @@ func (e *Engine) expectMembers(f *subscribe.Frame) (changes bool) {
 	return changes || owned != nil
 }
 
-// updateSets takes in one operation of a commit. If the commit had to wait, others have overtaken it.
+// updateSets takes in one operation of a commit.
 func (e *Engine) updateSets(c *state.Change, ev *event.Event, in *Input) {
 	if e.registry.Sets.Empty() {
 		return
@@ -80,7 +80,7 @@ func (s *setEdit) takeRecord(ev *event.Event, in *Input) {
 	}
 	wasFull := s.Full != ""
 	s.putItem(item)
-	if s.changed && in.Waited {
+	if s.changed && in.Waited { // Other accounts' commits have overtaken this one.
 		s.sendLoadingGap(event.SentAt(ev.Time, in.ReadAt), false)
 	}
 	if wasFull && s.limitReached(1) == "" { // There is room for one of those that were left out.
@@ -118,8 +118,8 @@ func missingText(n sets.Name) string {
 	return "the account does not exist"
 }
 
-// updateSetsOfOwner takes in an account event. The members of an inactive account's sets stay, since it may come back.
-func (e *Engine) updateSetsOfOwner(c *state.Change, ev *event.Event) {
+// updateSetsOfAccount takes in an account event. The members of an inactive account's sets stay, since it may come back.
+func (e *Engine) updateSetsOfAccount(c *state.Change, ev *event.Event) {
 	for _, set := range e.registry.Sets.InRepository(ev.DID) {
 		e.editSet(c, set.ID, string(ev.Time), func(s *setEdit) {
 			switch {
@@ -148,7 +148,7 @@ func (e *Engine) reloadSets(c *state.Change, gap chainGap) {
 	}
 }
 
-// reloadAfterGap loads again the sets that only a labeler's stream, or if that is empty the relay's, keeps up to date.
+// reloadAfterGap loads again the sets that an audit cannot mend: a labeler's, or those of collections.
 func (e *Engine) reloadAfterGap(c *state.Change, gap *Gap) {
 	for _, set := range e.registry.Sets.All() {
 		if n := set.Name; !set.Unused && (n.Kind == sets.Collection && gap.Labeler == "" || n.Kind == sets.Label && n.Account == gap.Labeler) {

@@ -29,12 +29,12 @@ func (e *Engine) applyEvent(c *state.Change, in *Input) {
 	if !e.concerns(&c.View, ev) || !e.isNew(c, ev) {
 		return
 	}
-	if ev.Kind == event.KindAccount && (predatesHead(c, ev, readAt) || !noteStatus(c, state.Scope{DID: string(ev.DID)}, ev, readAt)) {
-		e.reject(rejectOldStatus)
-		return
-	}
 	if ev.Kind == event.KindAccount {
-		e.updateSetsOfOwner(c, ev)
+		if predatesHead(c, ev, readAt) || !noteStatus(c, state.Scope{DID: string(ev.DID)}, ev, readAt) {
+			e.reject(rejectOldStatus)
+			return
+		}
+		e.updateSetsOfAccount(c, ev)
 	}
 	e.route(c, ev)
 }

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/hookd/hookd/internal/state"
+import (
+	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/wakeup"
+)
 
 // Work tells package history to look at one subscription's jobs. The jobs themselves are in the database.
 type Work struct {
@@ -26,7 +29,7 @@ func (e *Engine) addWork(number uint64, w Work) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.work[number] = Work{Stale: w.Stale || e.work[number].Stale}
-	signal(e.workReady)
+	wakeup.Send(e.workReady)
 }
 
 // addWorkAfter waits for the commit, so that history reads what c wrote.
@@ -51,11 +54,4 @@ func (e *Engine) findUnfinishedWork() error {
 			}
 		}
 	})
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -1,9 +1,12 @@
 // Package history downloads the records that subscriptions could not get live, for backfills, resyncs and repairs.
 //
 // The engine decides what is needed, and writes it down as jobs. Each subscription that has any gets a runner, a
-// goroutine that downloads and verifies repositories (repository.go) or reads Jetstream (jetstream.go), and hands the
-// records to the engine a chunk at a time. The engine records progress together with each chunk, so nothing in this
-// package has to survive a restart. Sets of accounts are loaded in the same way (sets.go).
+// goroutine that downloads and verifies repositories (repository.go), reads Jetstream (jetstream.go) or replays labelers
+// (labels.go), and hands the events to the engine a chunk at a time. The engine records progress together with each chunk,
+// so nothing in this package has to survive a restart. Sets of accounts are loaded in the same way (sets.go).
+//
+// After an upstream gap, an audit finds the accounts that need a job (audit.go). In a cluster, other nodes do most of
+// the downloading (remote.go).
 package history
 
 import (
@@ -53,14 +56,14 @@ type service struct {
 	runners map[uint64]*runner // by subscription
 }
 
-// Run does the engine's jobs and audits until ctx ends, or until the database cannot be read.
+// Run does the engine's jobs, loads of sets and audits until ctx ends, or until the database cannot be read.
 func Run(ctx context.Context, o Options) error {
 	s := &service{Options: o, pds: pds.NewClient(o.Guarded), runners: map[uint64]*runner{}}
 	s.downloads = newDownloads(s.pds, o.Resolver, o.Folder, o.DB.MaxBytes()/4)
 	s.downloads.removeLeftovers()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.runAudits(ctx) })
-	group.Go(func() error { return (&setLoader{service: s}).run(ctx, group) })
+	group.Go(func() error { return (&setLoader{service: s, busy: map[uint32]attempt{}}).run(ctx, group) })
 	for {
 		select {
 		case <-ctx.Done():

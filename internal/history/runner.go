@@ -11,6 +11,7 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/wakeup"
 	"github.com/hookd/hookd/internal/wire"
 )
 
@@ -34,12 +35,7 @@ func newRunner(s *service, number uint64) *runner {
 	return &runner{service: s, number: number, woken: make(chan struct{}, 1), slots: make(chan struct{}, maxWorkers), stopDownloads: func() {}}
 }
 
-func (r *runner) wake() {
-	select {
-	case r.woken <- struct{}{}:
-	default:
-	}
-}
+func (r *runner) wake() { wakeup.Send(r.woken) }
 
 // sleep waits until the runner is woken, or until a time unless that is zero.
 func (r *runner) sleep(ctx context.Context, until time.Time) {

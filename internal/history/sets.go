@@ -12,6 +12,7 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/sets"
+	"github.com/hookd/hookd/internal/wakeup"
 )
 
 // keepKeysEvery is how often the keys of the accounts that sets are made from are kept from expiring.
@@ -24,7 +25,9 @@ const checkRoomEvery = 5 * time.Second
 // A setLoader gives a goroutine to each set that has to be loaded or deleted.
 type setLoader struct {
 	*service
-	busy sync.Map // It maps a set's id to its *attempt.
+
+	busyMu sync.Mutex
+	busy   map[uint32]attempt // by set
 }
 
 type attempt struct {
@@ -33,11 +36,7 @@ type attempt struct {
 }
 
 func (l *setLoader) run(ctx context.Context, group *errgroup.Group) error {
-	second, keys := time.NewTicker(time.Second), time.NewTicker(keepKeysEvery)
-	defer second.Stop()
-	defer keys.Stop()
-	room := time.NewTicker(checkRoomEvery)
-	defer room.Stop()
+	second, keys, room := time.Tick(time.Second), time.Tick(keepKeysEvery), time.Tick(checkRoomEvery)
 	ended := make(chan struct{}, 1)
 	for {
 		var next <-chan time.Time
@@ -48,13 +47,13 @@ func (l *setLoader) run(ctx context.Context, group *errgroup.Group) error {
 			select {
 			case <-ctx.Done():
 				return nil
-			case <-keys.C:
+			case <-keys:
 				l.keepKeys()
-			case <-second.C:
+			case <-second:
 				if err := l.Engine.ExpireLabels(); err != nil {
 					return err
 				}
-			case <-room.C:
+			case <-room:
 				if err := l.Engine.ReloadFullSets(); err != nil {
 					return err
 				}
@@ -71,13 +70,15 @@ func (l *setLoader) run(ctx context.Context, group *errgroup.Group) error {
 
 // startDue returns when the next load is due, or the zero time.
 func (l *setLoader) startDue(ctx context.Context, group *errgroup.Group, ended chan<- struct{}) (next time.Time) {
+	l.busyMu.Lock()
+	defer l.busyMu.Unlock()
 	for _, set := range l.Registry.Sets.All() {
 		serial := set.Load.Serial
 		if set.Unused {
 			serial = 0
 		}
-		if running, busy := l.busy.Load(set.ID); busy {
-			if running := running.(*attempt); running.serial != serial {
+		if running, busy := l.busy[set.ID]; busy {
+			if running.serial != serial {
 				running.stop()
 			}
 			continue
@@ -90,15 +91,14 @@ func (l *setLoader) startDue(ctx context.Context, group *errgroup.Group, ended c
 			}
 		default:
 			ctx, stop := context.WithCancel(ctx)
-			l.busy.Store(set.ID, &attempt{serial, stop})
+			l.busy[set.ID] = attempt{serial, stop}
 			group.Go(func() error {
 				err := l.work(ctx, *set)
 				stop()
-				l.busy.Delete(set.ID)
-				select {
-				case ended <- struct{}{}:
-				default:
-				}
+				l.busyMu.Lock()
+				delete(l.busy, set.ID)
+				l.busyMu.Unlock()
+				wakeup.Send(ended)
 				return err
 			})
 		}

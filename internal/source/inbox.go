@@ -8,6 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/wakeup"
 	"github.com/hookd/hookd/subscribe"
 )
 
@@ -76,12 +77,7 @@ func (b *inbox) start(position subscribe.Position, gap *subscribe.Gap) {
 	b.add(&item{gap: gap, startsStream: true}, 0, position)
 }
 
-func (b *inbox) wake() {
-	select {
-	case b.ready <- struct{}{}:
-	default:
-	}
-}
+func (b *inbox) wake() { wakeup.Send(b.ready) }
 
 // mayHold reports whether an item of the account may have been read and not yet applied.
 func (b *inbox) mayHold(did []byte) bool {

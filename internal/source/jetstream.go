@@ -12,6 +12,7 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/wakeup"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/subscribe"
 )
@@ -93,10 +94,7 @@ func (j *jetstreamReader) subscriptionsChanged() {
 	if j.changedAt.IsZero() {
 		j.changedAt = time.Now()
 	}
-	select {
-	case j.changed <- struct{}{}:
-	default:
-	}
+	wakeup.Send(j.changed)
 }
 
 func (j *jetstreamReader) neededFilter() jetstream.Filter {

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -129,7 +128,7 @@ func (l *Labelers) StatusFor(s *subscription.Subscription) (streams []wire.Upstr
 func (l *Labelers) Status() (streams []wire.Upstream) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for r := range maps.Values(l.readers) {
+	for _, r := range l.readers {
 		streams = append(streams, r.statusLocked())
 	}
 	slices.SortFunc(streams, func(a, b wire.Upstream) int { return cmp.Compare(a.DID, b.DID) })

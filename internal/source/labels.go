@@ -12,6 +12,7 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/wakeup"
 	"github.com/hookd/hookd/match"
 	"github.com/hookd/hookd/subscribe"
 	"github.com/hookd/hookd/verify"
@@ -196,7 +197,7 @@ func (r *labelReader) applyLabels(ctx context.Context, b *engine.Batch) error {
 	if len(r.check.failed) == 0 {
 		b.Position = r.check.position
 	} else {
-		r.requestRetry()
+		wakeup.Send(r.retryDue)
 	}
 	return r.apply(ctx, b)
 }
@@ -211,17 +212,10 @@ func (r *labelReader) retryLabels(ctx context.Context) error {
 		}
 		id, err := r.Resolver.Refresh(ctx, r.did, true)
 		if err != nil {
-			r.requestRetry() // Refresh spaces out the attempts.
+			wakeup.Send(r.retryDue) // Refresh spaces out the attempts.
 		} else if err := r.retryWith(ctx, id.LabelKey); err != nil {
 			return err
 		}
-	}
-}
-
-func (r *labelReader) requestRetry() {
-	select {
-	case r.retryDue <- struct{}{}:
-	default:
 	}
 }
 

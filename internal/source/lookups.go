@@ -64,7 +64,7 @@ type lookup struct {
 // An outage is a run of look-ups of one account that got no answer.
 type outage struct {
 	failures int
-	at       time.Time
+	nextAt   time.Time // The next one starts no earlier than this.
 }
 
 // lookups runs look-ups in bounded memory. It may forget an account, because the waiting events on disk are scanned
@@ -126,7 +126,7 @@ func (l *lookups) resume(ctx context.Context, did string, class lookupClass) (ha
 }
 
 func (l *lookups) startLocked(ctx context.Context, did string, class lookupClass, kind lookupKind) (hadSlot bool) {
-	if r, _ := l.outages.Peek(did); l.busy[did] || time.Now().Before(r.at) || ctx.Err() != nil {
+	if o, _ := l.outages.Peek(did); l.busy[did] || time.Now().Before(o.nextAt) || ctx.Err() != nil {
 		return true
 	}
 	if l.slotsUsed[class] == slotsOfClass[class] {
@@ -172,10 +172,10 @@ func (l *lookups) end(result *lookup, class lookupClass, answered bool) {
 		return
 	}
 	delete(l.busy, result.did)
-	r, _ := l.outages.Peek(result.did)
-	r.failures++
-	r.at = time.Now().Add(backoff.Wait(r.failures, 250*time.Millisecond, 30*time.Second))
-	l.outages.Add(result.did, r)
+	o, _ := l.outages.Peek(result.did)
+	o.failures++
+	o.nextAt = time.Now().Add(backoff.Wait(o.failures, 250*time.Millisecond, 30*time.Second))
+	l.outages.Add(result.did, o)
 }
 
 // takeFinished returns one look-up at most for each account.

@@ -52,27 +52,30 @@ func (v *verifiedCommit) rulesOut(rev string) bool {
 // retries is used only by the goroutine that makes batches. After a restart it is rebuilt as the waiting events fail again.
 type retries struct {
 	byDID     map[string]*retry
-	announced *simplelru.LRU[string, [2]time.Time] // when the first and the last of an account's recent #identity events were read
-	startedAt time.Time                            // Those read before this are not known.
+	announced *simplelru.LRU[string, identityEvents]
+	startedAt time.Time // The #identity events that were read before this are not known.
 }
 
+// identityEvents says when the first and the last of an account's recent #identity events were read.
+type identityEvents struct{ first, last time.Time }
+
 func newRetries() retries {
-	announced, _ := simplelru.NewLRU[string, [2]time.Time](maxRetries, nil) // It fails only for a size below 1.
+	announced, _ := simplelru.NewLRU[string, identityEvents](maxRetries, nil) // It fails only for a size below 1.
 	return retries{byDID: map[string]*retry{}, announced: announced, startedAt: time.Now()}
 }
 
 func (r *retries) noteIdentityEvent(did string, readAt time.Time) {
-	times, _ := r.announced.Peek(did)
-	if readAt.Sub(times[1]) >= retryFor {
-		times[0] = readAt
+	recent, _ := r.announced.Peek(did)
+	if readAt.Sub(recent.last) >= retryFor {
+		recent.first = readAt
 	}
-	r.announced.Add(did, [2]time.Time{times[0], readAt})
+	r.announced.Add(did, identityEvents{recent.first, readAt})
 }
 
 // mayFollowIdentityEvent reports whether an item may have been read shortly after an #identity event of its account.
 func (r *retries) mayFollowIdentityEvent(it *item) bool {
-	times, _ := r.announced.Peek(it.DID)
-	return it.ReadAt.Before(r.startedAt) || !times[0].After(it.ReadAt) && it.ReadAt.Sub(times[1]) < retryFor
+	recent, _ := r.announced.Peek(it.DID)
+	return it.ReadAt.Before(r.startedAt) || !recent.first.After(it.ReadAt) && it.ReadAt.Sub(recent.last) < retryFor
 }
 
 // linkToVerified gives each item that has failed the next of its account's commits that has verified.

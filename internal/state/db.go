@@ -1,8 +1,8 @@
 // Package state is everything that hookd keeps, as plain Go values: subscriptions, queues, cursors, jobs and so on.
 //
-// It is the only package that opens a store transaction or knows a table, a key or an encoding, so it is the one
-// place to change in order to keep the same things somewhere else. It decides nothing. The engine makes its
-// decisions inside a [Change], whose writes become durable together, and every other package calls a method of [DB].
+// It is the only package that opens a store transaction or knows a table, a key or an encoding. It decides nothing.
+// The engine, and the reader of a cluster, make their decisions inside a [Change], whose writes become durable together.
+// Every other package calls a method of [DB].
 //
 // Keys, field names and numbers in this package are part of the database's format.
 package state
@@ -147,3 +147,15 @@ func decode[T any](v *View, what string, b []byte) *T {
 	}
 	return row
 }
+
+// firstKey returns the first key that has a prefix and sorts after another key, or "" if there is none.
+func (v *View) firstKey(t store.Table, prefix, after string) (first string) {
+	v.tx.Scan(t, prefix, after, func(key string, _ []byte) bool {
+		first = key
+		return false
+	})
+	return first
+}
+
+// ErrDamaged is wrapped by the error for a file that is too damaged to use.
+var ErrDamaged = store.ErrDamaged

@@ -8,8 +8,8 @@ import (
 	"github.com/hookd/hookd/store"
 )
 
-// This file holds the notes that keep an event from being sent twice. They last for --retention, or less if the
-// disk is short of room.
+// This file holds the notes that keep an event from being sent twice, or a job from being made twice.
+// They last for --retention, or less if the disk is short of room.
 
 func recentKey(subscription uint64, what string) string { return store.NumberKey(subscription) + what }
 
@@ -44,8 +44,8 @@ func (v *View) SentVersion(subscription uint64, uri string) (rev string, cid []b
 // ResendSalt goes into the id of a marker that is sent again, and is also the stored sign that it must be.
 const ResendSalt = "overtaken"
 
-// SetHistoryMarker records that history from Jetstream brought a marker which the live stream may bring too,
-// and whether it must then be sent again.
+// SetHistoryMarker records that history brought a label, or a marker from Jetstream, which the live stream may bring
+// too, and whether it must then be sent again.
 func (c *Change) SetHistoryMarker(subscription uint64, id string, resend bool) {
 	var note []byte
 	if resend {

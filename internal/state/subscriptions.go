@@ -83,3 +83,33 @@ func (db *DB) DeleteLeftovers(number uint64) (found bool, err error) {
 	})
 	return found, err
 }
+
+// Subscription returns one that is not compiled, or nil if there is none with that number.
+func (v *View) Subscription(number uint64) *subscription.Subscription {
+	return v.decodeSubscription(number, v.tx.Get(store.Subscriptions, store.NumberKey(number)))
+}
+
+// VisitStoredSubscriptions visits them uncompiled. Unlike the engine's loading, it may run while commits are applied.
+func (db *DB) VisitStoredSubscriptions(visit func(*subscription.Subscription)) error {
+	return db.Read(func(v *View) {
+		v.tx.Scan(store.Subscriptions, "", "", func(key string, stored []byte) bool {
+			s := v.decodeSubscription(store.KeyNumber(key), stored)
+			if s != nil {
+				visit(s)
+			}
+			return s != nil
+		})
+	})
+}
+
+func (v *View) decodeSubscription(number uint64, stored []byte) *subscription.Subscription {
+	if stored == nil {
+		return nil
+	}
+	s := &subscription.Subscription{Number: number}
+	if err := json.Unmarshal(stored, s); err != nil {
+		v.tx.Fail(fmt.Errorf("read subscription number %d: %w", number, err))
+		return nil
+	}
+	return s
+}

@@ -31,7 +31,7 @@ type WaitingEvent struct {
 	ReadAt time.Time
 	Sets   []uint32 // The account was in these sets at the event's place in the stream. It is nil if there were no sets.
 
-	// One of these is set, or neither if the stored event is damaged.
+	// One of these is set, or none if the stored event is damaged.
 	Frame  *subscribe.Frame
 	Row    *jetstream.Event
 	Member *MemberChange
@@ -114,15 +114,6 @@ func (db *DB) HasWaiting(did string) (bool, error) {
 // HasWaiting reports whether any event of an account is waiting.
 func (v *View) HasWaiting(did string) bool {
 	return v.firstKey(store.WaitingIndex, waitingPrefix(did), "") != ""
-}
-
-// firstKey returns the first key that has a prefix and sorts after another key, or "" if there is none.
-func (v *View) firstKey(t store.Table, prefix, after string) (first string) {
-	v.tx.Scan(t, prefix, after, func(key string, _ []byte) bool {
-		first = key
-		return false
-	})
-	return first
 }
 
 // VisitWaitingOf visits an account's waiting events whose numbers are above after, and their stored sizes. It goes

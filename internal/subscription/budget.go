@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -29,11 +30,20 @@ func newBudget(percent, most time.Duration, shared *Budget) *Budget {
 	return &Budget{percent: percent, most: most, shared: shared, turn: make(chan struct{}, 1), left: most, leftAt: time.Now()}
 }
 
-func newMemberBudget() *Budget { return newBudget(25, 250*time.Millisecond, nil) }
-
 func newGuestsBudget() *Budget { return newBudget(10, 50*time.Millisecond, nil) }
 
-func newGuestBudget(guests *Budget) *Budget { return newBudget(2, 20*time.Millisecond, guests) }
+// newOwnerBudget makes a guest's draw on that of all guests too.
+func newOwnerBudget(guest bool, guests *Budget) *Budget {
+	if guest {
+		return newBudget(2, 20*time.Millisecond, guests)
+	}
+	return newBudget(25, 250*time.Millisecond, nil)
+}
+
+type budgetKey struct {
+	owner string
+	guest bool
+}
 
 // Budgets hands out each owner's budget where there is no Registry. It is safe for concurrent use.
 type Budgets struct {
@@ -52,9 +62,7 @@ func (b *Budgets) Of(s *Subscription) *Budget {
 	key := budgetKey{s.Owner, s.Guest}
 	budget, found := b.byOwner.Get(key)
 	if !found {
-		if budget = newMemberBudget(); s.Guest {
-			budget = newGuestBudget(b.guests)
-		}
+		budget = newOwnerBudget(s.Guest, b.guests)
 		b.byOwner.Add(key, budget)
 	}
 	return budget
@@ -114,13 +122,25 @@ func (b *Budget) restFor(ctx context.Context, rest time.Duration) error {
 	return backoff.Sleep(ctx, rest)
 }
 
+func (r *Registry) budgetLocked(s *Subscription) *Budget {
+	key := budgetKey{s.Owner, s.Guest}
+	if r.budgets[key] == nil {
+		r.budgets[key] = newOwnerBudget(s.Guest, r.guestsBudget)
+	}
+	return r.budgets[key]
+}
+
+// Budget returns the budget of a subscription's owner.
+func (r *Registry) Budget(s *Subscription) *Budget {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return cmp.Or(r.budgets[budgetKey{s.Owner, s.Guest}], r.guestsBudget) // The subscription may just have been deleted.
+}
+
 // DraftBudget is Budget for a subscription that is not in the registry. If its owner has no budget yet, it gets its own.
 func (r *Registry) DraftBudget(s *Subscription) *Budget {
-	switch budget := r.Budget(s); {
-	case budget != r.guestsBudget:
+	if budget := r.Budget(s); budget != r.guestsBudget {
 		return budget
-	case s.Guest:
-		return newGuestBudget(r.guestsBudget)
 	}
-	return newMemberBudget()
+	return newOwnerBudget(s.Guest, r.guestsBudget)
 }

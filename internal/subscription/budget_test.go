@@ -10,12 +10,12 @@ import (
 func TestABudgetRefillsAndGuestsShareOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		guests := newGuestsBudget()
-		first, second, member := newGuestBudget(guests), newGuestBudget(guests), newMemberBudget()
+		first, second, member := newOwnerBudget(true, guests), newOwnerBudget(true, guests), newOwnerBudget(false, guests)
 		first.Spend(30 * time.Millisecond)
 		if first.Available() || !second.Available() {
 			t.Error("one guest's spending must stop that guest alone")
 		}
-		newGuestBudget(guests).Spend(30 * time.Millisecond)
+		newOwnerBudget(true, guests).Spend(30 * time.Millisecond)
 		if second.Available() || !member.Available() {
 			t.Error("many guests' spending must stop the guests alone")
 		}
@@ -31,7 +31,7 @@ func TestGuestsRunAsideForAQuarterOfTheTime(t *testing.T) {
 		guests, start := newGuestsBudget(), time.Now()
 		var callers sync.WaitGroup
 		for range 10 {
-			callers.Go(func() { _ = newGuestBudget(guests).RunAside(t.Context(), func() { time.Sleep(time.Second) }) })
+			callers.Go(func() { _ = newOwnerBudget(true, guests).RunAside(t.Context(), func() { time.Sleep(time.Second) }) })
 		}
 		callers.Wait()
 		if took := time.Since(start); took != 40*time.Second {

@@ -1,7 +1,6 @@
 package subscription
 
 import (
-	"cmp"
 	"errors"
 	"iter"
 	"maps"
@@ -34,7 +33,7 @@ type Registry struct {
 	byName         map[ownedName]uint64
 	byOwner        map[string][]uint64        // ascending
 	all            []uint64                   // ascending
-	records        []*record                  // in the order of all
+	packed         []*packed                  // in the order of all
 	setUsers       map[uint32]map[uint64]bool // by set
 	withAlertURL   map[uint64]bool
 	byState        map[wire.State]int
@@ -49,11 +48,6 @@ type Registry struct {
 const recentSize = 1024
 
 type ownedName struct{ owner, name string }
-
-type budgetKey struct {
-	owner string
-	guest bool
-}
 
 // NewRegistry returns an empty Registry.
 func NewRegistry() *Registry {
@@ -77,7 +71,7 @@ func (r *Registry) Replace(before, after *Subscription) {
 		r.Index.Delete(before.Number)
 	case !after.Live():
 		r.Index.Delete(after.Number)
-	case before == nil || before.Set != after.Set || before.Guest != after.Guest || !before.Live():
+	case before == nil || before.Compiled != after.Compiled || before.Guest != after.Guest || !before.Live():
 		r.Index.Put(after.Number, after.MatcherWithinBudget())
 	}
 }
@@ -110,14 +104,14 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 		delete(r.unnamedReaders, before.Number)
 	}
 	if before == nil {
-		r.all, r.records = append(r.all, after.Number), append(r.records, nil)
+		r.all, r.packed = append(r.all, after.Number), append(r.packed, nil)
 		r.byOwner[after.Owner] = append(r.byOwner[after.Owner], after.Number)
 	} else {
 		delete(r.byName, ownedName{before.Owner, before.Name})
 	}
 	if after != nil {
 		i, _ := slices.BinarySearch(r.all, after.Number)
-		r.records[i], r.byID[after.ID] = pack(after, r.neighboursLocked(after)), after.Number
+		r.packed[i], r.byID[after.ID] = pack(after, r.neighboursLocked(after)), after.Number
 		r.recent[after.Number%recentSize].Store(after)
 		if after.Name != "" {
 			r.byName[ownedName{after.Owner, after.Name}] = after.Number
@@ -125,7 +119,7 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 		return
 	}
 	i, _ := slices.BinarySearch(r.all, before.Number)
-	r.all, r.records = slices.Delete(r.all, i, i+1), slices.Delete(r.records, i, i+1)
+	r.all, r.packed = slices.Delete(r.all, i, i+1), slices.Delete(r.packed, i, i+1)
 	r.recent[before.Number%recentSize].Store(nil)
 	delete(r.byID, before.ID)
 	r.byOwner[before.Owner] = without(r.byOwner[before.Owner], before.Number)
@@ -136,20 +130,20 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 	}
 }
 
-// neighboursLocked returns the records of the few subscriptions that the owner of s made just before it, newest first.
-func (r *Registry) neighboursLocked(s *Subscription) []*record {
+// neighboursLocked returns the few subscriptions that the owner of s made just before it, newest first.
+func (r *Registry) neighboursLocked(s *Subscription) []*packed {
 	const few = 4
-	owned, records := r.byOwner[s.Owner], make([]*record, 0, few)
+	owned, neighbours := r.byOwner[s.Owner], make([]*packed, 0, few)
 	end, _ := slices.BinarySearch(owned, s.Number)
 	for _, number := range slices.Backward(owned[max(end-few, 0):end]) {
-		records = append(records, r.recordLocked(number))
+		neighbours = append(neighbours, r.packedLocked(number))
 	}
-	return records
+	return neighbours
 }
 
-func (r *Registry) recordLocked(number uint64) *record {
+func (r *Registry) packedLocked(number uint64) *packed {
 	if i, found := slices.BinarySearch(r.all, number); found {
-		return r.records[i]
+		return r.packed[i]
 	}
 	return nil
 }
@@ -160,7 +154,7 @@ func (r *Registry) byNumberLocked(number uint64) *Subscription {
 	if s := recent.Load(); s != nil && s.Number == number {
 		return s
 	}
-	found := r.recordLocked(number)
+	found := r.packedLocked(number)
 	if found == nil {
 		return nil
 	}
@@ -174,24 +168,7 @@ func without(sorted []uint64, n uint64) []uint64 {
 	return slices.Delete(sorted, i, i+1)
 }
 
-func (r *Registry) budgetLocked(s *Subscription) *Budget {
-	key := budgetKey{s.Owner, s.Guest}
-	if r.budgets[key] == nil && s.Guest {
-		r.budgets[key] = newGuestBudget(r.guestsBudget)
-	} else if r.budgets[key] == nil {
-		r.budgets[key] = newMemberBudget()
-	}
-	return r.budgets[key]
-}
-
-// Budget returns the budget of a subscription's owner.
-func (r *Registry) Budget(s *Subscription) *Budget {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return cmp.Or(r.budgets[budgetKey{s.Owner, s.Guest}], r.guestsBudget) // The subscription may just have been deleted.
-}
-
-// ReadingUnnamedAccounts lists the subscriptions that take live commits through a filter without dids.
+// ReadingUnnamedAccounts lists the subscriptions that take live commits through a filter without dids or didsIn.
 func (r *Registry) ReadingUnnamedAccounts() []uint64 {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -205,7 +182,7 @@ func (r *Registry) AnyReadsUnnamedAccounts() bool {
 	return len(r.unnamedReaders) > 0
 }
 
-// WithHistoryOfUnnamedAccounts lists the subscriptions that have a backfill and a filter without dids.
+// WithHistoryOfUnnamedAccounts lists the subscriptions that ReadingUnnamedAccounts does and that have a backfill.
 // Any account's sync event may concern them.
 func (r *Registry) WithHistoryOfUnnamedAccounts() []uint64 {
 	r.mu.RLock()
@@ -298,10 +275,10 @@ func (r *Registry) Visible(owner string) iter.Seq[*Subscription] {
 func (r *Registry) States() iter.Seq2[uint64, wire.State] {
 	return func(yield func(uint64, wire.State) bool) {
 		r.mu.RLock()
-		numbers, records := slices.Clone(r.all), slices.Clone(r.records)
+		numbers, packed := slices.Clone(r.all), slices.Clone(r.packed)
 		r.mu.RUnlock()
 		for i, number := range numbers {
-			if !yield(number, records[i].rest.State) {
+			if !yield(number, packed[i].rest.State) {
 				return
 			}
 		}
@@ -348,7 +325,7 @@ func (r *Registry) Len() int {
 func (r *Registry) byNumbersLocked(numbers []uint64) []*Subscription {
 	found := make([]*Subscription, len(numbers))
 	for i, number := range numbers {
-		found[i] = r.recordLocked(number).unpack(number)
+		found[i] = r.packedLocked(number).unpack(number)
 	}
 	return found
 }

@@ -64,7 +64,7 @@ func TestTheRegistryGivesBackWhatItWasGiven(t *testing.T) {
 	}
 	for _, s := range want {
 		for _, got := range []*Subscription{r.ByNumber(s.Number), r.ByID(s.ID), r.ByName(s.Owner, s.Name)} {
-			if !reflect.DeepEqual(got, s) || got.Set != s.Set {
+			if !reflect.DeepEqual(got, s) || got.Compiled != s.Compiled {
 				t.Fatalf("got %+v, want %+v", got, s)
 			}
 		}
@@ -77,7 +77,7 @@ func TestAnOwnersLikeSubscriptionsShareTheirRest(t *testing.T) {
 		r.Replace(nil, numbered(t, n))
 	}
 	rests := map[*Subscription]bool{}
-	for _, rec := range r.records {
+	for _, rec := range r.packed {
 		rests[rec.rest] = true
 	}
 	if len(rests) != 3 {

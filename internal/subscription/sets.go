@@ -11,19 +11,19 @@ import (
 
 // A binding ties a subscription's filters to the registry's sets of accounts and to its owner's budget.
 type binding struct {
-	set, budgeted *match.Set
-	sets          []uint32 // These are all that its filters name, in order.
-	accountSets   []uint32 // These are the ones in the didsIn of its filters for commits, in order.
+	matcher, budgeted *match.Set
+	sets              []uint32 // These are all that its filters name, in order.
+	accountSets       []uint32 // These are the ones in the didsIn of its filters for commits, in order.
 }
 
 // bind returns nil for the many subscriptions that need no binding.
 func (r *Registry) bind(s *Subscription) *binding {
-	b, ids := &binding{set: s.Set}, map[string]uint32{}
+	b, ids := &binding{matcher: s.Compiled}, map[string]uint32{}
 	for _, name := range s.SetNames() {
 		ids[name.String()] = r.Sets.ByName(name).ID
 	}
 	if len(ids) > 0 {
-		b.set, b.sets = s.Set.WithMembers(r.Sets, func(name string) uint32 { return ids[name] }), slices.Sorted(maps.Values(ids))
+		b.matcher, b.sets = s.Compiled.WithMembers(r.Sets, func(name string) uint32 { return ids[name] }), slices.Sorted(maps.Values(ids))
 	}
 	for _, f := range s.Filters {
 		for i := 0; i < len(f.DIDsIn) && ReadsCommits(f); i++ {
@@ -31,11 +31,11 @@ func (r *Registry) bind(s *Subscription) *binding {
 		}
 	}
 	slices.Sort(b.accountSets)
-	b.accountSets, b.budgeted = slices.Compact(b.accountSets), b.set
+	b.accountSets, b.budgeted = slices.Compact(b.accountSets), b.matcher
 	if s.Owner != Admin && slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return f.Where != "" }) {
-		b.budgeted = b.set.WithBudget(r.budgetLocked(s))
+		b.budgeted = b.matcher.WithBudget(r.budgetLocked(s))
 	}
-	if b.budgeted == s.Set {
+	if b.budgeted == s.Compiled {
 		return nil
 	}
 	return b
@@ -44,15 +44,15 @@ func (r *Registry) bind(s *Subscription) *binding {
 // Matcher returns the filters of a subscription that is in the registry, ready to be matched.
 func (s *Subscription) Matcher() *match.Set {
 	if s.binding == nil {
-		return s.Set
+		return s.Compiled
 	}
-	return s.binding.set
+	return s.binding.matcher
 }
 
 // MatcherWithinBudget is Matcher, bound by the owner's budget. The admin has no bound.
 func (s *Subscription) MatcherWithinBudget() *match.Set {
 	if s.binding == nil {
-		return s.Set
+		return s.Compiled
 	}
 	return s.binding.budgeted
 }
@@ -140,5 +140,5 @@ func (r *Registry) BindDraft(s *Subscription) (_ *match.Set, ok bool) {
 		}
 		ids[name.String()] = set.ID
 	}
-	return s.Set.WithMembers(r.Sets, func(name string) uint32 { return ids[name] }), true
+	return s.Compiled.WithMembers(r.Sets, func(name string) uint32 { return ids[name] }), true
 }

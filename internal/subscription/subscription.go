@@ -54,8 +54,8 @@ type Subscription struct {
 	HadBackfill    bool       `json:"hadBackfill,omitempty"` // one was cancelled, and may have brought events that are still to come live
 	Accounts       *Accounts  `json:"accounts,omitempty"`    // nil if there is nothing to remember
 
-	Number uint64     `json:"-"` // its key in the database and the index; 0 until it is stored
-	Set    *match.Set `json:"-"` // its compiled filters; the pointer changes only when they do
+	Number   uint64     `json:"-"` // its key in the database and the index; 0 until it is stored
+	Compiled *match.Set `json:"-"` // its filters; the pointer changes only when they do
 
 	binding *binding // The registry sets it.
 }
@@ -72,13 +72,13 @@ type Handle struct {
 	DID    string `json:"did"`
 }
 
-// Compile makes Set from Filters, and puts Filters into normal form. The API has already accepted them.
+// Compile makes Compiled from Filters, and puts Filters into normal form. The API has already accepted them.
 func (s *Subscription) Compile() error {
 	set, err := match.CompileStored(s.Filters)
 	if err != nil {
 		return err
 	}
-	s.Set, s.Filters = set, set.Filters()
+	s.Compiled, s.Filters = set, set.Filters()
 	return nil
 }
 
@@ -182,7 +182,7 @@ func (s *Subscription) hasHistoryOfUnnamedAccounts() bool {
 	return s.readsUnnamedAccounts() && s.Backfill != nil
 }
 
-// readsUnnamedAccounts reports whether it takes live commits through a filter without dids.
+// readsUnnamedAccounts reports whether it takes live commits through a filter without dids or didsIn.
 func (s *Subscription) readsUnnamedAccounts() bool {
 	return s != nil && s.Live() && slices.ContainsFunc(s.Filters, func(f match.Filter) bool { return f.DIDs == nil && f.DIDsIn == nil && ReadsCommits(f) })
 }

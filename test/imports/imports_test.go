@@ -20,7 +20,7 @@ const module = "github.com/hookd/hookd/"
 // layers runs from the bottom up. A folder's packages may import each other, and those of an earlier line.
 // A package belongs to the longest folder that holds it.
 var layers = [][]string{
-	{"internal/backoff", "internal/simnet", "internal/sharedtest", "internal/natstest"},
+	{"internal/backoff", "internal/wakeup", "internal/simnet", "internal/sharedtest", "internal/natstest"},
 	{"internal/guard"},
 	{"internal/atproto/syntax", "internal/atproto/dagcbor"},
 	{"subscribe", "match", "verify", "store", "deliver"},

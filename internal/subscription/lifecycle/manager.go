@@ -1,7 +1,7 @@
 // Package lifecycle creates, changes, shows and deletes subscriptions.
 //
 // A change goes to the engine, which stores it and puts it in the registry, and then to the dispatcher and the
-// sources. [Manager.storeGroup], [Manager.save] and [Manager.Delete] make those calls, one after another.
+// sources. [Manager.storeGroup], [Manager.save] and [Manager.delete] make those calls, one after another.
 package lifecycle
 
 import (
@@ -27,7 +27,7 @@ var (
 	ErrBadCursor = errors.New("the cursor is not one that this list gave")
 )
 
-// Options are the parts that a change has to reach. All are required.
+// Options are the parts that a change has to reach. All but the last two are required.
 type Options struct {
 	DB         *state.DB
 	Registry   *subscription.Registry
@@ -105,7 +105,7 @@ func (m *Manager) save(before, after *subscription.Subscription) error {
 	if err := compileIfChanged(before, after); err != nil {
 		return err
 	}
-	if after.State == wire.Done && (!subscription.SameBackfill(before, after) || after.Set != before.Set) {
+	if after.State == wire.Done && (!subscription.SameBackfill(before, after) || after.Compiled != before.Compiled) {
 		after.State, after.StateReason = wire.Active, "" // A finished snapshot has more to send.
 	}
 	if err := m.opts.Engine.Save(before, after); err != nil {
@@ -117,9 +117,14 @@ func (m *Manager) save(before, after *subscription.Subscription) error {
 
 // announce tells the sources and the dispatcher of a subscription that has been stored. before is nil for a new one.
 func (m *Manager) announce(before, after *subscription.Subscription) {
+	m.tellSources(before, after)
+	m.dispatch(after, nil)
+}
+
+// tellSources has the upstreams read as a changed subscription needs. Either version may be nil.
+func (m *Manager) tellSources(before, after *subscription.Subscription) {
 	m.opts.Repos.SubscriptionsChanged()
 	m.opts.Labelers.Update(before, after)
-	m.dispatch(after, nil)
 }
 
 // compileIfChanged keeps the compiled filters if the new ones differ only in their spelling.
@@ -132,7 +137,7 @@ func compileIfChanged(before, after *subscription.Subscription) error {
 		return err
 	}
 	if unchanged() {
-		after.Set = before.Set
+		after.Compiled = before.Compiled
 	} else {
 		after.FiltersAt = time.Now().UTC()
 	}
@@ -141,32 +146,30 @@ func compileIfChanged(before, after *subscription.Subscription) error {
 
 // Delete removes a subscription and all that is queued for it, unless check fails. The rules for Update's edit apply to check.
 func (m *Manager) Delete(id string, check func(*subscription.Subscription) error) error {
-	s := m.opts.Registry.ByID(id)
-	err := m.delete(id, check)
+	s, err := m.delete(id, check)
 	if err == nil {
 		m.opts.AwaitSender(s)
 	}
 	return err
 }
 
-func (m *Manager) delete(id string, check func(*subscription.Subscription) error) error {
+func (m *Manager) delete(id string, check func(*subscription.Subscription) error) (*subscription.Subscription, error) {
 	m.changing.Lock()
 	defer m.changing.Unlock()
 	s := m.opts.Registry.ByID(id)
 	if s == nil {
-		return subscription.ErrNotFound
+		return nil, subscription.ErrNotFound
 	}
 	if err := check(s); err != nil {
-		return err
+		return nil, err
 	}
 	m.opts.Dispatcher.Remove(id)
 	if err := m.opts.Engine.Delete(s); err != nil {
-		return err
+		return nil, err
 	}
-	m.opts.Repos.SubscriptionsChanged()
-	m.opts.Labelers.Update(s, nil)
+	m.tellSources(s, nil)
 	m.opts.Log.Info("subscription deleted", "subscription", id)
-	return nil
+	return s, nil
 }
 
 // SnapshotComplete reports whether a subscription is a snapshot whose history has all been queued.

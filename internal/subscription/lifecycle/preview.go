@@ -30,12 +30,10 @@ func (m *Manager) Preview(ctx context.Context, draft *subscription.Subscription,
 		return preview, err
 	}
 	draft.Number = math.MaxUint64 - m.previews.Add(1) // The labelers know a subscriber by its number, and no stored one is so high.
-	m.opts.Repos.SubscriptionsChanged()
-	m.opts.Labelers.Update(nil, draft)
+	m.tellSources(nil, draft)
 	defer func() {
 		m.opts.Engine.EndPreview(watch)
-		m.opts.Repos.SubscriptionsChanged()
-		m.opts.Labelers.Update(draft, nil)
+		m.tellSources(draft, nil)
 	}()
 
 	began := time.Now()
@@ -73,7 +71,7 @@ func (m *Manager) whatWasMissed(draft *subscription.Subscription) (warnings []wi
 			warn("the set %s has not loaded yet, so its filter matched nothing; a subscription would go on loading it", name)
 		}
 	}
-	if failures := draft.Set.WhereErrors(); failures > 0 {
+	if failures := draft.Compiled.WhereErrors(); failures > 0 {
 		warn("where failed %d times, which counts as no match; a record may lack a field, so test it with has()", failures)
 	}
 	return warnings

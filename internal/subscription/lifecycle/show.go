@@ -30,7 +30,7 @@ func (m *Manager) Show(s *subscription.Subscription) (wire.Subscription, error) 
 	shown, queue, sending := Describe(s), m.opts.DB.QueueStats(s.Number), m.opts.Dispatcher.Stats(s.ID)
 	shown.Stats = wire.Stats{
 		Queued: queue.Queued, Delivered: queue.Delivered, Dead: queue.Dead,
-		OldestQueued: queue.OldestQueued, LastMatch: queue.LastQueued, WhereErrors: s.Set.WhereErrors(),
+		OldestQueued: queue.OldestQueued, LastMatch: queue.LastQueued, WhereErrors: s.Compiled.WhereErrors(),
 		LastSuccess: wire.Time(cmp.Or(sending.LastSuccess, queue.LastDelivered)), LastError: sending.LastError, LastErrorAt: wire.Time(sending.LastErrorAt),
 		Breaker: sending.Breaker, NextAttempt: wire.Time(sending.NextAttempt),
 	}

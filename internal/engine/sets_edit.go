@@ -2,24 +2,17 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/sets"
 	"github.com/hookd/hookd/internal/state"
+	"github.com/hookd/hookd/internal/wakeup"
 	"github.com/hookd/hookd/match"
 )
 
 // Every change to a set's members goes through a setEdit, whether it comes from the stream, a load or the API.
-
-const (
-	// setsPercent is the share of --max-disk that all sets may take.
-	setsPercent = 25
-	// maxMembers bounds the memory of all sets together.
-	maxMembers = 5_000_000
-)
 
 // A setEdit is a copy of a set that is being changed inside one Change.
 type setEdit struct {
@@ -47,25 +40,8 @@ func (e *Engine) saveSet(c *state.Change, set sets.Set) {
 	c.PutSet(&set)
 	e.registry.Sets.Put(&set)
 	if set.NeedsLoad() || set.Unused {
-		c.AfterCommit(func() { signal(e.setsDue) })
+		c.AfterCommit(func() { wakeup.Send(e.setsDue) })
 	}
-}
-
-// limitReached says which limit keeps a set from taking this many more members, or returns "".
-func (s *setEdit) limitReached(more int) string {
-	const bytesPerMember = 64
-	if s.guestLimit == nil {
-		s.guestLimit = new(s.e.guestLimit(s.ID))
-	}
-	switch {
-	case s.Count+int64(more) > *s.guestLimit:
-		return fmt.Sprintf("a guest may have %d accounts in all", s.e.guestAccounts)
-	case s.e.registry.Sets.Members()+more > maxMembers:
-		return fmt.Sprintf("all sets together may have %d members", maxMembers)
-	case s.e.db.SetsSize()+int64(more)*bytesPerMember > s.e.db.MaxBytes()/100*setsPercent:
-		return "sets have used their quarter of --max-disk"
-	}
-	return ""
 }
 
 // addItemOf counts one more item for an account, and reports false if the set has no room for it.
@@ -143,7 +119,7 @@ func (s *setEdit) deleteItem(item state.Item) {
 	}
 }
 
-// noteChange announces that an account has joined or left. If earlier events of the account are waiting for a look-up,
+// noteChange tells that an account has joined or left. If earlier events of the account are waiting for a look-up,
 // that waits behind them. Only an account's joining a collection does not, since one of those events may be its cause.
 func (s *setEdit) noteChange(change state.MemberChange) {
 	if s.ReadyAt.IsZero() || s.Unused {
@@ -154,7 +130,7 @@ func (s *setEdit) noteChange(change state.MemberChange) {
 	if s.Name.Kind != sets.Collection && s.c.HasWaiting(change.DID) {
 		s.c.AddWaiting(&state.WaitingEvent{DID: change.DID, ReadAt: change.At, Member: &change})
 	} else {
-		s.e.announce(s.c, &change)
+		s.e.routeMemberChange(s.c, &change)
 	}
 }
 
@@ -166,8 +142,8 @@ func MemberEvent(change *state.MemberChange) *event.Event {
 	}}
 }
 
-// announce sends a member event, and stops the history of an account that has left.
-func (e *Engine) announce(c *state.Change, change *state.MemberChange) {
+// routeMemberChange sends a member event, and stops the history of an account that has left.
+func (e *Engine) routeMemberChange(c *state.Change, change *state.MemberChange) {
 	did := change.DID
 	if change.Unread {
 		forgetTree(c, did)
