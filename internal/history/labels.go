@@ -31,6 +31,13 @@ func (r *runner) sendPastLabels(ctx context.Context, j *state.Job) error {
 	}
 	replay := source.Replay{Labeler: labeler, After: parseSeq(j.After), Silence: labelSilence, Guest: s.Guest}
 	_, err := r.Labelers.Replay(ctx, replay, func(past source.PastLabels) error {
+		if err := r.waitForReceiver(ctx, keepDownloadFor); err != nil {
+			return err
+		}
+		s := r.Registry.ByNumber(r.number) // A replay can take hours, and the subscription may have changed.
+		if s == nil || s.Backfill == nil {
+			return engine.ErrStale
+		}
 		chunk := engine.LabelChunk{Unverified: past.Unverified, Cursor: strconv.FormatInt(past.Seq, 10)}
 		for _, label := range past.Events {
 			m, err := r.Engine.Match(ctx, s, label)
@@ -40,9 +47,6 @@ func (r *runner) sendPastLabels(ctx context.Context, j *state.Job) error {
 			if m.Matches && !event.SentAt(label.Time, time.Now()).Before(s.Backfill.Since) {
 				chunk.Labels = append(chunk.Labels, m)
 			}
-		}
-		if err := r.waitForReceiver(ctx, keepDownloadFor); err != nil {
-			return err
 		}
 		return r.Engine.QueueLabels(j, chunk)
 	})
