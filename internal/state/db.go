@@ -21,6 +21,9 @@ import (
 	"github.com/hookd/hookd/store"
 )
 
+// ErrDamaged is wrapped by the error for a file that is too damaged to use.
+var ErrDamaged = store.ErrDamaged
+
 // Options configure a DB.
 type Options struct {
 	MaxBytes  int64                     // 0 is 1 GiB
@@ -156,6 +159,3 @@ func (v *View) firstKey(t store.Table, prefix, after string) (first string) {
 	})
 	return first
 }
-
-// ErrDamaged is wrapped by the error for a file that is too damaged to use.
-var ErrDamaged = store.ErrDamaged

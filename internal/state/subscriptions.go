@@ -17,11 +17,7 @@ var ErrFull = errors.New("subscriptions have used their quarter of --max-disk")
 // They come one at a time, because all of them together would take several times the memory of the registry.
 func (db *DB) LoadSubscriptions(load func(*subscription.Subscription) error) (loadErr error) {
 	err := db.Read(func(v *View) {
-		v.tx.Scan(store.Subscriptions, "", "", func(key string, value []byte) bool {
-			s := v.decodeSubscription(store.KeyNumber(key), value)
-			if s == nil {
-				return false
-			}
+		v.visitSubscriptions(func(s *subscription.Subscription) bool {
 			if db.store.Queue(s.Number) == nil {
 				v.tx.Fail(fmt.Errorf("read subscription number %d: its queue is missing", s.Number))
 				return false
@@ -89,16 +85,20 @@ func (v *View) Subscription(number uint64) *subscription.Subscription {
 	return v.decodeSubscription(number, v.tx.Get(store.Subscriptions, store.NumberKey(number)))
 }
 
-// VisitStoredSubscriptions visits them uncompiled. Unlike the engine's loading, it may run while commits are applied.
+// VisitStoredSubscriptions visits them uncompiled. Unlike LoadSubscriptions, it may run while commits are applied.
 func (db *DB) VisitStoredSubscriptions(visit func(*subscription.Subscription)) error {
 	return db.Read(func(v *View) {
-		v.tx.Scan(store.Subscriptions, "", "", func(key string, stored []byte) bool {
-			s := v.decodeSubscription(store.KeyNumber(key), stored)
-			if s != nil {
-				visit(s)
-			}
-			return s != nil
+		v.visitSubscriptions(func(s *subscription.Subscription) bool {
+			visit(s)
+			return true
 		})
+	})
+}
+
+func (v *View) visitSubscriptions(visit func(*subscription.Subscription) bool) {
+	v.tx.Scan(store.Subscriptions, "", "", func(key string, stored []byte) bool {
+		s := v.decodeSubscription(store.KeyNumber(key), stored)
+		return s != nil && visit(s)
 	})
 }
 
