@@ -31,7 +31,7 @@ func TestBackfillFoldsToTheNetworksRecords(t *testing.T) {
 		} {
 			t.Run(fmt.Sprintf("%s/seed=%d", c.name, *seed+n), func(t *testing.T) {
 				t.Parallel()
-				c.run(newWorld(t, simnet.Options{Seed: *seed + n}, "--source", c.live))
+				c.run(newWipedWorld(t, simnet.Options{Seed: *seed + n}, "--source", c.live))
 			})
 		}
 	}

@@ -7,6 +7,7 @@
 //	go test ./test/fault -run Cluster -seed 7 -faults 200 -timeout 1h -v
 //	go test ./test/fault -run Backfill -seed 7 -seeds 20
 //	go test ./test/fault -run Sets -seed 7 -seeds 20
+//	go test ./test/fault -run 'BackfillFolds|Sets' -wipe -parallel 7
 //	go test ./test/fault -run Bound -full -v
 //
 // A seed decides the script, but not where in hookd's work each kill falls, so a failure may take a few runs to
@@ -15,6 +16,7 @@
 //
 // The test of a cluster runs three nodes on three NATS servers, and skips unless nats-server is on the PATH. -faults
 // counts the faults of nodes, of their links to NATS and of NATS's servers. Each round of nine has every kind once.
+// -wipe runs the tests of backfills and sets on NATS too, with one node that loses its folder at every kill.
 //
 // With go test -race, hookd is built with the race detector too, and a race that it reports fails the test.
 package fault

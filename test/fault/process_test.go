@@ -61,6 +61,9 @@ func (p *process) readLog() []byte {
 
 // start does not wait, so that a kill may fall while hookd is still opening its file.
 func (p *process) start() {
+	if p.w.wiped {
+		p.w.must(os.RemoveAll(p.data))
+	}
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	p.w.must(err)
 	defer log.Close()

@@ -21,7 +21,7 @@ func TestSetsMatchTheirModelAcrossKills(t *testing.T) {
 		for _, source := range []string{"firehose", "jetstream"} {
 			t.Run(fmt.Sprintf("%s/seed=%d", source, *seed+n), func(t *testing.T) {
 				t.Parallel()
-				s := newSetScript(newWorld(t, simnet.Options{Seed: *seed + n}, "--source", source))
+				s := newSetScript(newWipedWorld(t, simnet.Options{Seed: *seed + n}, "--source", source))
 				for range 6 {
 					s.runUntilKill()
 				}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/cli/client"
+	"github.com/hookd/hookd/internal/natstest"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
@@ -25,6 +26,7 @@ var (
 	seeds  = flag.Uint64("seeds", 1, "how many seeds the tests of backfills and sets try, from -seed on")
 	kills  = flag.Int("kills", 15, "how often the fault test kills hookd")
 	faults = flag.Int("faults", 9, "how many faults the test of a cluster injects; there are 9 kinds")
+	wipe   = flag.Bool("wipe", false, "in the tests of backfills and sets, run hookd on NATS and wipe its folder at each kill")
 	full   = flag.Bool("full", false, "test the bounds at full size")
 	binary = flag.String("hookd", "", "the binary to test (default: a fresh build)")
 
@@ -41,6 +43,7 @@ type world struct {
 	network *simnet.Network
 	archive *simnet.Jetstream // nil if the relay's log is bounded, since it keeps every event
 	random  *rand.Rand
+	wiped   bool // whether hookd loses its folder before each start
 
 	*process // nil if hookd is a cluster
 	service
@@ -62,6 +65,16 @@ func newWorld(t *testing.T, o simnet.Options, flags ...string) *world {
 	w.service = single{w}
 	w.start()
 	w.awaitReady()
+	return w
+}
+
+// newWipedWorld is newWorld, unless -wipe is set. Then hookd is a cluster of one node, which starts on an empty folder.
+func newWipedWorld(t *testing.T, o simnet.Options, flags ...string) *world {
+	if !*wipe {
+		return newWorld(t, o, flags...)
+	}
+	w := newWorld(t, o, append(flags, "--nats", natstest.ForTest(t, 1, "").URL())...)
+	w.wiped = true
 	return w
 }
 
@@ -112,10 +125,17 @@ func unless(done bool, format string, args ...any) string {
 
 type single struct{ w *world }
 
-// api waits until hookd is listening.
+// api waits until hookd is listening and, if it is on NATS, is the reader.
 func (s single) api() *client.Client {
 	s.w.await(func() string { return unless(s.w.url() != "", "hookd is not listening") })
-	return &client.Client{URL: s.w.url(), Token: adminToken}
+	api := &client.Client{URL: s.w.url(), Token: adminToken}
+	if s.w.wiped {
+		s.w.await(func() string {
+			_, err := api.Status(s.w.Context())
+			return unless(err == nil, "hookd does not answer: %v", err)
+		})
+	}
+	return api
 }
 
 func (single) answers() bool { return true }
