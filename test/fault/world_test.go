@@ -98,17 +98,20 @@ func (w *world) must(err error) {
 }
 
 // await polls until pending returns "". It fails the test if pending returns the same text for -stall-timeout.
+// A poll counts for at most two seconds, because on a starved machine hookd has stood as still as the test.
 func (w *world) await(pending func() string) {
 	w.Helper()
 	var last string
-	var changed time.Time
+	var unchanged time.Duration
+	polled := time.Now()
 	for wait := 2 * time.Millisecond; ; wait = min(wait+wait/2, 250*time.Millisecond) {
+		unchanged, polled = unchanged+min(time.Since(polled), 2*time.Second), time.Now()
 		switch now := pending(); {
 		case now == "":
 			return
 		case now != last:
-			last, changed = now, time.Now()
-		case time.Since(changed) > *stallTimeout:
+			last, unchanged = now, 0
+		case unchanged > *stallTimeout:
 			w.Fatalf("after %v with no change: %s", *stallTimeout, now)
 		}
 		time.Sleep(wait)
