@@ -80,7 +80,8 @@ func (e *Engine) advanceHead(c *state.Change, ev *event.Event, readAt time.Time)
 	if rev < head.Rev || rev == head.Rev && head.FromSync {
 		return false
 	}
-	if isSync || named && rev > head.Rev {
+	// A delete does not show that all before it was read. Compaction keeps it, and drops the writes that a sync overrides.
+	if isSync || named && rev > head.Rev && ev.Operation != event.Delete {
 		c.SetHead(did, state.Head{Rev: rev, At: readAt, FromSync: isSync})
 	}
 	if isSync && named && rev > head.Rev {

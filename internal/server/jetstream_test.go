@@ -175,6 +175,26 @@ func TestJetstreamAsTheSourceKeepsARestatedRepositoryFromBots(t *testing.T) {
 	s.next("create a", "sync", "create b")
 }
 
+func TestJetstreamAsTheSourceRepairsWhatWasCompactedBeforeADelete(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	j := w.net.EnableJetstream(simnet.JetstreamOptions{})
+	w.config.FromJetstream = true
+	w.start()
+	bot, mirror := w.subscribe(nil, from(alice)), w.subscribe(fromRepos, from(alice))
+	mirror.backfilled()
+	first := alice.Write(note("a", "x"))
+	bot.next("create a")
+	w.stop()
+	missed := alice.Write(simnet.Post("missed"))
+	alice.Write(first.Delete())
+	alice.EmitSync()
+	j.Compact()
+	w.start()
+	bot.next("delete a", "gap chain", "sync", "past create "+missed.RKey)
+	mirror.holds(alice)
+}
+
 func TestHistoryFromJetstreamKeepsItsBoundsAtAnAccountsFirstCommit(t *testing.T) {
 	w := newWorld(t)
 	alice := w.net.NewAccount("")
