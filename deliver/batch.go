@@ -43,6 +43,16 @@ type batch struct {
 	sample          messageRef // set only if the batch is a sample
 }
 
+// A part is one event of a body.
+type part struct {
+	id       string
+	position uint64
+	account  uint64
+	size     int
+	checksum uint32 // as in a messageRef; set only if the batch is scattered or has a Format
+	hash     uint64 // of the event; set only in a stream
+}
+
 // filling counts the messages of a batch that is not full yet, so that each is read only once
 // during MaxWait.
 type filling struct {

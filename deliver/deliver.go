@@ -3,7 +3,8 @@
 //
 // The backlog stays in the [Queue]. A subscription has a goroutine only while it has a request to
 // make, and a timer while it pauses. Thousands of idle or dead endpoints therefore cost little, and
-// there are no workers that they could occupy.
+// there are no workers that they could occupy. After a few quiet seconds a healthy target keeps only
+// its settings and its last outcome in memory.
 //
 // No body is kept after its request. A retry is rebuilt from the queue. The body depends only on the
 // messages in it, and the webhook-id only on the body, so both are the same again, even after a
@@ -88,6 +89,7 @@ type Attempt struct {
 	Response  string // at most 4 KiB
 
 	// EventIDs has the id of each of its messages whose JSON begins with an "id", with spaces between them.
+	// It is not a slice, so that Attempts can be compared.
 	EventIDs string
 	End      uint64 // the position after its last message; 0 if it has none
 }
@@ -136,24 +138,4 @@ type Inspector interface {
 	IsGap(body []byte) bool
 	// Mask hides the secrets of a target's URL in an error or an answer.
 	Mask(text, url string) string
-}
-
-// Stats describe one target since it was added. The last error survives a restart.
-type Stats struct {
-	LastSuccess time.Time
-	LastErrorAt time.Time
-	NextAttempt time.Time // zero unless a failure has put off the next request
-	LastError   string
-	Breaker     string // closed, open or half-open
-
-	// FailingSince is the time of the first failure since a batch was last accepted, or zero if there
-	// was none. It survives a restart.
-	FailingSince time.Time
-}
-
-// Totals describe all targets since [New].
-type Totals struct {
-	Successes, Failures uint64 // requests
-	Delivered, Dead     uint64 // events
-	OpenBreakers        int
 }

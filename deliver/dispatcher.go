@@ -224,49 +224,6 @@ func (d *Dispatcher) Rewind(id string, move func()) {
 	s.wakeLocked()
 }
 
-// Stats describes a target.
-func (d *Dispatcher) Stats(id string) Stats {
-	stats := Stats{Breaker: breakerClosed}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	s := d.senders[id]
-	if idle := d.idle[id]; idle != nil {
-		s = idle.unpack(d, id) // It stays idle, because a caller may ask about every target.
-	}
-	if s == nil {
-		return stats
-	}
-	stats.LastSuccess, stats.FailingSince = s.lastSuccess, s.failingSince
-	if f := s.lastFailure; f != nil {
-		stats.LastError, stats.LastErrorAt = f.Text, f.At
-	}
-	if e := s.endpointLocked(); e != nil {
-		stats.Breaker = e.state()
-	}
-	if retry := s.retry; retry != nil && !s.stoppedLocked() {
-		stats.NextAttempt = retry.nextAttempt()
-	}
-	return stats
-}
-
-// Failing returns the ids of the targets whose Stats have a FailingSince.
-func (d *Dispatcher) Failing() map[string]bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return maps.Clone(d.failing)
-}
-
-// Totals describes all targets.
-func (d *Dispatcher) Totals() Totals {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return Totals{
-		Successes: d.successes.Load(), Failures: d.failures.Load(),
-		Delivered: d.delivered.Load(), Dead: d.dead.Load(),
-		OpenBreakers: d.openBreakers,
-	}
-}
-
 // Close starts no more requests, and lets those in flight finish until ctx ends. It then cancels
 // them, and their messages stay queued.
 func (d *Dispatcher) Close(ctx context.Context) {

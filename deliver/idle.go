@@ -9,7 +9,7 @@ import (
 const idleAfter = 5 * time.Second
 
 // An idleSender is what is kept of a sender with nothing to send and nothing to retry. Most of many targets are like
-// that most of the time, and it takes a ninth of the memory. [Dispatcher.withSender] makes it a sender again.
+// that most of the time, and it takes a ninth of the memory. senderLocked makes it a sender again.
 type idleSender struct {
 	url, secret string
 	rest        *Target // It has the target's other fields but the ID, and may be shared.
@@ -62,7 +62,7 @@ func (d *Dispatcher) packIdle() {
 		}
 		if seen++; seen%perLock == 0 { // Deliveries get a turn. A map may be changed while it is ranged over.
 			d.mu.Unlock()
-			d.mu.Lock() //nolint:staticcheck // The point is the moment between the two.
+			d.mu.Lock()
 		}
 	}
 }

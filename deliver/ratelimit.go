@@ -40,22 +40,22 @@ func (d *Dispatcher) joinRateLocked(t *Target) {
 	if t.EventsPerSecond <= 0 {
 		return
 	}
-	p := d.rates[t.Owner]
-	if p == nil {
-		p = &ownerRate{limiter: rate.NewLimiter(rate.Limit(t.EventsPerSecond), t.burst())}
-		d.rates[t.Owner] = p
+	shared := d.rates[t.Owner]
+	if shared == nil {
+		shared = &ownerRate{limiter: rate.NewLimiter(rate.Limit(t.EventsPerSecond), t.burst())}
+		d.rates[t.Owner] = shared
 	}
-	p.limiter.SetLimit(rate.Limit(t.EventsPerSecond))
-	p.limiter.SetBurst(t.burst())
-	p.members++
+	shared.limiter.SetLimit(rate.Limit(t.EventsPerSecond))
+	shared.limiter.SetBurst(t.burst())
+	shared.members++
 }
 
 func (d *Dispatcher) leaveRateLocked(t *Target) {
 	if t.EventsPerSecond <= 0 {
 		return
 	}
-	p := d.rates[t.Owner]
-	if p.members--; p.members == 0 {
+	shared := d.rates[t.Owner]
+	if shared.members--; shared.members == 0 {
 		delete(d.rates, t.Owner)
 	}
 }
@@ -68,9 +68,9 @@ func (d *Dispatcher) reserve(t *Target, events int) time.Duration {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	p := d.rates[t.Owner]
-	if p == nil {
+	shared := d.rates[t.Owner]
+	if shared == nil {
 		return 0 // the target changed meanwhile
 	}
-	return p.limiter.ReserveN(time.Now(), min(events, p.limiter.Burst())).Delay()
+	return shared.limiter.ReserveN(time.Now(), min(events, shared.limiter.Burst())).Delay()
 }

@@ -14,15 +14,15 @@ type sender struct {
 	queue Queue
 
 	// These fields decide when to send, and are guarded by d.mu.
-	target          *Target // replaced as a whole, never modified
-	running         bool    // it has a goroutine, or is in a startQueue
-	woken           bool    // something changed since the goroutine last planned
-	ignoreNotify    bool    // a new message does not end the current pause
-	skipWait        bool    // the next request ignores the retry wait and the breaker
-	settingsChanged bool    // the URL or a batch setting changed, and progress has not been reset yet
-	disabled        bool
-	releasing       bool
-	removed         bool
+	target          *Target            // replaced as a whole, never modified
+	running         bool               // it has a goroutine, or is in a startQueue
+	woken           bool               // something changed since the goroutine last planned
+	ignoreNotify    bool               // a new message does not end the current pause
+	skipWait        bool               // the next request ignores the retry wait and the breaker
+	settingsChanged bool               // the URL or a batch setting changed, and progress has not been reset yet
+	disabled        bool               // Queue.Disable was called, and Retry has not been since
+	releasing       bool               // Release is waiting for its requests to end
+	removed         bool               // it has left d.senders, for good or for d.idle
 	rewinds         int32              // calls of Rewind that are using it
 	timer           *time.Timer        // ends the current pause; nil if there is none
 	inFlight        []*batch           // admitted, and their answers are not handled yet

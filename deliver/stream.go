@@ -13,16 +13,6 @@ var (
 	errRequestEnded = errors.New("the request has ended")
 )
 
-// A part is one event of a body.
-type part struct {
-	id       string
-	position uint64
-	account  uint64
-	size     int
-	checksum uint32 // as in a messageRef; set only if the batch is scattered or has a Format
-	hash     uint64 // of the event; set only in a stream
-}
-
 // A stream can produce a batch's body again from the queue. It fails at an event that is not the one
 // that was signed, so the receiver never has a whole request in which the id names another body.
 type stream struct {
