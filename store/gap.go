@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -19,6 +20,11 @@ const (
 	causeCaller // it was given to AppendGap, and has a body of its own
 	causePurged
 )
+
+func defaultGap(dropped uint64, from, to time.Time) []byte {
+	return fmt.Appendf(nil, `{"dropped":%d,"from":%q,"to":%q}`,
+		dropped, from.UTC().Format(time.RFC3339Nano), to.UTC().Format(time.RFC3339Nano))
+}
 
 func (s *Store) gapBody(g gap) []byte {
 	write := s.opts.Gap

@@ -50,6 +50,25 @@ func (tx *Tx) entry(q *Queue, position uint64) (e entry, ok bool) {
 	return e, b != nil
 }
 
+// changeFate reports false, and does nothing, unless the position is still kept and has the fate from.
+func (tx *Tx) changeFate(q *Queue, position, from, to uint64) (changed bool) {
+	st := q.snapshot()
+	if position < st.head {
+		return false
+	}
+	e, ok := tx.entry(q, position)
+	if !ok || e.fate != from {
+		return false
+	}
+	e.fate = to
+	q.change(func() {
+		if changed = position >= q.head && q.trims == st.trims; changed {
+			q.s.stageLocked(entryTable, NumberKey(q.id, position), e.encode())
+		}
+	})
+	return changed
+}
+
 // firstReadable returns the first entry from a position on that is neither damaged nor absent. If there is
 // none, it returns one with the time and offset of the queue's end.
 func (tx *Tx) firstReadable(q *Queue, st snapshot, position uint64) entry {

@@ -24,12 +24,15 @@ func (tx *Tx) purge(q *Queue, limit uint64) (count uint64, more bool) {
 	for work := 0; end < limit && (work < tx.s.workLimit() || len(entries) < 2); end++ {
 		e := tx.entryOrGap(q, st, end)
 		if e.fate == fateOrdinary { // A dead letter, a redriven copy or another gap accounts for any other.
-			if g.add(e.orMessage(e.at)); e.dropped == 0 {
+			g.add(e.orMessage(e.at))
+			if e.dropped == 0 {
 				count++
 			}
 		}
-		if work++; e.fate != fateDead {
-			work += tx.release(e) - 1
+		if e.fate == fateDead {
+			work++
+		} else {
+			work += tx.release(e)
 			e = entry{at: e.at, offset: e.offset, fate: fateSkipped}
 		}
 		entries = append(entries, e)

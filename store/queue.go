@@ -1,7 +1,6 @@
 package store
 
 import (
-	"sort"
 	"time"
 )
 
@@ -189,7 +188,7 @@ func (q *Queue) peek(from uint64, visit func(Message, gap) bool) {
 		q.s.view(func(tx *Tx) {
 			for position := first; position < st.durable; position++ {
 				m, g, ok := tx.message(q, st, position)
-				if ok && m.Position == 0 {
+				if ok && m.Position == 0 { // It is skipped.
 					if position == first {
 						first++
 					}
@@ -231,23 +230,6 @@ func (q *Queue) Ack(through uint64, delivered int) {
 	})
 }
 
-// Rewind marks as undelivered the kept messages that were queued at or after a time, and returns their number.
-func (tx *Tx) Rewind(q *Queue, since time.Time) (count uint64) {
-	st := q.snapshot()
-	first := st.head + uint64(sort.Search(int(st.next-st.head), func(i int) bool {
-		return int64(tx.firstReadable(q, st, st.head+uint64(i)).at) >= since.UnixMilli()
-	}))
-	if first < st.next {
-		q.change(func() {
-			if q.next == q.tail {
-				q.restartWaitLocked()
-			}
-			count, q.next, q.acked, q.changed = q.next-first, first, 0, true
-		})
-	}
-	return count
-}
-
 // SetNote keeps a few bytes for the queue's reader.
 func (q *Queue) SetNote(note []byte) {
 	q.change(func() { q.s.stageLocked(noteTable, NumberKey(q.id), note) })
@@ -257,44 +239,4 @@ func (q *Queue) SetNote(note []byte) {
 func (q *Queue) Note() (note []byte) {
 	q.s.view(func(tx *Tx) { note = append(note, tx.Get(noteTable, NumberKey(q.id))...) })
 	return note
-}
-
-// QueueStats count a queue's messages. A time is zero where there is no such message.
-type QueueStats struct {
-	Queued, QueuedBytes, Delivered, Dead    uint64
-	OldestQueued, LastQueued, LastDelivered time.Time
-}
-
-// Troubles counts how often the queue has had a gap added or widened, and the dead letters that it has ever had,
-// less those that a replay has taken back.
-func (q *Queue) Troubles() (gaps, deadLetters uint64) {
-	st := q.snapshot()
-	return st.gaps, st.deadTail
-}
-
-// Stats counts what is committed.
-func (q *Queue) Stats() QueueStats {
-	st := q.snapshot()
-	stats := QueueStats{Delivered: st.delivered, Dead: st.deadTail - st.deadHead, LastQueued: timeOrZero(st.tailAt), LastDelivered: timeOrZero(st.deliveredAt)}
-	if st.next < st.durable {
-		stats.Queued = st.durable - st.next
-		q.s.view(func(tx *Tx) {
-			e := tx.firstReadable(q, st, st.next)
-			stats.QueuedBytes, stats.OldestQueued = st.bytes-min(e.offset, st.bytes), time.UnixMilli(int64(e.at)).UTC()
-		})
-	}
-	return stats
-}
-
-// Backlog returns the Queued and LastQueued of Stats, without reading the file.
-func (q *Queue) Backlog() (queued uint64, lastQueued time.Time) {
-	st := q.snapshot()
-	return st.durable - min(st.next, st.durable), timeOrZero(st.tailAt)
-}
-
-func timeOrZero(unixMs uint64) time.Time {
-	if unixMs == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(int64(unixMs)).UTC()
 }

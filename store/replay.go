@@ -1,6 +1,26 @@
 package store
 
-import "time"
+import (
+	"sort"
+	"time"
+)
+
+// Rewind marks as undelivered the kept messages that were queued at or after a time, and returns their number.
+func (tx *Tx) Rewind(q *Queue, since time.Time) (count uint64) {
+	st := q.snapshot()
+	first := st.head + uint64(sort.Search(int(st.next-st.head), func(i int) bool {
+		return int64(tx.firstReadable(q, st, st.head+uint64(i)).at) >= since.UnixMilli()
+	}))
+	if first < st.next {
+		q.change(func() {
+			if q.next == q.tail {
+				q.restartWaitLocked()
+			}
+			count, q.next, q.acked, q.changed = q.next-first, first, 0, true
+		})
+	}
+	return count
+}
 
 // Replay is [Tx.Rewind], and then removes the dead letters whose messages are to be delivered again. It returns
 // how many messages that is. A message that was redriven is sent once, at its later position.
@@ -43,32 +63,4 @@ func (tx *Tx) reviveDeadLetters(q *Queue) (more bool) {
 		tx.Delete(deadTable, NumberKey(q.id, l.Position))
 	}
 	return true
-}
-
-// changeFate reports false, and does nothing, unless the position is still kept and has the fate from.
-func (tx *Tx) changeFate(q *Queue, position, from, to uint64) (changed bool) {
-	st := q.snapshot()
-	if position < st.head {
-		return false
-	}
-	e, ok := tx.entry(q, position)
-	if !ok || e.fate != from {
-		return false
-	}
-	e.fate = to
-	q.change(func() {
-		if changed = position >= q.head && q.trims == st.trims; changed {
-			q.s.stageLocked(entryTable, NumberKey(q.id, position), e.encode())
-		}
-	})
-	return changed
-}
-
-// Outcome says whether the message at a position has been acknowledged, and whether it became a dead letter.
-func (q *Queue) Outcome(position uint64) (acknowledged, dead bool) {
-	q.s.view(func(tx *Tx) {
-		e, _ := tx.entry(q, position)
-		acknowledged, dead = position < q.snapshot().next, e.fate == fateDead
-	})
-	return acknowledged, dead
 }

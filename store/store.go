@@ -1,7 +1,8 @@
 // Package store keeps everything that hookd must not forget in one bbolt file.
 //
 // An event is stored once, in an append-only log. Each subscription has a [Queue] of consecutively numbered
-// entries that refer to the log. Tables hold everything else as plain bytes.
+// entries that refer to the log. Delivered entries stay for replay, and undelivered ones that expire, must make
+// room or are purged become one gap. Tables hold everything else as plain bytes.
 //
 // # The journal
 //
@@ -85,14 +86,14 @@ type Store struct {
 	sweptTo [tableCount]string // the key after which each table's next sweep starts
 	folded  int                // how many keys of journal.frozenOrder are in their buckets
 	closing bool               // each commit folds as much as it can
-
-	publish func(changes []byte) (position string, err error) // nil unless Replicate has been called; guarded by writer
+	// publish is nil unless Replicate has been called.
+	publish func(changes []byte) (position string, err error)
 
 	mu        sync.Mutex
 	err       error // why writes are refused; nil while they are not
 	journal   journal
 	summary   summary
-	position  string
+	position  string // what Position returns
 	queues    map[uint64]*Queue
 	index     queueIndex
 	dirty     []*Queue              // queues whose state the next commit must save
@@ -167,11 +168,6 @@ func newStore(path string, o Options) (*Store, error) {
 	return s, nil
 }
 
-func defaultGap(dropped uint64, from, to time.Time) []byte {
-	return fmt.Appendf(nil, `{"dropped":%d,"from":%q,"to":%q}`,
-		dropped, from.UTC().Format(time.RFC3339Nano), to.UTC().Format(time.RFC3339Nano))
-}
-
 // load finishes any migration, and reads the journal and the queues.
 func (s *Store) load() error {
 	for more := true; more; {
@@ -223,26 +219,6 @@ func (s *Store) fail(err error) {
 		s.err = err
 		close(s.failed)
 	}
-}
-
-// Usage describes the whole store.
-type Usage struct {
-	File, Used, Limit int64  // bytes
-	Queued            uint64 // undelivered messages in all queues
-	Dropped           uint64 // undelivered messages and dead letters lost to the limits since Open
-	Damaged           uint64 // damaged values that have been found since Open
-}
-
-// Usage measures the store now.
-func (s *Store) Usage() Usage {
-	u := Usage{Limit: s.opts.MaxBytes, Damaged: s.damage.total()}
-	if info, err := os.Stat(s.path); err == nil {
-		u.File = info.Size()
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	u.Used, u.Queued, u.Dropped = s.used, s.index.queued, s.dropped
-	return u
 }
 
 // Limits returns the options in force.

@@ -213,7 +213,8 @@ func (tx *Tx) check(err error) {
 // Get returns nil if the key is absent.
 //
 // A damaged value in Held, Waiting or WaitingIndex is returned as an empty slice that is not nil. One in
-// Subscriptions, Keys, Jobs or Cursors fails the transaction and stops the store. Any other reads as absent.
+// Subscriptions, Keys, Jobs, Cursors, Gaps or Sets fails the transaction and stops the store. Any other reads
+// as absent.
 func (tx *Tx) Get(t Table, key string) []byte {
 	if !tables[t].journaled {
 		value, damaged := tx.read(t, key)
