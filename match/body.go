@@ -3,10 +3,8 @@ package match
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -15,8 +13,6 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/common/types/traits"
-	"cel.dev/cel-go/interpreter"
 	"github.com/tidwall/gjson"
 
 	"github.com/hookd/hookd/internal/atproto/syntax"
@@ -26,22 +22,11 @@ import (
 // It is as long as null, so that errors keep their columns.
 const untypedNull = "_nil"
 
+const bodyHint = `a body is CEL over event, record and context, such as {"text": record.text}`
+
 var bodyEnv = sync.OnceValues(func() (*cel.Env, error) {
-	registry, err := types.NewRegistry()
-	if err != nil {
-		return nil, err
-	}
-	return cel.NewEnv(
-		cel.CustomTypeProvider(deliveredTypes{eventTypes{registry}}),
-		cel.Variable("event", cel.ObjectType(eventType)),
-		cel.Variable("record", recordType()),
-		cel.Variable("context", recordType()),
-		cel.Constant(untypedNull, cel.DynType, types.NullValue),
-		cel.OptionalTypes(),
-		cel.CrossTypeNumericComparisons(true),
-		cel.ParserRecursionLimit(maxWhereDepth),
-		cel.ASTValidators(cel.ValidateTimestampLiterals(), cel.ValidateDurationLiterals()),
-	)
+	return newEnv(func(known eventTypes) types.Provider { return deliveredTypes{known} },
+		cel.Variable("context", recordType()), cel.Constant(untypedNull, cel.DynType, types.NullValue))
 })
 
 // deliveredTypes adds the fields that an event has only once it is queued.
@@ -73,10 +58,9 @@ func CompileBody(source string) (*Body, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting CEL: %w", err)
 	}
-	checked, err := parseAndCheck(env, withUntypedNulls(env, source), false)
+	checked, err := parseAndCheck(env, withUntypedNulls(env, source), false, bodyHint)
 	if err != nil {
-		problem, _, _ := strings.Cut(err.Error(), "; an expression is CEL over") // That example is of a where.
-		return nil, fmt.Errorf(`%s; a body is CEL over event, record and context, such as {"text": record.text}`, problem)
+		return nil, err
 	}
 	results := []types.Kind{types.StringKind, types.MapKind, types.ListKind, types.StructKind, types.DynKind}
 	if result := checked.OutputType(); !slices.Contains(results, result.Kind()) {
@@ -86,10 +70,9 @@ func CompileBody(source string) (*Body, error) {
 	if err := new(where).inspect(checked.NativeRep(), patterns); err != nil {
 		return nil, err
 	}
-	options := append([]cel.ProgramOption{cel.CustomDecorator(sortLiteral)}, costEstimator{patterns}.options()...)
-	program, err := env.Program(checked, options...)
+	program, err := newProgram(env, checked, patterns, sortIfMap)
 	if err != nil {
-		return nil, errors.New(syntax.Clean(err.Error(), maxErrorBytes))
+		return nil, err
 	}
 	return &Body{ContextFields: contextFields(checked.NativeRep()), program: program}, nil
 }
@@ -145,87 +128,4 @@ func (b *Body) Eval(event []byte) (ref.Val, error) {
 		return nil, errors.New(syntax.Clean(err.Error(), maxErrorBytes))
 	}
 	return result, nil
-}
-
-// eventValue converts an event or its commit, and leaves out the context.
-func eventValue(object gjson.Result, record func() ref.Val) ref.Val {
-	fields := map[ref.Val]ref.Val{}
-	for key, value := range object.ForEach {
-		switch name := types.String(key.Str); name {
-		case "context":
-		case "commit":
-			fields[name] = eventValue(value, record)
-		case "record":
-			fields[name] = record()
-		default:
-			fields[name] = valueOf(value, new(math.MaxInt))
-		}
-	}
-	return newSortedMap(fields)
-}
-
-// valueOf converts JSON, and counts its values down from *left. It gives up once that is below zero.
-func valueOf(value gjson.Result, left *int) ref.Val {
-	*left--
-	switch {
-	case value.IsObject():
-		return objectOf(value, left)
-	case value.IsArray():
-		var items []ref.Val
-		value.ForEach(func(_, item gjson.Result) bool {
-			items = append(items, valueOf(item, left))
-			return *left >= 0
-		})
-		return types.NewRefValList(types.DefaultTypeAdapter, items)
-	case value.Type == gjson.Number:
-		if n, err := strconv.ParseInt(value.Raw, 10, 64); err == nil {
-			return types.Int(n)
-		}
-	}
-	return types.DefaultTypeAdapter.NativeToValue(value.Value())
-}
-
-func objectOf(object gjson.Result, left *int) ref.Val {
-	fields := map[ref.Val]ref.Val{}
-	object.ForEach(func(key, value gjson.Result) bool {
-		fields[types.String(key.Str)] = valueOf(value, left)
-		return *left >= 0
-	})
-	return newSortedMap(fields)
-}
-
-// A sortedMap gives its keys in order. CEL's own order is random, so a retry could have had another body.
-type sortedMap struct {
-	traits.Mapper
-	keys traits.Lister
-}
-
-func newSortedMap(fields map[ref.Val]ref.Val) sortedMap {
-	keys := slices.SortedFunc(maps.Keys(fields), func(a, b ref.Val) int { return strings.Compare(sortKey(a), sortKey(b)) })
-	return sortedMap{types.NewRefValMap(types.DefaultTypeAdapter, fields), types.NewRefValList(types.DefaultTypeAdapter, keys)}
-}
-
-func sortKey(key ref.Val) string {
-	if text, ok := key.(types.String); ok {
-		return string(text)
-	}
-	return fmt.Sprint("\xff", key.Type(), key)
-}
-
-func (m sortedMap) Iterator() traits.Iterator { return m.keys.Iterator() }
-
-func (m sortedMap) IsZeroValue() bool { return m.Size() == types.IntZero }
-
-// sortLiteral does the work of wrapLiteral, and also sorts a map that is written out.
-func sortLiteral(step interpreter.Interpretable) (interpreter.Interpretable, error) {
-	built, ok := step.(interpreter.InterpretableConstructor)
-	if !ok {
-		return step, nil
-	}
-	return interpreter.NewCall(step.ID(), literal, literal, []interpreter.InterpretableV2{built}, func(args ...ref.Val) ref.Val {
-		if fields, ok := args[0].Value().(map[ref.Val]ref.Val); ok {
-			return newSortedMap(fields)
-		}
-		return args[0]
-	}), nil
 }

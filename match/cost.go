@@ -1,6 +1,7 @@
 package match
 
 import (
+	"errors"
 	"strings"
 
 	"cel.dev/cel-go/cel"
@@ -10,6 +11,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 // The bounds are counts and not times, so that every instance reaches the same verdict.
@@ -24,11 +27,17 @@ const (
 // which a record's fields lack, so it would charge no more for joining megabytes of text than for adding numbers.
 type costEstimator struct{ patterns *patterns }
 
-func (c costEstimator) options() []cel.ProgramOption {
-	return []cel.ProgramOption{
-		cel.CostTracking(c), cel.CostLimit(maxWhereCost), cel.CustomDecorator(wrapLiteral),
+// newProgram plans an expression within the limit on its cost. finish is applied to each list or map that is written out.
+func newProgram(env *cel.Env, checked *cel.Ast, patterns *patterns, finish func(ref.Val) ref.Val) (cel.Program, error) {
+	c := costEstimator{patterns}
+	program, err := env.Program(checked,
+		cel.CostTracking(c), cel.CostLimit(maxWhereCost), wrapLiterals(finish),
 		cel.OptimizeRegex(&interpreter.RegexOptimization{Function: overloads.Matches, RegexIndex: 1, Factory: c.planSearch}),
+	)
+	if err != nil {
+		return nil, errors.New(syntax.Clean(err.Error(), maxErrorBytes))
 	}
+	return program, nil
 }
 
 // CallCost is called by CEL after each call has returned.
@@ -96,12 +105,15 @@ func addCost(sum int, v ref.Val) int {
 // literal names a call that returns its argument, so that the costEstimator sees each list or map that is written out.
 const literal = "@literal"
 
-func wrapLiteral(step interpreter.Interpretable) (interpreter.Interpretable, error) {
-	built, ok := step.(interpreter.InterpretableConstructor)
-	if !ok {
-		return step, nil
-	}
-	return interpreter.NewCall(step.ID(), literal, literal, []interpreter.InterpretableV2{built}, func(args ...ref.Val) ref.Val { return args[0] }), nil
+// wrapLiterals passes each list or map that is written out through such a call, which applies finish to it.
+func wrapLiterals(finish func(ref.Val) ref.Val) cel.ProgramOption {
+	return cel.CustomDecorator(func(step interpreter.Interpretable) (interpreter.Interpretable, error) {
+		built, ok := step.(interpreter.InterpretableConstructor)
+		if !ok {
+			return step, nil
+		}
+		return interpreter.NewCall(step.ID(), literal, literal, []interpreter.InterpretableV2{built}, func(args ...ref.Val) ref.Val { return finish(args[0]) }), nil
+	})
 }
 
 // planSearch makes a call of matches use its compiled pattern, and refuse too large a search before it starts.

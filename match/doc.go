@@ -22,8 +22,7 @@
 // Only a where expression can be slow. [Set.WithBudget] lets the caller put off those of an owner who
 // has used too much time.
 //
-// A new filter field goes in [Filter], is checked in Filter.lists, is compiled in compileDetails, and is
-// tested in rule.matches. It needs a table in tables only if it is to be indexed.
+// [CompileBody] compiles the expression of a custom format, which has the language and the bounds of a where.
 //
 // Index.mu is the only lock, and neither is a rule evaluated nor Members asked while it is locked.
 package match

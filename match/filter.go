@@ -63,9 +63,12 @@ type list struct {
 	normalize func(string) (string, error)
 }
 
-var normalizeOperation, normalizeKind = oneOf(operationNames[:]), oneOf(kindNames[:])
-
-var normalizeKeywordField, normalizeEmbed = oneOf(keywordFieldNames[:]), oneOf(embedNames[:])
+var (
+	normalizeOperation    = oneOf(operationNames[:])
+	normalizeKind         = oneOf(kindNames[:])
+	normalizeKeywordField = oneOf(keywordFieldNames[:])
+	normalizeEmbed        = oneOf(embedNames[:])
+)
 
 // lists returns an array, which need not be allocated.
 func (f *Filter) lists() [15]list {

@@ -1,7 +1,6 @@
 package match
 
 import (
-	"bytes"
 	"slices"
 	"sort"
 	"strings"
@@ -162,18 +161,4 @@ func (r *rule) findSelfLabel(ev *evaluation) bool {
 		_, found := search(r.labels, value)
 		return found || r.labels == nil
 	})
-}
-
-// collectionKeys visits each key under which a rule for this collection may be stored: "" for any
-// collection, each prefix with its dot, and the whole name.
-func collectionKeys(collection []byte, visit func(key []byte)) {
-	for end := 0; end < len(collection); {
-		visit(collection[:end])
-		dot := bytes.IndexByte(collection[end:], '.')
-		if dot < 0 {
-			break
-		}
-		end += dot + 1
-	}
-	visit(collection)
 }

@@ -22,10 +22,12 @@ const maxValueDepth = 10
 //
 // So the checker is given each loop variable as dyn(x). No type is then shared, and none can be larger
 // than the text that builds it. A stored expression that env.Compile accepts is never refused.
-func parseAndCheck(env *cel.Env, source string, stored bool) (*cel.Ast, error) {
+//
+// hint follows any error that CEL finds.
+func parseAndCheck(env *cel.Env, source string, stored bool, hint string) (*cel.Ast, error) {
 	parsed, issues := env.Parse(source)
 	if issues.Err() != nil {
-		return nil, firstIssue(issues)
+		return nil, firstIssue(issues, hint)
 	}
 	root := ast.NavigateAST(parsed.NativeRep())
 	if !stored && len(ast.MatchDescendants(root, isTooDeep)) > 0 {
@@ -39,7 +41,7 @@ func parseAndCheck(env *cel.Env, source string, stored bool) (*cel.Ast, error) {
 	}
 	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
-		return nil, firstIssue(issues)
+		return nil, firstIssue(issues, hint)
 	}
 	// The calls are taken out again, so that they cost nothing at run time.
 	for _, use := range uses {
@@ -84,8 +86,8 @@ func sharesType(e ast.NavigableExpr) bool {
 	}
 }
 
-func firstIssue(issues *cel.Issues) error {
+func firstIssue(issues *cel.Issues, hint string) error {
 	first := issues.Errors()[0]
-	return fmt.Errorf("%s (line %d, column %d); an expression is CEL over event and record, such as !has(record.reply)",
-		syntax.Clean(first.Message, maxErrorBytes), max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1)
+	return fmt.Errorf("%s (line %d, column %d); %s",
+		syntax.Clean(first.Message, maxErrorBytes), max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1, hint)
 }

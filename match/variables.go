@@ -67,8 +67,8 @@ func (p eventTypes) FindStructFieldNames(name string) ([]string, bool) {
 }
 
 func (p eventTypes) FindStructFieldType(name, field string) (*types.FieldType, bool) {
-	if ev := eventFields(name)[field]; ev != nil {
-		return &types.FieldType{Type: ev}, true
+	if known := eventFields(name)[field]; known != nil {
+		return &types.FieldType{Type: known}, true
 	}
 	return p.Registry.FindStructFieldType(name, field)
 }

@@ -11,8 +11,7 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
-
-	"github.com/hookd/hookd/internal/atproto/syntax"
+	"cel.dev/cel-go/common/types/ref"
 )
 
 const (
@@ -21,22 +20,29 @@ const (
 	maxErrorBytes = 300
 )
 
+const whereHint = "an expression is CEL over event and record, such as !has(record.reply)"
+
 // whereEnv is built on first use: most services have no expression, and need not hold it in memory.
 var whereEnv = sync.OnceValues(func() (*cel.Env, error) {
+	return newEnv(func(known eventTypes) types.Provider { return known })
+})
+
+// newEnv declares what a where and a Body have in common.
+func newEnv(provider func(eventTypes) types.Provider, more ...cel.EnvOption) (*cel.Env, error) {
 	registry, err := types.NewRegistry()
 	if err != nil {
 		return nil, err
 	}
-	return cel.NewEnv(
-		cel.CustomTypeProvider(eventTypes{registry}),
+	return cel.NewEnv(append([]cel.EnvOption{
+		cel.CustomTypeProvider(provider(eventTypes{registry})),
 		cel.Variable("event", cel.ObjectType(eventType)),
 		cel.Variable("record", recordType()),
 		cel.OptionalTypes(),
 		cel.CrossTypeNumericComparisons(true),
 		cel.ParserRecursionLimit(maxWhereDepth),
 		cel.ASTValidators(cel.ValidateTimestampLiterals(), cel.ValidateDurationLiterals()),
-	)
-})
+	}, more...)...)
+}
 
 // where is a compiled expression.
 type where struct {
@@ -57,7 +63,7 @@ func compileWhere(source string, patterns *patterns) (*where, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting CEL: %w", err)
 	}
-	checked, err := parseAndCheck(env, source, patterns.stored)
+	checked, err := parseAndCheck(env, source, patterns.stored, whereHint)
 	if err != nil {
 		return nil, err
 	}
@@ -68,9 +74,9 @@ func compileWhere(source string, patterns *patterns) (*where, error) {
 	if err := w.inspect(checked.NativeRep(), patterns); err != nil {
 		return nil, err
 	}
-	w.program, err = env.Program(checked, costEstimator{patterns}.options()...)
+	w.program, err = newProgram(env, checked, patterns, func(literal ref.Val) ref.Val { return literal })
 	if err != nil {
-		return nil, errors.New(syntax.Clean(err.Error(), maxErrorBytes))
+		return nil, err
 	}
 	if !w.readsEvent && !w.readsRecord {
 		if result, _, err := w.program.Eval(cel.NoVars()); err != nil || result != types.True {
