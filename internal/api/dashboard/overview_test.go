@@ -115,5 +115,8 @@ func TestAClustersNodesAreShown(t *testing.T) {
 	w.click("New subscription")
 	w.fill("Accounts", "alice.test")
 	w.postUntil("heard by the other node", "heard by the other node")
+	w.click("Cancel")
+	w.click("Discard")
+	w.see("2 nodes")
 	w.do(chromedp.Navigate("about:blank")) // This node stops before the browser does.
 }

@@ -65,6 +65,7 @@ func newTab(t *testing.T) *tab {
 		closeTab()
 		watching.Wait()
 	})
+	must(t, chromedp.Do(ctx)) // The tab lasts as long as the context of its first action.
 	b.resize(desktop)
 	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	must(t, err)
@@ -94,7 +95,9 @@ func (b *tab) tolerates(m chromedp.ConsoleMessage) bool {
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	must(b.t, chromedp.Do(b.ctx, steps...))
+	ctx, cancel := context.WithTimeout(b.ctx, patience) // Leaving a page that has unsaved work would wait for ever.
+	defer cancel()
+	must(b.t, chromedp.Do(ctx, steps...))
 }
 
 func eval[T any](b *tab, expression string) T {

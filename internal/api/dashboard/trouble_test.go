@@ -28,6 +28,7 @@ func TestAFailedAttemptShowsWhatWasSent(t *testing.T) {
 	w.click("bot")
 	w.click("1 event")
 	w.see("it broke", "What was sent")
+	w.seeNo("Requests go through")
 	w.seeRow("Queued", "the unlucky post · alice.test")
 	w.click("the unlucky post")
 	w.see(`"text": "the unlucky post"`)

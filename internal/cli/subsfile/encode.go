@@ -87,7 +87,7 @@ func (r *reader) encodeScalar(out *bytes.Buffer, n *yaml.Node, t reflect.Type, p
 	case reflect.Float64:
 		encodeParsed(r, out, n, path, "a number, such as 0.5", parseFinite)
 	case reflect.Struct:
-		encodeParsed(r, out, n, path, "a date, or a time with a zone, such as 2026-01-02T15:04:05Z", parseTime)
+		encodeParsed(r, out, n, path, "a date such as 2026-01-02, or a time with a zone, such as 2026-01-02T15:04:05Z", parseTime)
 	default:
 		text, ok := r.text(n, path, "text")
 		if ok && strings.TrimSpace(text) == "" && strings.HasPrefix(path, "filters") { // The API would not be sent an empty where.

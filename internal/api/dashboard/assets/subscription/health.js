@@ -29,7 +29,8 @@ export function statsView({ stats }, purgeButton) {
   const tile = (label, value, note, action) => h("div", h("dt", label), h("dd", h("b", value), h("span", note), action));
   const successNote = stats.lastSuccess ? ["Last success ", when(stats.lastSuccess)] : !stats.delivered && "No success yet";
   const queueNote = stats.oldestQueued ? `Oldest has waited ${age(stats.oldestQueued)}` : stats.queued ? "Waiting to be sent" : "No backlog";
-  const breakerNote = stats.breaker === "closed" ? "Requests go through" : stats.nextAttempt ? `Next probe ${until(stats.nextAttempt)}` : "One probe at a time";
+  const closedNote = lastRequestFailed(stats) ? "It opens if more requests fail" : "Requests go through";
+  const breakerNote = stats.breaker === "closed" ? closedNote : stats.nextAttempt ? `Next probe ${until(stats.nextAttempt)}` : "One probe at a time";
   return h("dl.card.tiles",
     tile("Delivered", count(stats.delivered), successNote),
     tile("Queued", count(stats.queued), queueNote, stats.queued > 0 && purgeButton),
