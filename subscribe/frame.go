@@ -3,6 +3,7 @@ package subscribe
 import (
 	"bytes"
 	"slices"
+	"time"
 	"unsafe"
 )
 
@@ -66,6 +67,20 @@ const (
 	infoNotice
 	errorNotice
 )
+
+// timestamp is when the host says the event happened, or nil.
+func (f *Frame) timestamp() []byte {
+	if len(f.Labels) == 0 {
+		return f.Time
+	}
+	created, _ := labelText(f.Labels[len(f.Labels)-1], "cts")
+	return created
+}
+
+func parseTime(datetime []byte) (time.Time, bool) {
+	t, err := time.Parse(time.RFC3339Nano, string(datetime))
+	return t, err == nil
+}
 
 // CopyTo makes c a copy that shares no memory with f, and returns c. It reuses c's buffers if they are large enough.
 func (f *Frame) CopyTo(c *Frame) *Frame {

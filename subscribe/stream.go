@@ -58,66 +58,6 @@ type Stream struct {
 	eventTime []byte // the last event's datetime; it is parsed only in Status
 }
 
-// Status is a stream's health at one moment.
-type Status struct {
-	Connected bool
-	Seq       int64
-	Frames    uint64        // given to OnFrame
-	LastEvent time.Time     // when the last of them was read
-	Lag       time.Duration // how old it was then, by the host's clock
-	LastError string        // why the stream is not connected
-	DownSince time.Time     // zero while it is connected; a brief connection that carried nothing does not move it
-}
-
-// Status may be called at any time, from any goroutine.
-func (s *Stream) Status() Status {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	status := s.status
-	if !status.Connected {
-		status.DownSince = s.downSince
-	}
-	if sent, ok := parseTime(s.eventTime); ok {
-		status.Lag = max(status.LastEvent.Sub(sent), 0)
-	}
-	return status
-}
-
-func (s *Stream) countFrame(f *Frame) {
-	now := time.Now()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.status.Seq, s.status.LastEvent = f.Seq, now
-	s.status.Frames++
-	s.eventTime = append(s.eventTime[:0], f.timestamp()...)
-}
-
-func (s *Stream) setConnection(connected bool, seq int64, lastError string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.status.Connected, s.status.Seq, s.status.LastError = connected, seq, lastError
-}
-
-func (s *Stream) markDown() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.downSince = time.Now()
-}
-
-// timestamp is when the host says the event happened, or nil.
-func (f *Frame) timestamp() []byte {
-	if len(f.Labels) == 0 {
-		return f.Time
-	}
-	created, _ := labelText(f.Labels[len(f.Labels)-1], "cts")
-	return created
-}
-
-func parseTime(datetime []byte) (time.Time, bool) {
-	t, err := time.Parse(time.RFC3339Nano, string(datetime))
-	return t, err == nil
-}
-
 // A run is the state that is kept from one connection to the next. Only Run's goroutine uses it.
 type run struct {
 	*Stream

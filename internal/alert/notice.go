@@ -58,9 +58,9 @@ func (w *watcher) loadTroubled() error {
 			troubled = append(troubled, s.Number)
 		}
 	}
-	for number, state := range w.Registry.States() {
+	for number, subState := range w.Registry.States() {
 		gaps, deadLetters := w.DB.Troubles(number)
-		isTroubled := state == wire.Disabled || gaps > 0 || deadLetters > 0
+		isTroubled := subState == wire.Disabled || gaps > 0 || deadLetters > 0
 		if !isTroubled && !w.hasLooked { // It may have recovered from what was told before a restart.
 			a, err := w.DB.Alerts(number)
 			if err != nil {

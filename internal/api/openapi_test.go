@@ -18,6 +18,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/hookd/hookd"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/event"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/state"
@@ -132,7 +133,7 @@ func TestWebhooksAreAsDescribed(t *testing.T) {
 		vary(event.KindCommit, func(e *event.Event) { e.Operation, e.CID, e.Record = event.Create, link, post.Block }),
 		vary(event.KindCommit, func(e *event.Event) { e.Operation, e.CID, e.Prev = event.Update, link, link }),
 		vary(event.KindCommit, func(e *event.Event) { e.Live = false }),
-		vary(event.KindIdentity, func(e *event.Event) { e.Handle, e.Proof = event.InvalidHandle, event.ProofNone }),
+		vary(event.KindIdentity, func(e *event.Event) { e.Handle, e.Proof = syntax.InvalidHandle, event.ProofNone }),
 		vary(event.KindAccount, func(e *event.Event) { e.Status = "takendown" }),
 		vary(event.KindSync, func(e *event.Event) { e.Proof = event.ProofSigned }),
 		vary(event.KindLabel, func(e *event.Event) {

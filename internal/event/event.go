@@ -47,9 +47,6 @@ const (
 	GapPurged     = "purged"
 )
 
-// InvalidHandle stands for a handle that does not resolve in both directions.
-const InvalidHandle = "handle.invalid"
-
 // An Event is ready to be matched and encoded. Held events are stored as CBOR under these field names.
 type Event struct {
 	match.Event
@@ -75,11 +72,6 @@ func NewGap(did string, gap Gap) *Event {
 		Event: match.Event{Kind: KindGap, DID: []byte(did), Time: Timestamp(gap.To), Live: true, Proof: ProofNone},
 		Gap:   &gap,
 	}
-}
-
-// Expired is the JSON of the gap that stands for events dropped from a queue.
-func Expired(dropped uint64, from, to time.Time) []byte {
-	return NewGap("", Gap{Reason: GapExpired, From: from, To: to, Dropped: dropped}).JSON(nil)
 }
 
 // Timestamp formats a time as events carry it.

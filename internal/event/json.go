@@ -41,12 +41,6 @@ func (e *Event) JSON(matched []string) []byte {
 	return append(o, "}}"...)
 }
 
-// IsGap reports whether what [Event.JSON] wrote is a gap. The kind follows the id, which has no comma.
-func IsGap(eventJSON []byte) bool {
-	_, afterID, _ := bytes.Cut(eventJSON, []byte(","))
-	return bytes.HasPrefix(afterID, []byte(`"kind":"`+KindGap+`"`))
-}
-
 func (e *Event) appendCommit(o object, matched []string) object {
 	o = o.text("rev", string(e.Rev)).text("operation", e.Operation).text("collection", string(e.Collection))
 	o = o.text("rkey", string(e.RKey)).text("uri", e.URI()).link("cid", e.CID).link("prev", e.Prev)
@@ -102,4 +96,10 @@ func (o object) link(name string, cid []byte) object {
 func IDOf(eventJSON []byte) string {
 	id, _, _ := bytes.Cut(bytes.TrimPrefix(eventJSON, []byte(`{"id":"`)), []byte(`"`))
 	return string(id)
+}
+
+// IsGap reports whether what [Event.JSON] wrote is a gap. The kind follows the id, which has no comma.
+func IsGap(eventJSON []byte) bool {
+	_, afterID, _ := bytes.Cut(eventJSON, []byte(","))
+	return bytes.HasPrefix(afterID, []byte(`"kind":"`+KindGap+`"`))
 }

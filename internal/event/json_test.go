@@ -1,19 +1,29 @@
 package event
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/hookd/hookd/match"
 )
 
-func TestIsGap(t *testing.T) {
-	for _, e := range []*Event{
-		{Event: match.Event{Kind: KindGap}, Gap: &Gap{Reason: GapDamaged}},
-		{Event: match.Event{Kind: KindGap, DID: []byte("did:web:ana.test")}, Gap: &Gap{Reason: GapDamaged}},
-		{Event: match.Event{Kind: KindIdentity, DID: []byte("did:web:ana.test"), Handle: `,"kind":"gap"`}},
-	} {
-		if body := e.JSON(nil); IsGap(body) != (e.Kind == KindGap) {
-			t.Errorf("IsGap(%s) = %v", body, IsGap(body))
-		}
+// Whatever an event holds, its JSON is valid, and the readers that take a short cut through it are right.
+func FuzzJSON(f *testing.F) {
+	kinds := []string{KindCommit, KindIdentity, KindAccount, KindSync, KindLabel, KindMember, KindGap}
+	for kind := range uint8(len(kinds)) {
+		f.Add(kind, "", []byte(nil))
+		f.Add(kind, "did:web:ana.test", []byte("\xa1\x64kind\x63gap"))
+		f.Add(kind, `,"kind":"gap"`, []byte("\xa1\x64kind"))
 	}
+	f.Fuzz(func(t *testing.T, kind uint8, text string, record []byte) {
+		b := []byte(text)
+		e := &Event{Prev: b, Gap: &Gap{Reason: text}, SetName: text, Event: match.Event{
+			Kind: kinds[int(kind)%len(kinds)], Operation: text, DID: b, Collection: b, RKey: b, Rev: b, CID: b, Time: b,
+			Record: record, Proof: text, Status: text, Handle: text, Label: &match.Label{Src: text, URI: text, Val: text},
+		}}
+		body := e.JSON([]string{text})
+		if !json.Valid(body) || IDOf(body) != e.ID() || IsGap(body) != (e.Kind == KindGap) {
+			t.Errorf("%s has the id %q, and IsGap is %v", body, IDOf(body), IsGap(body))
+		}
+	})
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
-	"syscall"
 	"time"
 )
 
@@ -129,14 +127,4 @@ func (p Policy) pool(env environment, plain bool) *http.Transport {
 		t.DialContext, t.Proxy, t.ProxyConnectHeader = (&net.Dialer{Timeout: dialTimeout}).DialContext, env.proxyFor, Header()
 	}
 	return t
-}
-
-func (p Policy) control(plain bool) func(network, address string, _ syscall.RawConn) error {
-	return func(_, address string, _ syscall.RawConn) error {
-		target, err := netip.ParseAddrPort(address)
-		if err != nil {
-			return err
-		}
-		return p.checkAddr(target.Addr(), plain)
-	}
 }

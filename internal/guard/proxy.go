@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"syscall"
 
 	"golang.org/x/net/proxy"
 )
@@ -64,6 +65,17 @@ func (p Policy) dial(ctx context.Context, env environment, plain bool, address s
 		failure = cmp.Or(failure, fmt.Errorf("through the proxy: %w", err))
 	}
 	return nil, cmp.Or(failure, refusal, errors.New("the host has no address"))
+}
+
+// control checks the address that a dialer is about to connect to.
+func (p Policy) control(plain bool) func(network, address string, _ syscall.RawConn) error {
+	return func(_, address string, _ syscall.RawConn) error {
+		target, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		return p.checkAddr(target.Addr(), plain)
+	}
 }
 
 // tunnel connects to address through an HTTP, HTTPS or SOCKS5 proxy.

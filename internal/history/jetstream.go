@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hookd/hookd/internal/atproto/jetstream"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/engine"
 	"github.com/hookd/hookd/internal/event"
@@ -177,7 +178,7 @@ func (j *jetstreamReader) matchIdentityRows(ctx context.Context) error {
 		}
 		isAuthor := authors[did]
 		lookups.Go(func() error {
-			row.Event.Handle = event.InvalidHandle
+			row.Event.Handle = syntax.InvalidHandle
 			gets, err := j.Engine.Gets(s, row.Event)
 			if gets || isAuthor {
 				if id, err := j.Resolver.Resolve(ctx, did, false); err == nil {

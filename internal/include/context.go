@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/atproto/dagcbor"
-	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 // eventLookups are the look-ups of one event. Those that it does not need are nil.
@@ -108,7 +108,7 @@ func (a authorLookups) append(b []byte, name string) (_ []byte, complete bool) {
 		return b, false
 	}
 	if !hasHandle {
-		handle = `"` + event.InvalidHandle + `"`
+		handle = `"` + syntax.InvalidHandle + `"`
 	}
 	b = append(append(append(appendKey(b, name), `{"handle":`...), handle...), profile...)
 	return append(b, '}'), hasHandle && hasProfile

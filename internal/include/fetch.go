@@ -12,7 +12,7 @@ import (
 	"github.com/hookd/hookd/internal/atproto/dagcbor"
 	"github.com/hookd/hookd/internal/atproto/identity"
 	"github.com/hookd/hookd/internal/atproto/pds"
-	"github.com/hookd/hookd/internal/event"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/verify"
 )
 
@@ -68,7 +68,7 @@ func (c *Cache) step(ctx context.Context, l *lookup, id *identity.Identity) (*id
 	case kindHandle:
 		handle := c.resolver.VerifiedHandle(ctx, id)
 		value, age = string(dagcbor.AppendString(nil, handle)), min(age, maxHandleAge)
-		if handle == event.InvalidHandle {
+		if handle == syntax.InvalidHandle {
 			err, age = ctx.Err(), min(age, maxUnprovedAge)
 		}
 	case kindProfile:

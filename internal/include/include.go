@@ -154,7 +154,7 @@ func (c *Cache) Add(ctx context.Context, owner string, parts Parts, events [][]b
 	out := make([][]byte, 0, len(events))
 	var e eventFields
 	var found eventLookups
-	var context []byte
+	var added []byte
 	for i, event := range events {
 		if e.read(event, parts) {
 			if !c.ask(owner, &e, now, &found) {
@@ -168,10 +168,10 @@ func (c *Cache) Add(ctx context.Context, owner string, parts Parts, events [][]b
 				c.await(ctx, &found, deadline)
 			}
 			var complete bool
-			if context, complete = appendContext(context[:0], &e, &found); !complete {
+			if added, complete = appendContext(added[:0], &e, &found); !complete {
 				c.incomplete.Add(1)
 			}
-			event = slices.Concat(event[:len(event)-len("}")], context, []byte("}"))
+			event = slices.Concat(event[:len(event)-len("}")], added, []byte("}"))
 		}
 		if maxBytes -= len(event); maxBytes < 0 && i > 0 {
 			break

@@ -58,7 +58,7 @@ func TestOnlyWhatIsAskedForIsLookedUp(t *testing.T) {
 			t.Errorf("links alone gave %+v", c)
 		}
 		marker := (&event.Event{Event: match.Event{Kind: event.KindIdentity, DID: []byte(ana.DID)}}).JSON(nil)
-		others := [][]byte{marker, event.Expired(1, time.Now(), time.Now())}
+		others := [][]byte{marker, event.NewGap("", event.Gap{Reason: event.GapExpired, To: time.Now()}).JSON(nil)}
 		if got := w.Add(t.Context(), "owner", all, others, math.MaxInt, nil); !slices.EqualFunc(got, others, bytes.Equal) {
 			t.Errorf("a marker and a gap became %s", got)
 		}

@@ -89,11 +89,11 @@ func TestWhatEachEventShows(t *testing.T) {
 func TestDeletesAndMarkersAreSkipped(t *testing.T) {
 	forEachChat(t, func(t *testing.T, _ render.Format, r *render.Renderer) {
 		silent := encode(deletion(), marker("identity"), marker("account"), marker("sync"), marker("member"))
-		if m := r.Render(silent); m.Body != nil || m.Taken != 5 || len(m.Skipped) != 5 {
+		if m := r.Render(silent); m.Body != nil || m.Taken != 5 {
 			t.Errorf("got %+v", m)
 		}
 		m := r.Render(encode(deletion(), gap(), marker("sync")))
-		if !bytes.Equal(m.Body, r.Render(encode(gap())).Body) || m.Taken != 3 || !slices.Equal(m.Skipped, []int{0, 2}) {
+		if !bytes.Equal(m.Body, r.Render(encode(gap())).Body) || m.Taken != 3 {
 			t.Errorf("got %+v", m)
 		}
 	})

@@ -49,7 +49,6 @@ func (r *Renderer) renderCustom(events [][]byte) (m Message) {
 		if m.Body != nil || m.Err != nil {
 			break
 		}
-		m.Skipped = append(m.Skipped, i)
 	}
 	return m
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -38,7 +37,7 @@ func TestRecipes(t *testing.T) {
 	} {
 		r := newRenderer(t, render.Custom, recipes(t)[heading])
 		m := r.Render(encode(deletion(), gap(), marker("identity"), commit(simnet.Likes, "1", object{}), post(object{"text": `"Hi"`}), gap()))
-		if string(m.Body) != want || m.Taken != 5 || !slices.Equal(m.Skipped, []int{0, 1, 2, 3}) || r.Parts() != include.Author|include.Links {
+		if string(m.Body) != want || m.Taken != 5 || r.Parts() != include.Author|include.Links {
 			t.Errorf("got %s, %+v\nwant %s", m.Body, m.Err, want)
 		}
 		if m := r.Render(encode(post(object{"text": strings.Repeat("é", 1500)}).with("context author", nil).with("context links blobs", []object{}))); !strings.Contains(string(m.Body), `"`+ana) {
@@ -71,7 +70,7 @@ func TestCustomValues(t *testing.T) {
 	if m := r.Render(encode(gap(), post(object{"text": ""}))); m.Body == nil || len(m.Body) != 0 || m.ContentType != "text/plain; charset=utf-8" || r.Parts() != 0 {
 		t.Errorf("an empty string gave %+v", m)
 	}
-	if m := r.Render(encode(gap(), gap())); m.Body != nil || m.Err != nil || m.Taken != 2 || len(m.Skipped) != 2 {
+	if m := r.Render(encode(gap(), gap())); m.Body != nil || m.Err != nil || m.Taken != 2 {
 		t.Errorf("two nulls gave %+v", m)
 	}
 }
@@ -93,7 +92,7 @@ func TestCustomFailures(t *testing.T) {
 		{`dyn(event)`, huge, "too many values"},
 	} {
 		m := newRenderer(t, render.Custom, `event.kind == "gap" ? null : `+c.source).Render(encode(gap(), c.event, small))
-		if m.Err == nil || !strings.Contains(m.Err.Error(), c.want) || m.Body != nil || m.Taken != 2 || len(m.Skipped) != 1 {
+		if m.Err == nil || !strings.Contains(m.Err.Error(), c.want) || m.Body != nil || m.Taken != 2 {
 			t.Errorf("%s took %d and gave %.100s, %v", c.source, m.Taken, m.Body, m.Err)
 		}
 	}

@@ -101,7 +101,7 @@ func (d describer) account(did string) account {
 
 func (d describer) accountFrom(did string, author gjson.Result) account {
 	a := account{name: oneLine(author.Get("displayName").Str, maxName), did: oneLine(did, maxName), profile: page(did)}
-	if handle := author.Get("handle").Str; syntax.IsHandle(handle) && handle != event.InvalidHandle {
+	if handle := author.Get("handle").Str; syntax.IsHandle(handle) && handle != syntax.InvalidHandle {
 		a.handle = cut(handle, maxName)
 	}
 	if d.room > 0 && !d.picturesAsLinks {

@@ -51,8 +51,7 @@ type Message struct {
 
 	// Taken counts the events, from the first, that are in Body, were skipped, or failed. Given just those events again,
 	// Render gives the same Message.
-	Taken   int
-	Skipped []int // the indexes of those that are not to be sent
+	Taken int
 
 	// Err says why a custom expression failed on the last event taken, which is then a dead letter. Body is nil.
 	Err error
@@ -106,7 +105,7 @@ func (r *Renderer) Render(events [][]byte) Message {
 	for i, event := range events {
 		parsed := gjson.ParseBytes(event)
 		if !isPosted(parsed) {
-			m.Taken, m.Skipped = i+1, append(m.Skipped, i)
+			m.Taken = i + 1
 			continue
 		}
 		it := r.itemThatFits(parsed)

@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/hookd/hookd/internal/atproto/identity"
+	"github.com/hookd/hookd/internal/atproto/syntax"
 	"github.com/hookd/hookd/internal/backoff"
-	"github.com/hookd/hookd/internal/event"
 )
 
 // A lookupClass has slots of its own. Strangers' slow did:web servers then cannot use up the directory's slots,
@@ -154,7 +154,7 @@ func (l *lookups) lookUp(ctx context.Context, did string, kind lookupKind) *look
 	}
 	result.isCurrent = kind == findNewKey || id == nil
 	if id == nil {
-		result.handle = event.InvalidHandle
+		result.handle = syntax.InvalidHandle
 	} else if kind == findHandle {
 		result.handle = l.resolver.VerifiedHandle(ctx, id)
 	}

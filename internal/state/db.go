@@ -48,7 +48,7 @@ type DB struct {
 // Open opens the database in dir, and creates both if need be.
 func Open(dir string, o Options) (*DB, error) {
 	s, err := store.Open(dir, store.Options{
-		MaxBytes: o.MaxBytes, Retention: o.Retention, Gap: event.Expired, DamagedGap: gapFor(event.GapDamaged), PurgedGap: gapFor(event.GapPurged),
+		MaxBytes: o.MaxBytes, Retention: o.Retention, Gap: gapFor(event.GapExpired), DamagedGap: gapFor(event.GapDamaged), PurgedGap: gapFor(event.GapPurged),
 		Log: o.Log, OnQueued: o.OnQueued, OnWritten: tellWatcher(o.Watcher),
 	})
 	if err != nil {

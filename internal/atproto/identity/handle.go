@@ -15,11 +15,9 @@ import (
 )
 
 const (
-	invalidHandle = "handle.invalid"
-
-	rememberHandle = 10 * time.Minute
-	dnsTimeout     = 2 * time.Second
-	verifyTimeout  = 5 * time.Second
+	maxHandleAge  = 10 * time.Minute
+	dnsTimeout    = 2 * time.Second
+	verifyTimeout = 5 * time.Second
 )
 
 var errSeveralDIDs = errors.New("its TXT records name more than one DID")
@@ -64,7 +62,7 @@ func (r *Resolver) Account(ctx context.Context, typed string) (did string, err e
 // "handle.invalid". It takes a few seconds at most.
 func (r *Resolver) VerifiedHandle(ctx context.Context, id *Identity) string {
 	if id == nil || id.Handle == "" {
-		return invalidHandle
+		return syntax.InvalidHandle
 	}
 	if r.ownerOf(id.Handle) == id {
 		return id.Handle
@@ -72,7 +70,7 @@ func (r *Resolver) VerifiedHandle(ctx context.Context, id *Identity) string {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
 	if did, err := r.resolveHandle(ctx, id.Handle); err != nil || did != id.DID {
-		return invalidHandle
+		return syntax.InvalidHandle
 	}
 	r.rememberHandle(id)
 	return id.Handle
@@ -94,7 +92,7 @@ func (r *Resolver) ownerOf(handle string) *Identity {
 func (r *Resolver) rememberHandle(id *Identity) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.handles.Add(id.Handle, verifiedHandle{id, time.Now().Add(rememberHandle)})
+	r.handles.Add(id.Handle, verifiedHandle{id, time.Now().Add(maxHandleAge)})
 }
 
 // resolveHandle returns the DID that a handle names. The caller must check that the DID's document claims the handle.
@@ -102,7 +100,7 @@ func (r *Resolver) resolveHandle(ctx context.Context, handle string) (string, er
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	switch {
-	case handle == invalidHandle:
+	case handle == syntax.InvalidHandle:
 		return "", errors.New("it stands for an account with no valid handle, so use the DID")
 	case r.handleResolver != "":
 		return r.askResolver(ctx, handle)

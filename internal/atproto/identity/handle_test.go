@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 const (
@@ -77,7 +79,7 @@ func TestAccountSaysWhichStepFailed(t *testing.T) {
 
 func TestReservedHandlesGoOnlyToAHandleResolver(t *testing.T) {
 	inWorld(t, Options{}, func(w *world) {
-		for _, handle := range []string{"alice.test", "a.invalid", "a.example", "a.LOCAL", "a.internal", "a.onion", invalidHandle} {
+		for _, handle := range []string{"alice.test", "a.invalid", "a.example", "a.LOCAL", "a.internal", "a.onion", syntax.InvalidHandle} {
 			if _, err := w.Account(w.t.Context(), handle); err == nil {
 				t.Errorf("%s resolved", handle)
 			}
@@ -98,7 +100,7 @@ func TestReservedHandlesGoOnlyToAHandleResolver(t *testing.T) {
 func TestHandleMovesBetweenAccounts(t *testing.T) {
 	for name, notice := range map[string]func(*world){
 		"announced":   func(w *world) { w.Invalidate(alice) },
-		"unannounced": func(*world) { time.Sleep(rememberHandle) },
+		"unannounced": func(*world) { time.Sleep(maxHandleAge) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, Options{}, func(w *world) {
@@ -111,7 +113,7 @@ func TestHandleMovesBetweenAccounts(t *testing.T) {
 				w.publish(bob, oldKey, aliceHandle)
 				notice(w)
 				w.wantAccount(aliceHandle, bob)
-				for did, want := range map[string]string{alice: invalidHandle, bob: aliceHandle} {
+				for did, want := range map[string]string{alice: syntax.InvalidHandle, bob: aliceHandle} {
 					if got := w.VerifiedHandle(w.t.Context(), w.wantKey(did, oldKey)); got != want {
 						t.Errorf("%s has the handle %s, want %s", did, got, want)
 					}
@@ -126,7 +128,7 @@ func TestVerifiedHandleDoesNotWaitLong(t *testing.T) {
 		w.txt[aliceTXT] = nil
 		w.serve(aliceSite, reply{body: alice, delay: time.Hour})
 		began := time.Now()
-		if got := w.VerifiedHandle(w.t.Context(), w.wantKey(alice, oldKey)); got != invalidHandle || time.Since(began) != verifyTimeout {
+		if got := w.VerifiedHandle(w.t.Context(), w.wantKey(alice, oldKey)); got != syntax.InvalidHandle || time.Since(began) != verifyTimeout {
 			t.Errorf("got %s after %v", got, time.Since(began))
 		}
 	})

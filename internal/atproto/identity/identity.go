@@ -11,6 +11,8 @@
 // wait loops on [Resolver.Refresh], and one that must answer now calls [Resolver.RefreshIfDue]. Both are
 // limited for each DID, so that forged events cannot cause a stream of look-ups.
 //
+// The API shows accounts by [Name]. Names have a table of their own, so that listing many accounts waits for none.
+//
 // While the directory is failing it gets one request a second, and other look-ups fail with [ErrOutage].
 //
 // The lock order is Resolver.mu, then queue.mu or any lock inside the Cache.

@@ -38,6 +38,12 @@ func (r *Resolver) Resolve(ctx context.Context, did string, urgent bool) (*Ident
 	return r.resolve(ctx, did, priorityOf(urgent), time.Time{})
 }
 
+// ResolveInBackground is Resolve for a caller that must not hold up the verifying of events: its turn comes only when
+// no other look-up is waiting. It ignores a cached identity that was fetched before notBefore.
+func (r *Resolver) ResolveInBackground(ctx context.Context, did string, notBefore time.Time) (*Identity, error) {
+	return r.resolve(ctx, did, priorityBackground, notBefore)
+}
+
 // resolve ignores a cached identity that was fetched before notBefore.
 func (r *Resolver) resolve(ctx context.Context, did string, p priority, notBefore time.Time) (*Identity, error) {
 	if err := r.awaitPostponed(ctx, did); err != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	"github.com/hookd/hookd/internal/atproto/syntax"
 )
 
 const (
@@ -61,7 +63,7 @@ func (r *Resolver) LookUpName(ctx context.Context, did string) Name {
 func (r *Resolver) lookUpName(ctx context.Context, did string, p priority) Name {
 	id, err := r.resolve(ctx, did, p, time.Time{})
 	if err == nil {
-		if handle := r.VerifiedHandle(ctx, id); handle != invalidHandle {
+		if handle := r.VerifiedHandle(ctx, id); handle != syntax.InvalidHandle {
 			return r.rememberName(did, Name{Found: true, Handle: handle}, refreshAfter)
 		}
 	}
@@ -83,11 +85,4 @@ func (r *Resolver) noteDocumentLocked(id *Identity) {
 	if cached, ok := r.names.Peek(id.DID); ok && (cached.NotFound || cached.Handle != "" && cached.Handle != id.Handle) {
 		r.names.Add(id.DID, cachedName{Name: Name{Found: true}})
 	}
-}
-
-// HasDocument reports whether a DID has been found lately. It looks nothing up.
-func (r *Resolver) HasDocument(did string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.entryLocked(did) != nil
 }

@@ -146,6 +146,13 @@ func (r *Resolver) Cached(did string) (*Identity, error) {
 	return id, err
 }
 
+// HasDocument reports whether a DID has been found lately. It looks nothing up.
+func (r *Resolver) HasDocument(did string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.entryLocked(did) != nil
+}
+
 // cachedLocked returns the usable identity, the cached error, or neither. It starts a background
 // look-up if the identity is old.
 func (r *Resolver) cachedLocked(did string, now time.Time) (*Identity, error) {

@@ -105,7 +105,7 @@ type temporaryError struct {
 	retryAfter time.Duration
 }
 
-func (p temporaryError) Unwrap() error { return p.error }
+func (e temporaryError) Unwrap() error { return e.error }
 
 // A statusError is an answer other than success.
 type statusError struct {
@@ -113,8 +113,8 @@ type statusError struct {
 	name, message string
 }
 
-func (r statusError) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s %s", r.status, r.name, r.message))
+func (e statusError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s %s", e.status, e.name, e.message))
 }
 
 func (c *Client) readStatusError(resp *http.Response) statusError {

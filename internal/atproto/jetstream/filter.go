@@ -34,6 +34,22 @@ func (f Filter) Fit() Filter {
 	return f
 }
 
+// Including returns the Filter widened, as little as it can be, to pass e too.
+func (f Filter) Including(e *Event) Filter {
+	with := func(list []string, value string) []string {
+		if len(list) == 0 || value == "" {
+			return list
+		}
+		return distinct(append(slices.Clone(list), value))
+	}
+	f.Kinds, f.DIDs = with(f.Kinds, e.Kind), with(f.DIDs, e.DID)
+	if len(f.DIDs) > maxDIDs {
+		f.DIDs = nil
+	}
+	f.Collections = fitCollections(with(f.Collections, e.Collection))
+	return f
+}
+
 func distinct(values []string) []string {
 	slices.Sort(values)
 	return slices.Compact(values)
@@ -75,6 +91,12 @@ func covers(pattern, name string) bool {
 	return wild && strings.HasPrefix(name, prefix)
 }
 
+// Matcher returns a function that reports whether an event passes the Filter.
+func (f Filter) Matcher() func(*Event) bool {
+	m := newMatcher(f)
+	return func(e *Event) bool { return m.passes(e.Kind, []byte(e.DID), []byte(e.Collection)) }
+}
+
 // A matcher applies a Filter exactly. The server does not: a plan gives whole blocks, and a socket's filter may have been widened.
 type matcher struct {
 	kinds, dids, collections map[string]bool
@@ -82,13 +104,13 @@ type matcher struct {
 }
 
 func newMatcher(f Filter) *matcher {
-	s := &matcher{kinds: setOf(f.Kinds), dids: setOf(f.DIDs), collections: setOf(f.Collections)}
+	m := &matcher{kinds: setOf(f.Kinds), dids: setOf(f.DIDs), collections: setOf(f.Collections)}
 	for _, name := range f.Collections {
 		if prefix, wild := strings.CutSuffix(name, "*"); wild {
-			s.prefixes = append(s.prefixes, prefix)
+			m.prefixes = append(m.prefixes, prefix)
 		}
 	}
-	return s
+	return m
 }
 
 func setOf(values []string) map[string]bool {
@@ -99,14 +121,14 @@ func setOf(values []string) map[string]bool {
 	return set
 }
 
-func (s *matcher) passes(kind string, did, collection []byte) bool {
-	if len(s.kinds) > 0 && !s.kinds[kind] || len(s.dids) > 0 && !s.dids[string(did)] {
+func (m *matcher) passes(kind string, did, collection []byte) bool {
+	if len(m.kinds) > 0 && !m.kinds[kind] || len(m.dids) > 0 && !m.dids[string(did)] {
 		return false
 	}
-	if kind != "commit" || len(s.collections) == 0 || s.collections[string(collection)] {
+	if kind != "commit" || len(m.collections) == 0 || m.collections[string(collection)] {
 		return true
 	}
-	return slices.ContainsFunc(s.prefixes, func(prefix string) bool {
+	return slices.ContainsFunc(m.prefixes, func(prefix string) bool {
 		return len(collection) >= len(prefix) && string(collection[:len(prefix)]) == prefix
 	})
 }

@@ -1,4 +1,4 @@
-// Package pds downloads repositories from the servers that host them.
+// Package pds downloads repositories, and single records with their proofs, from the servers that host them.
 //
 // Those are strangers' servers, which may be slow or never answer. The client therefore limits each owner's requests
 // to a host and everyone's in all, ends a request that stalls, and pauses a host that answers 429. An owner is whoever
@@ -6,7 +6,6 @@
 package pds
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -72,42 +71,55 @@ func (c *Client) GetRepo(ctx context.Context, owner string, id *identity.Identit
 
 // LatestRev returns the rev that the PDS says an account's repository is at.
 func (c *Client) LatestRev(ctx context.Context, owner string, id *identity.Identity) (string, error) {
-	var answer shortAnswer
+	answer := boundedAnswer{limit: maxShortAnswer}
 	if err := c.get(ctx, owner, id, "getLatestCommit", url.Values{}, &answer); err != nil {
 		return "", err
 	}
 	var commit struct{ Rev string }
-	if json.Unmarshal(answer.buffer.Bytes(), &commit) != nil || !syntax.IsTID(commit.Rev) {
+	if json.Unmarshal(answer.bytes, &commit) != nil || !syntax.IsTID(commit.Rev) {
 		return "", errors.New("getLatestCommit gave no valid rev")
 	}
 	return commit.Rev, nil
 }
 
-type shortAnswer struct{ buffer bytes.Buffer }
-
-func (a *shortAnswer) Write(b []byte) (int, error) {
-	if a.buffer.Len()+len(b) > maxShortAnswer {
-		return 0, errors.New("the answer is too long")
-	}
-	return a.buffer.Write(b)
+// A boundedAnswer keeps an answer in memory, and fails one of more than limit bytes.
+type boundedAnswer struct {
+	bytes []byte
+	limit int
 }
 
-// get calls a com.atproto.sync method for an account, and copies the answer to w.
-func (c *Client) get(ctx context.Context, owner string, id *identity.Identity, method string, query url.Values, w io.Writer) error {
+func (a *boundedAnswer) Write(b []byte) (int, error) {
+	if len(a.bytes)+len(b) > a.limit {
+		return 0, errors.New("the answer is too long")
+	}
+	a.bytes = append(a.bytes, b...)
+	return len(b), nil
+}
+
+// locate returns an account's PDS and the URL of a com.atproto.sync method there. It adds the DID to query.
+func locate(id *identity.Identity, method string, query url.Values) (host, target string, err error) {
 	base, err := url.Parse(id.PDS)
 	if err != nil || base.Host == "" {
-		return fmt.Errorf("%w: its DID document names no PDS", AbsentError{})
+		return "", "", fmt.Errorf("%w: its DID document names no PDS", AbsentError{})
 	}
-	host := strings.ToLower(base.Host)
+	u := base.JoinPath("xrpc", "com.atproto.sync."+method)
+	query.Set("did", id.DID)
+	u.RawQuery = query.Encode()
+	return strings.ToLower(base.Host), u.String(), nil
+}
+
+// get calls a method for an account within the owner's limits, and copies the answer to w.
+func (c *Client) get(ctx context.Context, owner string, id *identity.Identity, method string, query url.Values, w io.Writer) error {
+	host, target, err := locate(id, method, query)
+	if err != nil {
+		return err
+	}
 	release, err := c.limits.acquire(ctx, owner, host)
 	if err != nil {
 		return err
 	}
 	defer release()
-	target := base.JoinPath("xrpc", "com.atproto.sync."+method)
-	query.Set("did", id.DID)
-	target.RawQuery = query.Encode()
-	if err := c.request(ctx, host, target.String(), w); err != nil {
+	if err := c.request(ctx, host, target, w); err != nil {
 		return fmt.Errorf("%s from %s: %w", method, host, err)
 	}
 	return nil

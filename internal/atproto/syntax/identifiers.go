@@ -15,6 +15,9 @@ const (
 	maxCID       = 256
 )
 
+// InvalidHandle stands for a handle that does not resolve in both directions.
+const InvalidHandle = "handle.invalid"
+
 // class is a set of ASCII character classes.
 type class uint8
 
