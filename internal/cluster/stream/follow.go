@@ -23,7 +23,7 @@ var ErrStop = errors.New("stop following")
 // there are none it calls handle with none, about once a second. It outlasts any trouble with NATS, and returns when
 // ctx ends or handle fails.
 func (s *Stream) Follow(ctx context.Context, subject string, after uint64, handle func([]Message) error) error {
-	f := &follower{s, subject, after, handle}
+	f := &follower{Stream: s, subject: subject, after: after, handle: handle}
 	for {
 		if err := f.consume(ctx); errors.Is(err, ErrStop) {
 			return nil
@@ -41,6 +41,8 @@ type follower struct {
 	subject string
 	after   uint64
 	handle  func([]Message) error
+
+	failures int // how often in a row NATS has made no consumer
 }
 
 // consume uses one consumer until it fails, and returns only handle's errors.
@@ -49,8 +51,12 @@ func (f *follower) consume(ctx context.Context) error {
 	defer cancel()
 	arrived, err := f.subscribe(ctx, cancel)
 	if err != nil {
+		if f.failures++; f.failures%100 == 5 { // A few are usual while NATS chooses leaders.
+			f.conn.log.Warn("NATS makes no consumer, so this node is falling behind", "subject", f.subject, "error", err)
+		}
 		return f.handle(nil)
 	}
+	f.failures = 0
 	check := time.NewTicker(checkEvery)
 	defer check.Stop()
 	for behind := false; ; {

@@ -5,6 +5,7 @@ package stream
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -13,31 +14,56 @@ import (
 	"github.com/hookd/hookd/internal/natstest"
 )
 
+func open(ctx context.Context, conn *Conn) (*Stream, error) {
+	return conn.Open(ctx, Config{Name: "s", Subjects: []string{"s"}, Replicas: 1}, func(map[string]string) error { return nil })
+}
+
+func connect(t *testing.T, nats natstest.Deployment, log slog.Handler) (*Conn, *Stream) {
+	conn, err := Connect(Options{URLs: []string{nats.URL()}, Log: slog.New(log)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(conn.Close)
+	s, err := open(t.Context(), conn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return conn, s
+}
+
+func TestAFollowerThatIsRefusedSaysWhy(t *testing.T) {
+	t.Parallel()
+	var log strings.Builder
+	conn, s := connect(t, natstest.ForTest(t, 1, ""), slog.NewTextHandler(&log, nil))
+	if err := conn.js.DeleteStream(t.Context(), "s"); err != nil {
+		t.Fatal(err)
+	}
+	var tries int
+	err := s.Follow(t.Context(), "s", 0, func([]Message) error {
+		if tries++; tries < 10 {
+			return nil
+		}
+		return ErrStop
+	})
+	if err != nil || strings.Count(log.String(), "stream not found") != 1 {
+		t.Errorf("Follow gave %v, and logged %q", err, log.String())
+	}
+}
+
 // NATS drops requests while it chooses leaders, so one that waited for the caller's deadline would hold a node up.
 func TestAnUnansweredRequestEndsLongBeforeTheCallersDeadline(t *testing.T) {
 	t.Parallel()
 	nats := natstest.ForTest(t, 1, "")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	conn, err := Connect(Options{URLs: []string{nats.URL()}, Log: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	open := func() (*Stream, error) {
-		return conn.Open(ctx, Config{Name: "s", Subjects: []string{"s"}, Replicas: 1}, func(map[string]string) error { return nil })
-	}
-	s, err := open()
-	if err == nil {
-		err = syscall.Kill(nats[0].PID(), syscall.SIGSTOP)
-	}
-	if err != nil {
+	conn, s := connect(t, nats, slog.DiscardHandler)
+	if err := syscall.Kill(nats[0].PID(), syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
 	var requests sync.WaitGroup
 	for name, request := range map[string]func() error{
 		"CheckJetStream": func() error { return conn.CheckJetStream(ctx) },
-		"Open":           func() error { _, err := open(); return err },
+		"Open":           func() error { _, err := open(ctx, conn); return err },
 		"Last":           func() error { _, err := s.Last(ctx, "s"); return err },
 		"Size":           func() error { _, _, err := s.Size(ctx); return err },
 		"DeleteBefore":   func() error { return s.DeleteBefore(ctx, 2) },
