@@ -47,7 +47,7 @@ func TestClusterLosesNothing(t *testing.T) {
 	s.awaitCalm()
 	s.endFaults()
 	s.checkDeliveries()
-	for _, sub := range s.subscribers[:3] { // These never fail, and take one request at a time.
+	for _, sub := range s.subscribers {
 		if late := lateRepeats(sub); late != nil {
 			t.Errorf("sent by a node that had been replaced, %s", summary(late))
 		}
@@ -63,6 +63,9 @@ func TestClusterLosesNothing(t *testing.T) {
 // lateRepeats finds the disorder that dropping repeated ids would hide. A node that takes over may go back, but then
 // sends everything from there. So if an event is passed over, a second node has sent an old one in between.
 func lateRepeats(s *subscriber) (problems []string) {
+	if s.parallel || s.refusal != 0 { // Their events rightly overtake each other.
+		return nil
+	}
 	places, last := map[string]int{}, simnet.Event{}
 	for _, e := range s.receiver.Events() {
 		if !e.Live || e.Kind != "commit" {
