@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"net/http"
 	"os"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -29,7 +31,8 @@ func TestClusterLosesNothing(t *testing.T) {
 	w := newEmptyWorld(t, simnet.Options{Seed: *seed})
 	// The hanging endpoints keep most events queued until the end, and none may expire.
 	c := newCluster(w, "--max-disk", fmt.Sprint(16+*faults/2, "MiB"))
-	s := &clusterScript{newScript(w), c}
+	s := &clusterScript{script: newScript(w), cluster: c, witnessed: w.network.NewAccount("")}
+	s.addWitnesses()
 	s.subscribe("ballast", s.randomFilter(), nil, nil)
 	s.startSnapshot()
 	s.await(func() string {
@@ -45,6 +48,7 @@ func TestClusterLosesNothing(t *testing.T) {
 		kinds = kinds[1:]
 	}
 	s.awaitCalm()
+	s.postToWitnesses() // A late repeat shows only when another event follows it.
 	s.endFaults()
 	s.checkDeliveries()
 	for _, sub := range s.subscribers {
@@ -86,6 +90,42 @@ func lateRepeats(s *subscriber) (problems []string) {
 type clusterScript struct {
 	*script
 	cluster *cluster
+
+	witnesses  []*simnet.Receiver
+	witnessed  *simnet.Account // the one that they follow
+	throttling atomic.Bool     // whether they ask for a retry
+}
+
+// addWitnesses adds subscribers that show what a woken node sends. Their numbers are consecutive, so each node has one.
+func (s *clusterScript) addWitnesses() {
+	for i := range s.cluster.nodes {
+		sub := s.addSubscriber(fmt.Sprint("witness ", i), match.Filter{DIDs: []string{s.witnessed.DID}}, nil)
+		sub.receiver.Answer(func(*simnet.Webhook) simnet.Answer {
+			if s.throttling.Load() {
+				return simnet.Answer{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"2"}}}
+			}
+			return simnet.Answer{}
+		})
+		s.witnesses = append(s.witnesses, sub.receiver)
+	}
+	s.awaitWitnesses() // hookd then has the account's key and head.
+}
+
+func (s *clusterScript) awaitWitnesses() {
+	sent := s.postToWitnesses()
+	s.await(func() string { return unless(sent(), "a witness has not been sent its post") })
+}
+
+// postToWitnesses returns a function that reports whether each of them has been sent the post, or a later one.
+func (s *clusterScript) postToWitnesses() (sent func() bool) {
+	rev := s.commit(s.witnessed, whole, simnet.Post("witnessed"))[0].Rev
+	return func() bool {
+		return !slices.ContainsFunc(s.witnesses, func(r *simnet.Receiver) bool {
+			return !slices.ContainsFunc(r.Webhooks(), func(hook *simnet.Webhook) bool {
+				return slices.ContainsFunc(hook.Events, func(e simnet.Event) bool { return e.Commit.Rev >= rev })
+			})
+		})
+	}
 }
 
 // runWithFault mostly returns before the cluster has recovered, so that faults overlap.
@@ -172,8 +212,8 @@ func (s *clusterScript) shuffledFaults() []func() {
 		s.onNode("node killed", func(n *node) outage { return s.killNode(n, false) }),
 		s.onNode("node wiped", func(n *node) outage { return s.killNode(n, true) }),
 		s.onNode("node stopped", s.stopNode),
-		s.onNode("node frozen briefly", func(n *node) outage { return s.freezeNode(n, s.between(0, lease)) }),
-		s.onNode("node frozen past its lease", func(n *node) outage { return s.freezeNode(n, s.between(lease, 2*lease)) }),
+		s.onNode("node frozen briefly", func(n *node) outage { return s.freezeNode(n, after(s.between(0, lease))) }),
+		s.freezeUntilReplaced,
 		s.onNode("link closed", func(n *node) outage { return s.cutOff(n, harness.Closed) }),
 		s.onNode("link silent", func(n *node) outage { return s.cutOff(n, harness.Silent) }),
 		func() { s.killServer("NATS server killed", s.anyServer) },
@@ -241,9 +281,24 @@ func (s *clusterScript) stopNode(n *node) outage {
 	}}
 }
 
-func (s *clusterScript) freezeNode(n *node, length time.Duration) outage {
+func (s *clusterScript) freezeNode(n *node, over func() bool) outage {
 	s.must(n.hookd.Process.Signal(syscall.SIGSTOP))
-	return outage{after(length), func() { s.must(n.hookd.Process.Signal(syscall.SIGCONT)) }}
+	return outage{over, func() { s.must(n.hookd.Process.Signal(syscall.SIGCONT)) }}
+}
+
+// freezeUntilReplaced freezes a node that has a retry to make, and wakes it when another has sent later events.
+func (s *clusterScript) freezeUntilReplaced() {
+	s.network.Relay.Stall(false)
+	s.throttling.Store(true)
+	s.awaitWitnesses()
+	s.onNode("node frozen past its lease", func(n *node) outage {
+		s.throttling.Store(false)
+		var overtaken func() bool
+		leaseEnded, tooLong := after(lease), after(3*lease) // Another fault may stall the relay, or lose the post.
+		o := s.freezeNode(n, func() bool { return leaseEnded() && (overtaken() || tooLong()) })
+		overtaken = s.postToWitnesses()
+		return o
+	})()
 }
 
 // cutOff leaves the node its connections to the relay and the receivers.
