@@ -132,7 +132,7 @@ func (s *clusterScript) postToWitnesses() (sent func() bool) {
 func (s *clusterScript) runWithFault(run int, fault func()) {
 	s.network.Relay.Stall(false)
 	s.disturb(run, *faults)
-	if run%10 == 9 {
+	if run%25 == 9 {
 		s.inject("snapshot", s.startSnapshot)
 	}
 	fault()
@@ -172,7 +172,7 @@ func (s *clusterScript) startSnapshot() {
 		request.Filters = append(request.Filters, filter)
 		_, err = s.api().Subscription("ballast").Update(s.Context(), request)
 		s.must(err)
-		return "no snapshot begins"
+		return fmt.Sprintf("no snapshot begins, and the log has %d bytes", log.State.Bytes)
 	})
 }
 

@@ -177,6 +177,7 @@ type streamState struct {
 	Cluster struct{ Leader string }
 	State   struct {
 		FirstSeq uint64 `json:"first_seq"`
+		Bytes    int64
 		Subjects int    `json:"num_subjects"`
 	}
 }
