@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,13 +34,9 @@ func (c cost) perRequest(meter func(meters) float64) float64 {
 }
 
 func (l clusterCost) run(ctx context.Context, o options) (f figures, err error) {
-	single, err := l.measure(ctx, o, 0)
+	single, three, err := l.sideBySide(ctx, o)
 	if err != nil {
-		return nil, fmt.Errorf("a single hookd: %w", err)
-	}
-	three, err := l.measure(ctx, o, 3)
-	if err != nil {
-		return nil, fmt.Errorf("three nodes: %w", err)
+		return nil, err
 	}
 	var shares []float64
 	for i := range 3 {
@@ -72,15 +70,27 @@ func (f *figures) addRole(role string, c cost, processes func(meters) []processM
 	f.add(role+": memory MiB", mean(func(p processMeters) float64 { return float64(p.memory) / (1 << 20) })(c.after))
 }
 
-func (l clusterCost) measure(ctx context.Context, o options, nodes int) (spent cost, err error) {
-	err = withCluster(ctx, o, simnet.Options{SharedRepos: true}, nodes, func(ctx context.Context, c *cluster) error {
-		spent, err = l.apply(ctx, c, o.profiles)
-		return err
-	})
-	return spent, err
+// sideBySide loads both at the same time, because a shared machine's speed changes by more than they differ.
+func (l clusterCost) sideBySide(ctx context.Context, o options) (single, three cost, err error) {
+	both, ctx := errgroup.WithContext(ctx)
+	var ready atomic.Int32
+	for nodes, spent := range map[int]*cost{0: &single, 3: &three} {
+		both.Go(func() error {
+			return withCluster(ctx, o, simnet.Options{SharedRepos: true}, nodes, func(ctx context.Context, c *cluster) (err error) {
+				*spent, err = l.apply(ctx, c, o.profiles, func() {
+					for ready.Add(1); ready.Load() < 2 && ctx.Err() == nil; {
+						time.Sleep(10 * time.Millisecond)
+					}
+				})
+				return err
+			})
+		})
+	}
+	err = both.Wait()
+	return single, three, err
 }
 
-func (l clusterCost) apply(ctx context.Context, c *cluster, profiles string) (s cost, err error) {
+func (l clusterCost) apply(ctx context.Context, c *cluster, profiles string, awaitOther func()) (s cost, err error) {
 	accounts := c.network.NewAccounts(c.scaled(l.accounts))
 	subs := l.subscribe(accounts)
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(subs), func(i, j int) { subs[i], subs[j] = subs[j], subs[i] })
@@ -100,6 +110,7 @@ func (l clusterCost) apply(ctx context.Context, c *cluster, profiles string) (s 
 	}
 	frames := p.signAll(c.scaled(l.commits))
 	runtime.GC() // Collect now, rather than during the measurement.
+	awaitOther()
 	c.receiver.timed.Store(true)
 	c.receiver.reset()
 	if s.before, err = c.meters(ctx); err != nil {

@@ -16,14 +16,14 @@ import (
 const (
 	liveAccounts = 100
 	postEvery    = 50 * time.Millisecond // by each of those in turn
-	// queuedEach is a little over 100, because some events are delivered while the others are being queued.
-	queuedEach = 105
+	maxPosts     = 100                   // in a commit
 )
 
 // A handover load takes nodes away from three, while events arrive steadily.
 type handover struct {
 	live   int // subscriptions that keep up, each with one of the live accounts
 	behind int // subscriptions that have events queued, each from an account of its own
+	queued int // for each of those; a few are delivered while the others are being queued
 }
 
 // A handoverRun is one use of a handover load.
@@ -156,7 +156,7 @@ func (h handover) run(ctx context.Context, o options, steps func(context.Context
 			return err
 		}
 		if h.behind > 0 {
-			if err := r.fillQueues(ctx, behind.URL, c.scaled(h.behind)); err != nil {
+			if err := r.fillQueues(ctx, behind.URL, c.scaled(h.behind), h.queued); err != nil {
 				return err
 			}
 		}
@@ -195,22 +195,25 @@ func (r *handoverRun) subscribe(ctx context.Context, to *postReceiver, url strin
 
 // fillQueues relies on a receiver that is slow, and gets one event to a request. One that failed instead would be tried
 // again only after a backoff, which would hide the takeover.
-func (r *handoverRun) fillQueues(ctx context.Context, url string, count int) error {
-	const ahead = 200 * queuedEach // events
+func (r *handoverRun) fillQueues(ctx context.Context, url string, count, each int) error {
+	const ahead = 20_000 // events
 	accounts := r.network.NewAccounts(count)
 	if err := r.subscribe(ctx, r.behind, url, accounts, count, 1); err != nil {
 		return err
 	}
 	var queued int
 	for i, a := range accounts {
-		if r.behind.post(a, queuedEach); i%100 != 0 && i < count-1 {
+		for left := each; left > 0; left -= maxPosts {
+			r.behind.post(a, min(left, maxPosts))
+		}
+		if i%(ahead/each/2) != 0 && i < count-1 {
 			continue
 		}
 		err := awaitSlowly(ctx, "events to be queued", func() int {
 			if status, err := r.status(ctx); err == nil {
 				queued = int(status.Queued)
 			}
-			left := (i+1)*queuedEach - queued - r.behind.delivered()
+			left := (i+1)*each - queued - r.behind.delivered()
 			if i < count-1 {
 				left -= ahead
 			}

@@ -24,8 +24,10 @@ var clusterScenarios = []clusterScenario{
 		handover{live: 10_000}.stop},
 	{"takeover", "kill a node, start it again with no data, and kill the reader, under the same load",
 		handover{live: 10_000}.kill},
-	{"takeover-queued", "the same with 1,000 such subscriptions, and 1,000,000 events queued for 10,000 more, which takes minutes",
-		handover{live: 1000, behind: 10_000}.kill},
+	{"takeover-queued", "the same with 1,000,000 events queued for 1,000 more, whose receiver takes 10 s; this takes minutes",
+		handover{live: 10_000, behind: 1000, queued: 1030}.kill},
+	{"takeover-slow", "the same with only 1,000 subscriptions that keep up, beside 10,000 such slow ones",
+		handover{live: 1000, behind: 10_000, queued: 20}.kill},
 }
 
 func hundredEach(accounts []*simnet.Account) []subscription {
@@ -59,7 +61,7 @@ func runCluster(ctx context.Context, o options, names []string, out io.Writer) e
 		for range o.runs {
 			var err error
 			if last, err = s.run(ctx, o); err != nil {
-				return fmt.Errorf("%s: %w", s.name, err)
+				return fmt.Errorf("%s, after measuring %v: %w", s.name, last, err)
 			}
 			for _, f := range last {
 				values[f.name] = append(values[f.name], f.value)
