@@ -18,11 +18,7 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-const (
-	// applyEvery spaces the commits that apply reports, since every node pays for each commit.
-	applyEvery  = 50 * time.Millisecond
-	expireEvery = time.Second
-)
+const expireEvery = time.Second
 
 // A Reader is the one node that writes to the database. It stands for the dispatchers of all the nodes.
 type Reader struct {
@@ -110,34 +106,22 @@ func (r *Reader) Run(ctx context.Context, api http.Handler, disable func(id, rea
 	g.Go(func() error { return r.serveAPI(ctx) })
 	g.Go(func() error { r.expireNodes(ctx); return nil })
 	g.Go(func() error { r.changes.run(ctx); return nil })
+	arrived := make(chan stream.Message)
+	g.Go(func() error { r.followReports(ctx, arrived); return nil })
 	g.Go(func() error {
-		err := r.session.reports.Follow(ctx, r.session.subject(reportsSubject), r.read.Load().Seq, func(messages []stream.Message) error {
-			if messages == nil {
-				return nil
-			}
-			defer backoff.Sleep(ctx, applyEvery) //nolint:errcheck // Follow sees that ctx has ended.
-			return r.applyReports(messages, disable)
-		})
-		if ctx.Err() != nil {
-			return nil
-		}
-		return err
+		return collectReports(ctx, arrived, func(c *collection) error { return r.applyReports(c, disable) })
 	})
 	return g.Wait()
 }
 
 // applyReports commits the reports together with the note that they have been read, so each counts exactly once.
-func (r *Reader) applyReports(messages []stream.Message, disable func(id, reason string)) error {
+func (r *Reader) applyReports(collected *collection, disable func(id, reason string)) error {
 	r.applying.Lock()
 	defer r.applying.Unlock()
-	shares, read := r.shares.Load(), &state.ReportsRead{Seq: messages[len(messages)-1].Seq, ByNode: map[string]uint64{}}
+	shares, read := r.shares.Load(), &state.ReportsRead{Seq: collected.lastSeq, ByNode: map[string]uint64{}}
 	maps.Copy(read.ByNode, r.read.Load().ByNode)
 	var valid []*report
-	for _, m := range messages {
-		report, err := decode[report](m.Data)
-		if err != nil {
-			return err
-		}
+	for _, report := range collected.reports {
 		if report.Number != 0 && report.Number <= read.ByNode[report.Node] {
 			continue
 		}
