@@ -42,6 +42,7 @@ func (l clusterCost) run(ctx context.Context, o options) (f figures, err error) 
 	for i := range 3 {
 		shares = append(shares, 300*three.perRequest(func(m meters) float64 { return m.attempts[i] }))
 	}
+	f.add("Requests of a single hookd", float64(single.requests))
 	f.add("Requests of three nodes", float64(three.requests))
 	f.add("Least that one made, % of a third", slices.Min(shares))
 	f.add("Most that one made, % of a third", slices.Max(shares))

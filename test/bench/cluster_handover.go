@@ -16,7 +16,8 @@ import (
 const (
 	liveAccounts = 100
 	postEvery    = 50 * time.Millisecond // by each of those in turn
-	maxPosts     = 100                   // in a commit
+	slowAnswer   = 10 * time.Second
+	maxPosts     = 100 // in a commit
 )
 
 // A handover load takes nodes away from three, while events arrive steadily.
@@ -53,50 +54,32 @@ func (h handover) stop(ctx context.Context, o options) (figures, error) {
 // kill kills a node, replaces it, and then kills the reader.
 func (h handover) kill(ctx context.Context, o options) (figures, error) {
 	return h.run(ctx, o, func(ctx context.Context, r *handoverRun) error {
-		if err := r.killNode(ctx); err != nil {
+		if err := r.killNode(ctx, "A node is killed", 1); err != nil {
 			return err
 		}
 		if err := r.join(ctx); err != nil {
 			return err
 		}
-		return r.killReader(ctx, h.behind > 0)
+		return r.killNode(ctx, "The reader is killed", 0)
 	})
 }
 
-func (r *handoverRun) killNode(ctx context.Context) error {
-	const step = "A node is killed"
+func (r *handoverRun) killNode(ctx context.Context, step string, i int) error {
 	return r.watch(ctx, step, func() error {
 		began := time.Now()
-		if err := r.endNode(ctx, 1, syscall.SIGKILL); err != nil {
+		if err := r.endNode(ctx, i, syscall.SIGKILL); err != nil {
 			return err
 		}
-		err := r.awaitShares(ctx, r.subscriptions)
-		r.add(step+": s until the others have its share", time.Since(began).Seconds())
-		return err
-	})
-}
-
-func (r *handoverRun) killReader(ctx context.Context, hasBacklogs bool) error {
-	const step = "The reader is killed"
-	return r.watch(ctx, step, func() error {
-		began := time.Now()
-		if err := r.endNode(ctx, 0, syscall.SIGKILL); err != nil {
-			return err
-		}
-		if err := errors.Join(r.awaitReaders(ctx, 0), r.awaitReaders(ctx, 1)); err != nil {
-			return err
-		}
-		r.add(step+": s until another reads the relay", time.Since(began).Seconds())
-		err := r.awaitShares(ctx, r.subscriptions)
-		r.add(step+": s until the others have its share", time.Since(began).Seconds())
-		if err != nil || !hasBacklogs {
-			return err
-		}
-		// Not sooner, because draining the backlogs takes all the CPU that there is.
-		r.behind.hurry()
 		r.behind.reset()
-		err = await(ctx, "every backlog to move", r.behind.silent)
-		r.add(step+": s until every backlog has moved", time.Since(began).Seconds())
+		if err := r.awaitShares(ctx, r.subscriptions); err != nil {
+			return err
+		}
+		r.add(step+": s until the others have its share", time.Since(began).Seconds())
+		if r.behind.delivered() == 0 {
+			return nil
+		}
+		err := await(ctx, "every backlog to move", r.behind.silent)
+		r.add(step+": s until every backlog has had a request", time.Since(began).Seconds())
 		return err
 	})
 }
@@ -145,8 +128,7 @@ func (r *handoverRun) watch(ctx context.Context, step string, do func() error) e
 func (h handover) run(ctx context.Context, o options, steps func(context.Context, *handoverRun) error) (figures, error) {
 	r := &handoverRun{}
 	err := withCluster(ctx, o, simnet.Options{KeepEvents: 4000}, 3, func(ctx context.Context, c *cluster) error {
-		r.cluster, r.live, r.behind = c, newPostReceiver(0), newPostReceiver(10*time.Second)
-		// A node limits its requests to one host, so the backlog has another.
+		r.cluster, r.live, r.behind = c, newPostReceiver(0), newPostReceiver(slowAnswer)
 		live, behind := httptest.NewServer(r.live), httptest.NewServer(r.behind)
 		defer live.Close()
 		defer behind.Close()

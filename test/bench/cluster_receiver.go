@@ -32,7 +32,7 @@ type postReceiver struct {
 type follower struct {
 	account *simnet.Account
 	next    int  // the number of the post that is due
-	heard   bool // A new post has arrived since the last reset.
+	heard   bool // A post has arrived since the last reset.
 }
 
 func newPostReceiver(delay time.Duration) *postReceiver {
@@ -82,13 +82,13 @@ func (r *postReceiver) arrive(subscription, number int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f := &r.followers[subscription]
-	if number < f.next {
+	if f.heard = true; number < f.next {
 		r.repeats++
 		return
 	} else if number > f.next {
 		r.lost = fmt.Errorf("subscription %d got post %d while %d was due", subscription, number, f.next)
 	}
-	f.next, f.heard = number+1, true
+	f.next = number + 1
 	r.total++
 	r.longest = max(r.longest, time.Since(r.posted[f.account][number]))
 }
@@ -115,7 +115,7 @@ func (r *postReceiver) delivered() int {
 	return r.total
 }
 
-// silent counts the subscriptions that have had no new post since the last reset.
+// silent counts the subscriptions that have had no post since the last reset.
 func (r *postReceiver) silent() (count int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

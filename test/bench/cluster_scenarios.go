@@ -26,8 +26,6 @@ var clusterScenarios = []clusterScenario{
 		handover{live: 10_000}.kill},
 	{"takeover-queued", "the same with 1,000,000 events queued for 1,000 more, whose receiver takes 10 s; this takes minutes",
 		handover{live: 10_000, behind: 1000, queued: 1030}.kill},
-	{"takeover-slow", "the same with only 1,000 subscriptions that keep up, beside 10,000 such slow ones",
-		handover{live: 1000, behind: 10_000, queued: 20}.kill},
 }
 
 func hundredEach(accounts []*simnet.Account) []subscription {
