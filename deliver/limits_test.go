@@ -189,6 +189,22 @@ func TestHangingEndpointsLeaveRoomForASlowOne(t *testing.T) {
 	})
 }
 
+func TestSlowEndpointsLeaveRoomAfterARestart(t *testing.T) {
+	withHarness(t, slowly(3*time.Second, always(200)), func(h *harness) {
+		h.SetFileLimit(testFileLimit)
+		slow, healthy := h.addMany(140, "slow"), h.add(deliver.Target{})
+		h.subs = append(h.subs, slow...)
+		h.pushAll(0, slow...)
+		h.wait(time.Hour)
+		h.restart()
+		h.SetFileLimit(testFileLimit)
+		h.pushAll(0, slow...)
+		h.answerWith(always(200))
+		healthy.push("a1")
+		equal(h, "delivered at once", healthy.Stats().Delivered, 1)
+	})
+}
+
 func TestHealthyEndpointsKeepTheirConnections(t *testing.T) {
 	withHarness(t, slowly(100*time.Millisecond, always(200)), func(h *harness) {
 		h.SetFileLimit(testFileLimit)

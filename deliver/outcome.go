@@ -12,7 +12,7 @@ const (
 )
 
 // handleAnswer acts on the answer to b, and returns a reason if the subscription is to be disabled.
-func (s *sender) handleAnswer(b *batch, a answer) (reason string) {
+func (s *sender) handleAnswer(b *batch, a answer, slownessChanged bool) (reason string) {
 	s.progressMu.Lock()
 	defer s.progressMu.Unlock()
 	stateUnchanged := a.OK && s.End == 0 && s.Failing == 0 && s.FailingSince.IsZero() && s.search == nil &&
@@ -33,7 +33,7 @@ func (s *sender) handleAnswer(b *batch, a answer) (reason string) {
 		return "" // It began before another batch failed, so it does not end the wait.
 	}
 	reason = s.reschedule(b, a, result)
-	if !stateUnchanged || s.EventLimit != limitBefore {
+	if !stateUnchanged || slownessChanged || s.EventLimit != limitBefore {
 		s.save()
 	}
 	return reason

@@ -48,6 +48,8 @@ type savedState struct {
 type savedSender struct {
 	*savedState
 	LastFailure *failure `json:"lastFailure,omitempty"`
+	// Slow keeps it from competing with healthy endpoints after a restart, or on another node.
+	Slow bool `json:"slow,omitempty"`
 }
 
 // A messageRef identifies a message. The checksum distinguishes it from a gap notice that has taken
@@ -80,6 +82,9 @@ func (s *sender) restore(state []byte) {
 		s.d.log.Warn("delivery state is unreadable, starting afresh", "subscription", s.target.ID, "error", err)
 	}
 	s.failingSince, s.lastFailure = s.FailingSince, saved.LastFailure
+	if saved.Slow {
+		s.speed = slow
+	}
 	if s.Failing > 0 {
 		s.failingSince = cmp.Or(s.failingSince, time.Now().Add(-s.Failing)) // Earlier releases did not save it.
 		s.speed = unanswered                                                // It may hang, and must not take the slots of the others that start now.
@@ -103,7 +108,7 @@ func FinishedEarly(saved []byte) (positions []uint64) {
 
 func (s *sender) save() {
 	s.d.mu.Lock()
-	saved := savedSender{&s.savedState, s.lastFailure}
+	saved := savedSender{&s.savedState, s.lastFailure, s.speed >= slow}
 	s.d.mu.Unlock()
 	state, _ := json.Marshal(saved) // It has only plain fields, which cannot fail.
 	s.queue.Save(state)

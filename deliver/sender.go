@@ -239,12 +239,14 @@ func (s *sender) attempt(b *batch) {
 
 	s.d.mu.Lock()
 	s.d.slots.releaseLocked(b.slot)
+	wasSlow := s.speed >= slow
 	if s.target.URL == b.target.URL {
 		s.speed = speedOf(a)
 		if until := time.Now().Add(a.advice.Wait); a.OK && until.After(s.quietUntil) {
 			s.quietUntil = until
 		}
 	}
+	slownessChanged := wasSlow != (s.speed >= slow)
 	s.d.mu.Unlock()
 
 	if !a.OK && errors.Is(context.Cause(b.ctx), context.Canceled) {
@@ -253,7 +255,7 @@ func (s *sender) attempt(b *batch) {
 	b.discarded = a.OK || a.advice.RenderAgain
 	s.d.count(a.Attempt)
 	s.queue.Log(a.Attempt)
-	if reason := s.handleAnswer(b, a); reason != "" {
+	if reason := s.handleAnswer(b, a, slownessChanged); reason != "" {
 		s.d.log.Warn("subscription disabled", "subscription", b.target.ID, "reason", reason)
 		s.queue.Disable(reason)
 	}
