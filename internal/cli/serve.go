@@ -67,7 +67,7 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 	}
 	config.Cores = setUpCores()
 	debug.FreeOSMemory() // Libraries leave garbage as they load, above all indigo's regular expressions, and an idle hookd would keep it.
-	go tuneGC(ctx)
+	go tuneGC(ctx, config.NATS != "")
 	if cmd.String("subscriptions") != "" {
 		return serveWithFile(ctx, cmd, config)
 	}
