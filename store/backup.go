@@ -7,6 +7,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+
+	"github.com/hookd/hookd/internal/wakeup"
 )
 
 // Backup writes a consistent copy of the database. The copy goes through a temporary file beside it, so that a
@@ -66,9 +68,6 @@ type signallingWriter struct {
 
 func (s signallingWriter) Write(b []byte) (int, error) {
 	n, err := s.w.Write(b)
-	select {
-	case s.written <- struct{}{}:
-	default:
-	}
+	wakeup.Send(s.written)
 	return n, err
 }

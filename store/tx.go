@@ -10,6 +10,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/hookd/hookd/internal/wakeup"
 )
 
 var errInterrupted = errors.New("a write to the database was interrupted by a panic; everything committed before is intact")
@@ -81,10 +83,7 @@ func (s *Store) Update(fn func(*Tx)) error {
 	grown, err := s.commitWithinLimit(fn)
 	s.notify(grown)
 	if s.usedOver(softLimit) {
-		select {
-		case s.roomShort <- struct{}{}:
-		default:
-		}
+		wakeup.Send(s.roomShort)
 	}
 	return err
 }
