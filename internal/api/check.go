@@ -18,11 +18,7 @@ import (
 // because an older hookd would ignore a parameter that asked for a dry run, and make the change.
 
 func (s *server) checkSubscription(c *call) error {
-	e, err := c.readPut()
-	if err != nil {
-		return err
-	}
-	old, err := s.findForPut(c, e)
+	e, old, err := s.readPut(c)
 	if err != nil {
 		return err
 	}

@@ -14,11 +14,7 @@ import (
 )
 
 func (s *server) putSubscription(c *call) error {
-	e, err := c.readPut()
-	if err != nil {
-		return err
-	}
-	old, err := s.findForPut(c, e)
+	e, old, err := s.readPut(c)
 	if err != nil {
 		return err
 	}
@@ -39,14 +35,20 @@ func (s *server) putSubscription(c *call) error {
 	return s.update(c, e, old)
 }
 
-func (c *call) readPut() (*edit, error) {
+// readPut also returns the subscription that the PUT is to replace, or nil.
+func (s *server) readPut(c *call) (*edit, *subscription.Subscription, error) {
 	var request putRequest
 	cleared, err := c.read(&request, nil)
 	// The id in a GET's answer gives way to the one in the URL, so that the answer can be put under another name too.
 	if err == nil && (c.id == "" || !strings.HasPrefix(request.ID, wire.IDPrefix)) {
 		err = c.takeID(request.ID)
 	}
-	return &edit{SubscriptionRequest: request.SubscriptionRequest, cleared: cleared, replace: true, shownState: request.State}, err
+	if err != nil {
+		return nil, nil, err
+	}
+	e := &edit{SubscriptionRequest: request.SubscriptionRequest, cleared: cleared, replace: true, shownState: request.State}
+	old, err := s.findForPut(c, e)
+	return e, old, err
 }
 
 // A putRequest takes back whatever a GET gave. The fields that only answers have change nothing.

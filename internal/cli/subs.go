@@ -28,7 +28,7 @@ Examples:
   hookd subs test my-bot
   hookd subs show my-bot`,
 		Flags:    clientFlags(),
-		Commands: slices.Concat(editCommands(), deliveryCommands(), recordCommands()),
+		Commands: slices.Concat(editCommands(), deliveryCommands(), activityCommands()),
 	}
 }
 

@@ -3,7 +3,6 @@
 package wire
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/hookd/hookd/match"
@@ -65,6 +64,14 @@ type Batch struct {
 	MaxEvents int `json:"maxEvents"`
 	MaxBytes  int `json:"maxBytes"`
 	MaxWaitMs int `json:"maxWaitMs"`
+}
+
+// Delivery says how a subscription's requests are sent. A zero field means the default.
+type Delivery struct {
+	Concurrency          int     `json:"concurrency,omitempty"`
+	TimeoutMs            int     `json:"timeoutMs,omitempty"`
+	MaxRequestsPerSecond float64 `json:"maxRequestsPerSecond,omitempty"`
+	SuccessStatuses      []int   `json:"successStatuses,omitempty"`
 }
 
 // These are the settings of a subscription that gives none.
@@ -134,66 +141,9 @@ type BackfillFailure struct {
 	Error string `json:"error"`
 }
 
-// An Attempt is one request to a receiver.
-type Attempt struct {
-	WebhookID  string    `json:"webhookId"`
-	Type       string    `json:"type"` // events, ping or challenge
-	Time       time.Time `json:"time"`
-	DurationMs int64     `json:"durationMs"`
-	Events     int       `json:"events"`
-	EventIDs   []string  `json:"eventIds,omitempty"`
-	OK         bool      `json:"ok"`
-	Status     int       `json:"status,omitempty"` // 0 when no answer came
-	Error      string    `json:"error,omitempty"`
-	Response   string    `json:"response,omitempty"`
-}
-
-// A DeadLetter is an event that the receiver would not take.
-type DeadLetter struct {
-	Event   json.RawMessage `json:"event"`
-	Attempt Attempt         `json:"attempt"`
-}
-
 // SubscriptionList is a page of subscriptions.
 type SubscriptionList struct {
 	Subscriptions []Subscription `json:"subscriptions"`
 	Total         int            `json:"total"` // on all the pages
 	Cursor        string         `json:"cursor,omitempty"`
-}
-
-// A listed event has one of these as its status.
-const (
-	EventQueued    = "queued"
-	EventDelivered = "delivered"
-	EventDead      = "dead"
-)
-
-// EventList is a page of kept events, newest first, each as a webhook carries it, with its status added.
-type EventList struct {
-	Events  []json.RawMessage `json:"events"`
-	Handles map[string]string `json:"handles,omitempty"` // by DID, as far as they are known
-	Cursor  string            `json:"cursor,omitempty"`
-}
-
-// AttemptList is a page of attempts, newest first.
-type AttemptList struct {
-	Attempts []Attempt `json:"attempts"`
-	Cursor   string    `json:"cursor,omitempty"`
-}
-
-// DeadLetterList is a page of dead letters, oldest first.
-type DeadLetterList struct {
-	DeadLetters []DeadLetter      `json:"deadLetters"`
-	Handles     map[string]string `json:"handles,omitempty"` // by DID, as far as they are known
-	Cursor      string            `json:"cursor,omitempty"`
-}
-
-// Requeued answers a replay or a redrive.
-type Requeued struct {
-	Queued uint64 `json:"queued"`
-}
-
-// Purged answers a purge.
-type Purged struct {
-	Dropped uint64 `json:"dropped"`
 }

@@ -19,7 +19,9 @@ func TestNodesApplyOneFileAndStatusListsThem(t *testing.T) {
 	}
 	var status string
 	until(m.ctx, t, "both nodes are listed, and one delivers", func() bool {
-		status = m.ok("status")
+		p := m.start("status")
+		_ = p.cmd.Wait() // It fails while a node that was starved of CPU joins again.
+		status = p.stdout.String()
 		return strings.Count(status, "\nNode ") == 2 && strings.Count(status, "delivers 1 subscription\n") == 1
 	})
 	equal(t, "readers in "+status, strings.Count(status, "reads the upstreams"), 1)

@@ -79,6 +79,9 @@ func TestMistakesGetAWarning(t *testing.T) {
 	contains(t, m.remarks("subs", "show", "bot"), warning)
 	contains(t, m.ok("subs", "list"), "1 warning")
 	contains(t, m.listen(slip...).stderr.String(), warning)
+
+	m.fails(1, "no scheme; begin it with http://", "subs", "create", "localhost:3000/hook", "--did", "alice.test")
+	m.fails(1, "add a value, or remove the whole filter", "subs", "update", "bot", "--filter", `{"dids": []}`)
 }
 
 func TestListFindsASubscription(t *testing.T) {
@@ -221,4 +224,17 @@ func TestFlagsReadFilesAsWindowsSavesThem(t *testing.T) {
 		sub := answer[wire.Subscription](m, "subs", "create", r.URL, "--filter", "@filter.json", "--body", "@body.cel")
 		equal(t, "what was read", sub.Filters[0].Keywords[0]+sub.Body, `café"heard"`)
 	}
+}
+
+func TestAReplaySendsARedrivenEventOnce(t *testing.T) {
+	m := newMachine(t)
+	m.serve()
+	r := m.subscribe("--did", "alice.test")
+	r.Answer(func(*simnet.Webhook) simnet.Answer { return simnet.Answer{Status: http.StatusRequestEntityTooLarge} })
+	m.alice.Write(simnet.Post("refused at first"))
+	m.untilStats("dead", func(s wire.Stats) bool { return s.Dead == 1 })
+	r.Answer(nil)
+	m.ok("subs", "redrive", "bot")
+	m.untilStats("delivered", func(s wire.Stats) bool { return s.Delivered == 1 })
+	equal(t, "replay", m.ok("subs", "replay", "bot", "--since", "1h"), "Queued 1 event again.\n")
 }

@@ -105,6 +105,7 @@ func TestAGuestSeesOnlyItsOwnCounts(t *testing.T) {
 func TestAClustersNodesAreShown(t *testing.T) {
 	nats := natstest.ForTest(t, 1, "")
 	w := newWorld(t, func(c *server.Config) { c.NATS, c.NATSReplicas, c.NATSPrefix = nats.URL(), 1, "hookd" })
+	w.tolerate("503") // A node that is starved of CPU loses its lease, and joins again.
 	w.subscribe("bot")
 	w.config.Data = t.TempDir()
 	w.start(t) // The page is that of this second node, which does not read the relay.

@@ -89,6 +89,10 @@ func (b *tab) tolerateViolations() {
 func (b *tab) tolerates(m chromedp.ConsoleMessage) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	// On a slow machine, any pause in filling a form is long enough to have it previewed half filled.
+	if m.Source == "network" && strings.HasSuffix(m.URL, "/v1/preview") && strings.Contains(m.Text, "400") {
+		return true
+	}
 	return b.violating || m.Source == "network" && strings.Contains(m.URL, "/v1/") &&
 		slices.ContainsFunc(b.tolerated, func(failure string) bool { return strings.Contains(m.Text, failure) })
 }

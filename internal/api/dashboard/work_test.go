@@ -11,6 +11,7 @@ import (
 
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
+	"github.com/hookd/hookd/match"
 )
 
 // These tests are of the ways to lose work: a slip of the hand, a bad connection, and another editor.
@@ -191,4 +192,22 @@ func TestAnAccountShownByItsHandleStaysThatAccount(t *testing.T) {
 	if f := w.subscription("bot").Filters[0]; len(f.DIDs) != 1 || f.DIDs[0] != w.alice.DID || len(f.Collections) != 1 {
 		t.Errorf("the filter is %+v", f)
 	}
+}
+
+func TestAHandleThatChangedHandsIsToldAtItsField(t *testing.T) {
+	w := newWorld(t)
+	w.tolerate("409")
+	w.subscribe("bot", match.Filter{DIDs: []string{"alice.test"}})
+	w.alice.SetHandle("moved.test")
+	usurper := w.network.NewAccount("alice.test")
+	usurper.EmitIdentity()
+	w.await(w.subscribe("probe", match.Filter{Kinds: []string{"commit"}}).ID, func(s wire.Stats) bool {
+		usurper.Write(simnet.Post("This follows both changes of handle."))
+		return s.Delivered > 0
+	})
+	w.signIn(adminToken)
+	w.visit("#/subscriptions/bot/edit")
+	w.fill("Accounts", "@alice.test")
+	w.click("Save")
+	w.seeNote("filters[0].dids", usurper.DID+"; write the DID of the one that you mean.")
 }

@@ -73,6 +73,17 @@ func (w *world) start(t *testing.T) {
 	})
 	t.Cleanup(w.stop)
 	awaitReader(t, w.network.Relay)
+	ready := eventually(func() bool { // A cluster's node answers nothing else until it has joined.
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, hookd.URL()+"/readyz", nil)
+		must(t, err)
+		response, err := http.DefaultClient.Do(request)
+		must(t, err)
+		must(t, response.Body.Close())
+		return response.StatusCode == http.StatusOK
+	})
+	if !ready {
+		t.Fatal("hookd is not ready")
+	}
 }
 
 func awaitReader(t *testing.T, stream *simnet.Stream) {

@@ -31,6 +31,7 @@ const advice = [
   [/(?:"source": )?"(repos|jetstream)"/g, (_, source) => `“${sourceLabels[source]}”`],
   [/with PUT \/v1\/sets.*/, "on the Sets page"],
   [/, or PUT to replace that one/, ""],
+  [/, or follow the new one with "acceptHandleChanges".*/, ""],
   [/leave it out, or set it to null,/, "leave it empty"],
   [/"(?:[^"\\]|\\.)*"|\b(dids|didsIn|didsNotIn|subjectsIn|keywordFields|langs|alertUrl)\b/g,
     (quoted, key) => (key ? `“${filterLabels[key] ?? settingLabels[key]}”` : quoted)],

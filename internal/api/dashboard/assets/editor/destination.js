@@ -1,6 +1,5 @@
 // Edits where a subscription's requests go, and in what format.
 
-import { h } from "../dom.js";
 import { choices, field, input, textarea } from "../fields.js";
 import { addNote, clearNotes } from "../notes.js";
 

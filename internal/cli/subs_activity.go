@@ -15,9 +15,9 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// recordCommands list what has happened to a subscription.
-func recordCommands() []*cli.Command {
-	events := recordCommand("events", "list kept events, newest first, and whether each is queued, delivered or dead", "events",
+// activityCommands list what has happened to a subscription.
+func activityCommands() []*cli.Command {
+	events := activityCommand("events", "list kept events, newest first, and whether each is queued, delivered or dead", "events",
 		client.Subscription.Events, display.Events, "No events are kept. `hookd subs show` says whether its upstreams are connected.")
 	events.Description += "\n  hookd subs events my-bot --attempt msg_3mb2x7kq4s222 --json"
 	events.Flags = append(events.Flags, stringFlag("attempt", "list all that was sent in the request with this `WEBHOOK_ID`"))
@@ -28,19 +28,19 @@ func recordCommands() []*cli.Command {
 		}
 		return listKept(ctx, cmd)
 	}
-	attempts := recordCommand("attempts", "list requests to the receiver, newest first", "attempts", client.Subscription.Attempts,
+	attempts := activityCommand("attempts", "list requests to the receiver, newest first", "attempts", client.Subscription.Attempts,
 		func(w io.Writer, attempts []wire.Attempt, _ display.Handles) error {
 			return display.Attempts(w, attempts)
 		},
 		"No request has been made yet. `hookd subs test` sends one.")
 	attempts.Description = "`hookd subs events --attempt` lists what one of them held.\n\n" + attempts.Description
 	return []*cli.Command{events, attempts,
-		recordCommand("dead-letters", "list the events that the receiver would not take, oldest first", "deadLetters",
+		activityCommand("dead-letters", "list the events that the receiver would not take, oldest first", "deadLetters",
 			client.Subscription.DeadLetters, display.DeadLetters, "There are no dead letters."),
 	}
 }
 
-func recordCommand[T any](name, usage, field string,
+func activityCommand[T any](name, usage, field string,
 	fetch func(client.Subscription, context.Context, int) ([]T, error), readable func(io.Writer, []T, display.Handles) error, ifNone string,
 ) *cli.Command {
 	return &cli.Command{
