@@ -101,12 +101,11 @@ func Run(ctx context.Context, o Options) error {
 	}
 }
 
-func (w *watcher) load(number uint64) (alerts *state.Alerts, err error) {
-	if alerts = w.known[number]; alerts == nil {
-		alerts, err = w.DB.Alerts(number)
-		w.known[number] = alerts
+func (w *watcher) load(number uint64) (err error) {
+	if w.known[number] == nil {
+		w.known[number], err = w.DB.Alerts(number)
 	}
-	return alerts, err
+	return err
 }
 
 func (w *watcher) save() error {

@@ -23,7 +23,7 @@ const (
 // notice looks at the server, and at each subscription whose alerts go anywhere.
 func (w *watcher) notice() error {
 	for _, s := range w.Registry.WithAlertURL() {
-		if _, err := w.load(s.Number); err != nil {
+		if err := w.load(s.Number); err != nil {
 			return err
 		}
 	}
@@ -73,7 +73,7 @@ func (w *watcher) loadTroubled() error {
 		}
 	}
 	for _, number := range troubled {
-		if _, err := w.load(number); err != nil {
+		if err := w.load(number); err != nil {
 			return err
 		}
 	}
