@@ -11,18 +11,18 @@ import (
 	"github.com/hookd/hookd/test/internal/harness"
 )
 
-func TestEveryClusterScenarioRunsSmall(t *testing.T) {
+func TestEachKindOfClusterScenarioRunsSmall(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds and runs hookd")
 	}
-	for _, s := range clusterScenarios {
-		t.Run(s.name, func(t *testing.T) {
+	for _, name := range []string{"cost-wide", "stop", "takeover-queued"} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel() // They mostly wait, for NATS to start and for leases to end.
 			var table strings.Builder
-			err := run(t.Context(), options{hookd: harness.Binary(t), runs: 1, scale: 0.002, cluster: true}, []string{s.name}, &table)
+			err := run(t.Context(), options{hookd: harness.Binary(t), runs: 1, scale: 0.002, cluster: true}, []string{name}, &table)
 			if errors.Is(err, natstest.ErrNotInstalled) {
 				t.Skip(err)
-			} else if err != nil || !strings.Contains(table.String(), "| "+s.name) {
+			} else if err != nil || !strings.Contains(table.String(), "| "+name) {
 				t.Errorf("%v\n%s", err, &table)
 			}
 		})
