@@ -91,9 +91,10 @@ func oneEach(accounts []*simnet.Account) (subs []subscription) {
 }
 
 func fanout(accounts []*simnet.Account) (subs []subscription) {
-	for distance := 1; distance <= 5; distance++ {
+	for round := 1; round <= 5; round++ {
+		distance := max(len(accounts)*round/11, round) // Accounts take turns, so the commits of near ones would share a request.
 		for i, a := range accounts {
-			subs = append(subs, subscription{dids: didsOf(a, accounts[(i+distance)%len(accounts)]), stuck: (i+distance)%10 == 0})
+			subs = append(subs, subscription{dids: didsOf(a, accounts[(i+distance)%len(accounts)]), stuck: (i+round)%10 == 0})
 		}
 	}
 	return subs
