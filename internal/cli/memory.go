@@ -24,20 +24,22 @@ func tuneGC(ctx context.Context, inCluster bool) {
 	if inCluster {
 		seconds = 4
 	}
+	const looksPerSecond = 5
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	metrics.Read(samples)
 	var percent int
-	for total, lastSecond := samples[0].Value.Uint64(), uint64(0); ; {
+	for total, lastRate := samples[0].Value.Uint64(), uint64(0); ; {
 		metrics.Read(samples)
-		thisSecond := samples[0].Value.Uint64() - total
+		allocated := samples[0].Value.Uint64() - total
+		rate := allocated * looksPerSecond
 		// A burst that is soon over gets no more room, since its cost in CPU is small and in memory is not.
-		next := gcPercent(seconds*min(thisSecond, lastSecond, maxGarbage), samples[1].Value.Uint64()+samples[2].Value.Uint64())
+		next := gcPercent(seconds*min(rate, lastRate, maxGarbage), samples[1].Value.Uint64()+samples[2].Value.Uint64())
 		if next != percent { // Setting it stops every goroutine for a moment.
 			percent = next
 			debug.SetGCPercent(percent)
 		}
-		total, lastSecond = total+thisSecond, thisSecond
-		if backoff.Sleep(ctx, time.Second) != nil {
+		total, lastRate = total+allocated, rate
+		if backoff.Sleep(ctx, time.Second/looksPerSecond) != nil {
 			return
 		}
 	}
