@@ -47,6 +47,7 @@ type Dispatcher struct {
 	senders       map[string]*sender
 	idle          map[string]*idleSender    // the targets that are not in senders
 	rests         [8]*Target                // the newest that idleSenders may share
+	scratch       Target                    // It saves restOfLocked an allocation.
 	packTimer     *time.Timer               // runs packIdle; nil if it is not due
 	failing       map[string]bool           // the ids of the senders that have a failingSince
 	endpoints     map[endpointKey]*endpoint // only those with a sender that is failing
@@ -98,7 +99,7 @@ func (d *Dispatcher) Set(t Target, q Queue, saved []byte) {
 	t.MaxBytes = cmp.Or(t.MaxBytes, defaultMaxBytes)
 	t.Headers, t.SuccessStatuses = maps.Clone(t.Headers), slices.Clone(t.SuccessStatuses)
 
-	if d.put(&t, q, saved) {
+	if d.put(t, q, saved) {
 		return
 	}
 	// Checking for a backlog here saves starting a goroutine for each idle target. The target is
@@ -114,16 +115,20 @@ func hasBacklog(q Queue) (found bool) {
 }
 
 // put adds or changes a target, and reports whether that woke its sender.
-func (d *Dispatcher) put(t *Target, q Queue, saved []byte) (woken bool) {
+func (d *Dispatcher) put(t Target, q Queue, saved []byte) (woken bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.joinRateLocked(t)
+	d.joinRateLocked(&t)
 	s := d.senderLocked(t.ID)
-	if s != nil {
+	switch {
+	case s != nil:
 		d.leaveRateLocked(s.target)
-		s.retargetLocked(t)
-	} else {
-		s = &sender{d: d, queue: q, target: t, speed: untried}
+		s.retargetLocked(new(t))
+	case len(saved) == 0:
+		d.idle[t.ID] = &idleSender{url: t.URL, secret: t.Secret, rest: d.restOfLocked(t), queue: q, speed: untried}
+		return false
+	default:
+		s = &sender{d: d, queue: q, target: new(t), speed: untried}
 		if s.restore(saved); !s.packLocked() {
 			d.senders[t.ID] = s
 		}

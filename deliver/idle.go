@@ -104,14 +104,15 @@ func (s *sender) isIdleLocked() bool {
 func (d *Dispatcher) restOfLocked(t Target) *Target {
 	t.ID, t.URL, t.Secret = "", "", ""
 	if t.Format != nil {
-		return &t
+		return new(t)
 	}
+	d.scratch = t
 	for _, rest := range d.rests {
-		if rest != nil && rest.Owner == t.Owner && reflect.DeepEqual(rest, &t) {
+		if rest != nil && rest.Owner == t.Owner && reflect.DeepEqual(rest, &d.scratch) {
 			return rest
 		}
 	}
 	copy(d.rests[1:], d.rests[:])
-	d.rests[0] = &t
-	return &t
+	d.rests[0] = new(t)
+	return d.rests[0]
 }

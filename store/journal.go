@@ -16,6 +16,9 @@ const (
 	stampSize = 4   // bytes before each journaled value, which hold the Unix time of its writing in seconds
 	minFold   = 256 // the fewest keys that a commit sets out to fold
 
+	// maxActiveKeys bounds the overlays' memory, since a small write takes three times its size there.
+	maxActiveKeys = 50_000
+
 	// recordSize is the most bytes in a journal record or a piece. bbolt never splits a leaf of four entries,
 	// however large they are, and needs adjacent pages for a large leaf. Four entries of this size fit in one page.
 	recordSize = 990
@@ -67,6 +70,9 @@ func (s *Store) stageLocked(t Table, key string, value []byte) {
 func (s *Store) stageStampedLocked(t Table, key string, value []byte) {
 	j := &s.journal
 	j.active[slot{t, key}] = value
+	if t == noteTable {
+		s.mayHaveNoteLocked(key)
+	}
 	header := appendNumbers(make([]byte, 0, 16), uint64(t), uint64(len(key)), uint64(len(value)))
 	size := len(header) + len(key) + len(value)
 	if n := len(j.pending); n == 0 || len(j.pending[n-1])+size > recordSize {
@@ -133,7 +139,7 @@ func (tx *Tx) writeJournal() (foldDone bool) {
 	tx.saved, s.dirty = s.dirty, nil
 	pending, writes := j.pending, j.writes
 	j.pending, j.writes = nil, 0
-	freeze := j.frozen == nil && len(j.active) > 0 && (j.foldNow || j.activeBytes > s.journalLimitLocked())
+	freeze := j.frozen == nil && len(j.active) > 0 && (j.foldNow || j.activeBytes > s.journalLimitLocked() || len(j.active) > maxActiveKeys)
 	keys := max(minFold, 2*writes)
 	if s.journalBehindLocked() || s.closing {
 		keys = math.MaxInt32
@@ -149,7 +155,8 @@ func (tx *Tx) writeJournal() (foldDone bool) {
 	}
 	if freeze {
 		j.frozenThrough, s.folded = s.summary.tables[journalTable].sequence, 0
-		j.frozenOrder = slices.SortedFunc(maps.Keys(j.frozen), func(a, b slot) int {
+		j.frozenOrder = slices.AppendSeq(make([]slot, 0, len(j.frozen)), maps.Keys(j.frozen))
+		slices.SortFunc(j.frozenOrder, func(a, b slot) int {
 			return cmp.Or(cmp.Compare(a.table, b.table), cmp.Compare(a.key, b.key))
 		})
 	}

@@ -20,6 +20,7 @@ type Queue struct {
 	indexed indexed
 	dirty   bool // it is in s.dirty
 	changed bool // it has messages for which OnQueued has not been called
+	noNote  bool // it is known to have none, which saves a read for each queue at a start
 }
 
 // queueState is the part of a queue that is saved.
@@ -104,6 +105,8 @@ func (tx *Tx) loadQueues() {
 	s := tx.s
 	load := func(key string, value []byte) {
 		q := &Queue{s: s, id: KeyNumber(key)}
+		_, staged := s.journal.active[slot{noteTable, key}]
+		q.noNote = !staged
 		delete(s.queues, q.id)
 		if value != nil {
 			readNumbers(value[stampSize:], q.fields()...)
@@ -116,6 +119,7 @@ func (tx *Tx) loadQueues() {
 			load(at.key, value)
 		}
 	}
+	tx.Scan(noteTable, "", "", func(key string, _ []byte) bool { s.mayHaveNoteLocked(key); return true })
 	for _, q := range s.queues {
 		s.index.update(q)
 	}
@@ -237,6 +241,17 @@ func (q *Queue) SetNote(note []byte) {
 
 // Note returns what SetNote kept.
 func (q *Queue) Note() (note []byte) {
-	q.s.view(func(tx *Tx) { note = append(note, tx.Get(noteTable, NumberKey(q.id))...) })
+	q.s.mu.Lock()
+	none := q.noNote
+	q.s.mu.Unlock()
+	if !none {
+		q.s.view(func(tx *Tx) { note = append(note, tx.Get(noteTable, NumberKey(q.id))...) })
+	}
 	return note
+}
+
+func (s *Store) mayHaveNoteLocked(key string) {
+	if q := s.queues[KeyNumber(key)]; q != nil {
+		q.noNote = false
+	}
 }

@@ -74,7 +74,7 @@ var tables = [tableCount]tableInfo{
 	Tokens:        {name: "tokens", fill: 0.7, journaled: true, ttl: 2 * time.Hour},
 	queueTable:    {name: "queues", fill: 0.8, journaled: true, numbers: 1, onDamage: stopStore},
 	entryTable:    {name: "entries", fill: 0.9, journaled: true},
-	noteTable:     {name: "notes", fill: 0.8, journaled: true},
+	noteTable:     {name: "notes", fill: 0.8, journaled: true, numbers: 1},
 	attemptTable:  {name: "attempts", fill: 0.7, journaled: true, numbers: 2, ttl: byRetention, evictable: true},
 	deadTable:     {name: "dead-letters", fill: 0.9, journaled: true, numbers: 2, ttl: byRetention, evictable: true},
 	markTable:     {name: "marks", fill: 0.7, journaled: true},

@@ -13,11 +13,14 @@ import (
 // ErrNameTaken refuses a subscription whose owner has another of the same name.
 var ErrNameTaken = errors.New("a subscription of that name exists")
 
-func (e *Engine) loadSubscription(s *subscription.Subscription) error {
+func (e *Engine) loadSubscription(v *state.View, s *subscription.Subscription) error {
 	if err := s.Compile(); err != nil {
 		return fmt.Errorf("load subscription %s: %w", s.ID, err)
 	}
 	e.registry.Replace(nil, s)
+	if p := v.Progress(s.Number); !s.Live() || p.Phase != state.Passing || len(p.Plans) > 0 {
+		e.addWork(s.Number, Work{}) // Its history resumes.
+	}
 	return nil
 }
 

@@ -37,7 +37,7 @@ func (e *Engine) addWorkAfter(c *state.Change, number uint64, w Work) {
 	c.AfterCommit(func() { e.addWork(number, w) })
 }
 
-// findUnfinishedWork makes history resume after a restart.
+// findUnfinishedWork makes jobs and held events resume after a restart.
 func (e *Engine) findUnfinishedWork() error {
 	numbers, err := e.db.SubscriptionsWithWork()
 	if err != nil {
@@ -47,11 +47,6 @@ func (e *Engine) findUnfinishedWork() error {
 		for _, number := range numbers {
 			e.addWork(number, Work{})
 			e.deferring[number] = v.HasJob(deferredScope(number))
-		}
-		for s := range e.registry.All() {
-			if p := v.Progress(s.Number); !s.Live() || p.Phase != state.Passing || len(p.Plans) > 0 {
-				e.addWork(s.Number, Work{})
-			}
 		}
 	})
 }

@@ -2,14 +2,18 @@ package event
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 
 	"github.com/hookd/hookd/internal/atproto/dagcbor"
 )
 
 // JSON encodes the event. matched is what a deleted record had matched, for the subscriptions that remember it.
-func (e *Event) JSON(matched []string) []byte {
-	o := make(object, 0, 512+len(e.Record)+len(e.Record)/4)
+func (e *Event) JSON(matched []string) []byte { return e.AppendJSON(nil, matched) }
+
+// AppendJSON appends what JSON returns.
+func (e *Event) AppendJSON(b []byte, matched []string) []byte {
+	o := object(slices.Grow(b, 512+len(e.Record)+len(e.Record)/4))
 	o = append(o, '{').text("id", e.ID()).text("kind", e.Kind).optional("did", string(e.DID)).text("time", string(e.Time))
 	o = o.flag("live", e.Live).text("proof", e.Proof)
 	o = append(o.key(e.Kind), '{')

@@ -31,7 +31,7 @@ type Labelers struct {
 // Labelers' hosts are strangers', so the client must apply the address guard.
 func NewLabelers(parts Parts, guarded *http.Client) *Labelers {
 	l := &Labelers{Parts: parts, client: guarded, readers: map[string]*labelReader{}}
-	for s := range parts.Registry.All() {
+	for _, s := range parts.Registry.WithLabelers() {
 		l.Update(nil, s)
 	}
 	return l

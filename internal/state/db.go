@@ -107,7 +107,10 @@ type View struct {
 }
 
 // A Change reads and writes the database. It sees its own writes.
-type Change struct{ View }
+type Change struct {
+	View
+	json []byte // Enqueue reuses it, since the store copies each event.
+}
 
 // Read calls read with a View.
 func (db *DB) Read(read func(*View)) error {
@@ -120,7 +123,7 @@ func (db *DB) Read(read func(*View)) error {
 // Update calls change, and makes its writes durable together. Only one Update runs at a time, so change must not
 // wait for anything.
 func (db *DB) Update(change func(*Change)) error {
-	return db.store.Update(func(tx *store.Tx) { change(&Change{View{db: db, tx: tx}}) })
+	return db.store.Update(func(tx *store.Tx) { change(&Change{View: View{db: db, tx: tx}}) })
 }
 
 // AfterCommit calls fn once the writes can be read by others. fn must not call Update.

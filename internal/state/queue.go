@@ -23,7 +23,8 @@ func (c *Change) Enqueue(e *event.Event, matched []string, subscriptions ...uint
 	// The hashes tell the dispatcher which events may overtake which. Short ones keep queue entries small, and a
 	// collision only makes it keep two events in order without need.
 	const hashBits = 28
-	m := store.Message{Account: xxh3.Hash(e.DID) >> (64 - hashBits), Record: xxh3.HashString(about) >> (64 - hashBits), Body: e.JSON(matched)}
+	c.json = e.AppendJSON(c.json[:0], matched)
+	m := store.Message{Account: xxh3.Hash(e.DID) >> (64 - hashBits), Record: xxh3.HashString(about) >> (64 - hashBits), Body: c.json}
 	if e.Gap != nil {
 		c.tx.AppendGap(m, e.Gap.Dropped, e.Gap.From, subscriptions...)
 	} else {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	fastjson "github.com/go-json-experiment/json"
+
 	"github.com/hookd/hookd/internal/subscription"
 	"github.com/hookd/hookd/store"
 )
@@ -15,14 +17,14 @@ var ErrFull = errors.New("subscriptions have used their quarter of --max-disk")
 
 // LoadSubscriptions gives load every subscription, oldest first and not yet compiled, until it fails.
 // They come one at a time, because all of them together would take several times the memory of the registry.
-func (db *DB) LoadSubscriptions(load func(*subscription.Subscription) error) (loadErr error) {
+func (db *DB) LoadSubscriptions(load func(*View, *subscription.Subscription) error) (loadErr error) {
 	err := db.Read(func(v *View) {
 		v.visitSubscriptions(func(s *subscription.Subscription) bool {
 			if db.store.Queue(s.Number) == nil {
 				v.tx.Fail(fmt.Errorf("read subscription number %d: its queue is missing", s.Number))
 				return false
 			}
-			loadErr = load(s)
+			loadErr = load(v, s)
 			return loadErr == nil
 		})
 	})
@@ -107,7 +109,7 @@ func (v *View) decodeSubscription(number uint64, stored []byte) *subscription.Su
 		return nil
 	}
 	s := &subscription.Subscription{Number: number}
-	if err := json.Unmarshal(stored, s); err != nil {
+	if err := fastjson.Unmarshal(stored, s); err != nil { // It takes half the time of encoding/json.
 		v.tx.Fail(fmt.Errorf("read subscription number %d: %w", number, err))
 		return nil
 	}

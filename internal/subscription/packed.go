@@ -22,24 +22,26 @@ type packed struct {
 	accounts              *Accounts
 }
 
-// pack shares the rest of s with one of the neighbours, if it can.
-func pack(s *Subscription, neighbours []*packed) *packed {
+// packLocked shares the rest of s with one of its neighbours, if it can.
+func (r *Registry) packLocked(s *Subscription) *packed {
 	if !s.canBePacked() {
 		return &packed{rest: s}
 	}
-	rest := *s
+	rest := &r.scratch
+	*rest = *s
 	rest.Number, rest.ID, rest.Name, rest.URL, rest.Secret = 0, "", "", "", ""
 	rest.CreatedAt, rest.FiltersAt, rest.Filters, rest.Compiled, rest.Accounts = time.Time{}, time.Time{}, nil, nil, nil
 	p := &packed{
-		rest: &rest, id: s.ID, name: s.Name, url: s.URL, secret: s.Secret,
+		id: s.ID, name: s.Name, url: s.URL, secret: s.Secret,
 		createdAt: s.CreatedAt.UnixNano(), filtersAt: s.FiltersAt.UnixNano(), compiled: s.Compiled, accounts: s.Accounts,
 	}
-	for _, other := range neighbours {
-		if other.compiled != nil && reflect.DeepEqual(other.rest, p.rest) {
+	for _, other := range r.neighboursLocked(s) {
+		if other.compiled != nil && reflect.DeepEqual(other.rest, rest) {
 			p.rest = other.rest
-			break
+			return p
 		}
 	}
+	p.rest = new(*rest)
 	return p
 }
 

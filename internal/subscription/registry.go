@@ -36,9 +36,11 @@ type Registry struct {
 	packed         []*packed                  // in the order of all
 	setUsers       map[uint32]map[uint64]bool // by set
 	withAlertURL   map[uint64]bool
+	withLabelers   map[uint64]bool
 	byState        map[wire.State]int
 	unnamedReaders map[uint64]bool
-	unnamedHistory []uint64 // replaced and never edited, since callers keep it
+	unnamedHistory []uint64     // replaced and never edited, since callers keep it
+	scratch        Subscription // It saves packLocked an allocation.
 
 	// recent saves unpacking a busy subscription for each of its events. Its place there is its number modulo the
 	// size. It is written with mu held for reading too.
@@ -52,7 +54,7 @@ type ownedName struct{ owner, name string }
 // NewRegistry returns an empty Registry.
 func NewRegistry() *Registry {
 	r := &Registry{
-		withAlertURL: map[uint64]bool{}, byState: map[wire.State]int{},
+		withAlertURL: map[uint64]bool{}, withLabelers: map[uint64]bool{}, byState: map[wire.State]int{},
 		Sets: sets.NewCatalog(), setUsers: map[uint32]map[uint64]bool{},
 		guestsBudget: newGuestsBudget(), budgets: map[budgetKey]*Budget{},
 		byID: map[string]uint64{}, byName: map[ownedName]uint64{}, byOwner: map[string][]uint64{}, unnamedReaders: map[uint64]bool{},
@@ -86,10 +88,14 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 	if before != nil {
 		r.byState[before.State]--
 		delete(r.withAlertURL, before.Number)
+		delete(r.withLabelers, before.Number)
 	}
 	if after != nil {
 		if r.byState[after.State]++; after.AlertURL != "" {
 			r.withAlertURL[after.Number] = true
+		}
+		for range after.Labelers() {
+			r.withLabelers[after.Number] = true
 		}
 	}
 	if before.hasHistoryOfUnnamedAccounts() {
@@ -111,7 +117,7 @@ func (r *Registry) replaceInTables(before, after *Subscription) {
 	}
 	if after != nil {
 		i, _ := slices.BinarySearch(r.all, after.Number)
-		r.packed[i], r.byID[after.ID] = pack(after, r.neighboursLocked(after)), after.Number
+		r.packed[i], r.byID[after.ID] = r.packLocked(after), after.Number
 		r.recent[after.Number%recentSize].Store(after)
 		if after.Name != "" {
 			r.byName[ownedName{after.Owner, after.Name}] = after.Number
@@ -304,6 +310,13 @@ func (r *Registry) WithAlertURL() []*Subscription {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return r.byNumbersLocked(slices.Collect(maps.Keys(r.withAlertURL)))
+}
+
+// WithLabelers returns the subscriptions that have any Labelers, oldest first.
+func (r *Registry) WithLabelers() []*Subscription {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byNumbersLocked(slices.Sorted(maps.Keys(r.withLabelers)))
 }
 
 // CountByState counts the subscriptions in each state.
