@@ -137,11 +137,12 @@ func (c *cluster) status(ctx context.Context) (status wire.Status, err error) {
 func (c *cluster) awaitShares(ctx context.Context, subscriptions int) error {
 	return awaitSlowly(ctx, "the nodes to share the subscriptions", func() int {
 		status, err := c.status(ctx)
-		if err != nil {
+		switch {
+		case err != nil:
 			return subscriptions + 1
-		} else if c.nats == nil {
+		case c.nats == nil:
 			return 0
-		} else if len(status.Cluster.Nodes) != len(c.nodes) {
+		case len(status.Cluster.Nodes) != len(c.nodes):
 			return subscriptions
 		}
 		due := subscriptions / len(c.nodes) * 9 / 10
