@@ -10,9 +10,7 @@ import (
 	"github.com/hookd/hookd/internal/backoff"
 )
 
-const maxGarbage = 32 << 20 // bytes a second that get room
-
-// tuneGC gives garbage room for about a second of allocation, unless GOGC is set. Go's default lets the heap double
+// tuneGC gives garbage room for about two seconds of allocation, unless GOGC is set. Go's default lets the heap double
 // whatever the load, which wastes memory when hookd is quiet, and collects a small heap too often when it is busy.
 //
 // A cluster's nodes get more. Each has nearly the whole heap of a single hookd to search, but only a share of its work.
@@ -20,25 +18,26 @@ func tuneGC(ctx context.Context, inCluster bool) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	seconds := uint64(1)
+	seconds, maxRoom := uint64(2), uint64(32<<20)
 	if inCluster {
-		seconds = 4
+		seconds, maxRoom = 4, 128<<20
 	}
-	const looksPerSecond = 5
+	const looksPerSecond, looksToMaxRoom = 5, 20
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	metrics.Read(samples)
 	var percent int
-	for total, lastRate := samples[0].Value.Uint64(), uint64(0); ; {
+	for total, room := samples[0].Value.Uint64(), uint64(0); ; {
 		metrics.Read(samples)
 		allocated := samples[0].Value.Uint64() - total
-		rate := allocated * looksPerSecond
-		// A burst that is soon over gets no more room, since its cost in CPU is small and in memory is not.
-		next := gcPercent(seconds*min(rate, lastRate, maxGarbage), samples[1].Value.Uint64()+samples[2].Value.Uint64())
+		// The room rises slowly, since a burst that is soon over costs little CPU without it, and much memory with it.
+		// It falls slowly, since a wait for the disk is not the end of the work.
+		wanted := max(seconds*allocated*looksPerSecond, room*3/4)
+		total, room = total+allocated, min(wanted, room+maxRoom/looksToMaxRoom, maxRoom)
+		next := gcPercent(room, samples[1].Value.Uint64()+samples[2].Value.Uint64())
 		if next != percent { // Setting it stops every goroutine for a moment.
 			percent = next
 			debug.SetGCPercent(percent)
 		}
-		total, lastRate = total+allocated, rate
 		if backoff.Sleep(ctx, time.Second/looksPerSecond) != nil {
 			return
 		}
