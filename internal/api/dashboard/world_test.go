@@ -141,9 +141,9 @@ func (w *world) subscriptions() []wire.Subscription {
 	return call[wire.SubscriptionList, wire.Ref](w, adminToken, http.MethodGet, "subscriptions", nil).Subscriptions
 }
 
-func (w *world) change(id string, request wire.SubscriptionRequest) wire.Subscription {
+func (w *world) change(id string, request wire.SubscriptionRequest) {
 	w.t.Helper()
-	return call[wire.Subscription](w, adminToken, http.MethodPatch, "subscriptions/"+id, &request)
+	call[wire.Subscription](w, adminToken, http.MethodPatch, "subscriptions/"+id, &request)
 }
 
 // act posts to a route such as pause.
