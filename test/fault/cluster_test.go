@@ -96,7 +96,7 @@ func (c *cluster) RoundTrip(call *http.Request) (answer *http.Response, err erro
 			return "no node is listening"
 		}
 		c.calls++
-		answer, err = nodes[c.calls%len(nodes)].send(call)
+		answer, err = nodes[c.calls%len(nodes)].send(call) //nolint:bodyclose // send has closed it, and left a copy.
 		return unless(err == nil && answer.StatusCode != http.StatusServiceUnavailable, "no node answers %s", call.URL.Path)
 	})
 	return answer, err
@@ -178,7 +178,7 @@ type streamState struct {
 	State   struct {
 		FirstSeq uint64 `json:"first_seq"`
 		Bytes    int64
-		Subjects int    `json:"num_subjects"`
+		Subjects int `json:"num_subjects"`
 	}
 }
 

@@ -70,7 +70,8 @@ func TestAnUnansweredRequestEndsLongBeforeTheCallersDeadline(t *testing.T) {
 		"DeleteSubject":  func() error { return s.DeleteSubject(ctx, "s") },
 	} {
 		requests.Go(func() {
-			for request() == nil { // The signal may take a moment.
+			for request() == nil {
+				time.Sleep(time.Millisecond) // The signal may take a moment.
 			}
 			if ctx.Err() != nil {
 				t.Errorf("%s waited for the caller's deadline", name)
