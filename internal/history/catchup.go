@@ -26,7 +26,10 @@ const (
 	restatingTime = 5 * time.Second
 )
 
-var errEnoughRead = errors.New("enough has been read")
+var (
+	errEnoughRead = errors.New("enough has been read")
+	errSilent     = errors.New("the socket is silent")
+)
 
 // catchUp reads the socket in rounds, until history has met the live events that are held.
 func (j *jetstreamReader) catchUp(ctx context.Context) error {
@@ -94,10 +97,7 @@ func (j *jetstreamReader) readSocket(ctx context.Context, goal *jetstream.Event)
 	if goal != nil {
 		filter, goalSeq = filter.Including(goal), goal.Seq
 	}
-	reading, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(time.Hour, func() { cancel(errEnoughRead) })
-	defer silence.Stop()
+	var silence *time.Timer
 	restartSilence := func() {
 		if j.through >= goalSeq {
 			silence.Reset(silenceAtEnd)
@@ -107,7 +107,7 @@ func (j *jetstreamReader) readSocket(ctx context.Context, goal *jetstream.Event)
 	}
 	var last jetstream.Event
 	var lastSyncAt time.Time
-	err := j.client.Tail(reading, filter, j.through, restartSilence, func(row *jetstream.Event) error {
+	visit := func(row *jetstream.Event) error {
 		silence.Stop()
 		defer restartSilence()
 		betweenCommits := (row.DID != last.DID || row.Rev != last.Rev) && row.Witnessed.Sub(lastSyncAt) > restatingTime
@@ -122,8 +122,17 @@ func (j *jetstreamReader) readSocket(ctx context.Context, goal *jetstream.Event)
 			goal = row // The network is no longer silent, and this row is as new as any.
 		}
 		return j.add(ctx, row)
-	})
-	if errors.Is(err, errEnoughRead) {
+	}
+	// A connection that has stalled in the middle of a commit is silent too, so a new one must confirm the end.
+	err := errSilent
+	for from := int64(-1); errors.Is(err, errSilent) && j.through > from; {
+		reading, cancel := context.WithCancelCause(ctx)
+		from, silence = j.through, time.AfterFunc(time.Hour, func() { cancel(errSilent) })
+		err = j.client.Tail(reading, filter, from, restartSilence, visit)
+		silence.Stop()
+		cancel(nil)
+	}
+	if errors.Is(err, errEnoughRead) || errors.Is(err, errSilent) {
 		err = nil
 	}
 	return errors.Join(err, j.queue(ctx))
