@@ -210,7 +210,11 @@ func TestHealthyEndpointsKeepTheirConnections(t *testing.T) {
 		h.SetFileLimit(testFileLimit)
 		n, healthy := h.countConnections(), h.addMany(40, "healthy")
 		for range 10 {
-			h.pushAll(0, healthy...)
+			// All are in flight at once, but they start apart. Until a request has taken its idle connection, it counts as needing another.
+			for _, s := range healthy {
+				h.pushAll(0, s)
+				h.wait(time.Millisecond)
+			}
 			h.wait(time.Second)
 		}
 		equal(h, "totals", h.Totals(), deliver.Totals{Successes: 400, Delivered: 400})
