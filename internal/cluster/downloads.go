@@ -17,7 +17,7 @@ func (s *shared) downloadsSubject(node string) string { return s.subject("downlo
 func (s *session) serveDownloads(ctx context.Context) error {
 	guarded := s.node.Guard.Client()
 	defer guarded.CloseIdleConnections()
-	downloader := history.Downloader(guarded, s.node.Resolver, s.node.copyFolder(), s.db.MaxBytes()/4)
+	downloader := history.Downloader(guarded, s.node.Resolver, s.node.copyFolder(), s.db.MaxBytes())
 	return s.serve(ctx, s.downloadsSubject(s.id), s.connected, downloader)
 }
 

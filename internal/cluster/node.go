@@ -19,6 +19,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -84,6 +85,9 @@ func isFatal(err error) bool { return errors.As(err, new(fatalError)) || stream.
 // Run takes part in the cluster until ctx ends, and then hands its work over. It waits for NATS for as long as it
 // takes, and returns an error only if something is set up wrongly or its own disk fails.
 func (n *Node) Run(ctx context.Context) error {
+	if _, err := os.Stat(filepath.Join(n.Data, databaseFile)); err == nil {
+		n.Log.Warn("--data holds a single hookd's database, which a node does not use: move it in with `hookd migrate`, or delete hookd.db if you have")
+	}
 	var conn *stream.Conn
 	err := n.retry(ctx, func() (err error) {
 		conn, err = stream.Connect(n.NATS.Options)

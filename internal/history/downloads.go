@@ -47,6 +47,9 @@ type download struct {
 	abandoned bool // The subscription that began it stopped it or found no room, which is no reason for others to.
 }
 
+// downloadSpace is the share of --max-disk that repositories may take while they are downloaded.
+func downloadSpace(maxDisk int64) int64 { return maxDisk / 4 }
+
 func newDownloads(client *pds.Client, resolver *identity.Resolver, folder string, maxBytes int64) *downloads {
 	return &downloads{pds: client, resolver: resolver, folder: folder, maxBytes: maxBytes, latest: map[downloadKey]*download{}}
 }

@@ -59,7 +59,7 @@ type service struct {
 // Run does the engine's jobs, loads of sets and audits until ctx ends, or until the database cannot be read.
 func Run(ctx context.Context, o Options) error {
 	s := &service{Options: o, pds: pds.NewClient(o.Guarded), runners: map[uint64]*runner{}}
-	s.downloads = newDownloads(s.pds, o.Resolver, o.Folder, o.DB.MaxBytes()/4)
+	s.downloads = newDownloads(s.pds, o.Resolver, o.Folder, downloadSpace(o.DB.MaxBytes()))
 	s.downloads.removeLeftovers()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.runAudits(ctx) })

@@ -75,9 +75,9 @@ func (f *remoteFailure) Unwrap() (causes []error) {
 // errNodeGone has the job tried again soon. It does not count as a failure, since it says nothing of the account.
 var errNodeGone = pds.BusyError{Wait: time.Second}
 
-// Downloader returns the handler with which a node downloads for the reader. Its files take at most maxBytes of folder.
-func Downloader(guarded *http.Client, resolver *identity.Resolver, folder string, maxBytes int64) http.Handler {
-	all := newDownloads(pds.NewClient(guarded), resolver, folder, maxBytes)
+// Downloader returns the handler with which a node downloads for the reader. Its files go in folder, within their share of maxDisk.
+func Downloader(guarded *http.Client, resolver *identity.Resolver, folder string, maxDisk int64) http.Handler {
+	all := newDownloads(pds.NewClient(guarded), resolver, folder, downloadSpace(maxDisk))
 	all.removeLeftovers()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request remoteRequest

@@ -5,8 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"os"
-	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,9 +20,6 @@ type node struct {
 
 func (n *node) start() error {
 	c := &n.server.config
-	if _, err := os.Stat(filepath.Join(c.Data, "hookd.db")); err == nil {
-		c.Log.Warn("--data holds a single hookd's database, which a node does not use: move it in with `hookd migrate`, or delete hookd.db if you have")
-	}
 	nats, err := c.nats()
 	o := cluster.Options{
 		NATS: nats, Data: c.Data, MaxBytes: c.MaxDisk, Retention: c.Retention,
