@@ -63,18 +63,21 @@ type headGap struct {
 	extras          []extra
 }
 
-// An extra is a number of messages that a position stands for, beyond the one that every position does.
-type extra struct{ position, messages uint64 }
+// An extra is a number of messages that a position stands for, beyond the usual one. It is -1 for a skipped entry.
+type extra struct {
+	position uint64
+	messages int64
+}
 
 // countAfter returns how many of the dropped messages lay after a position.
 func (g *headGap) countAfter(position uint64) uint64 {
-	count := g.position - position
+	count := int64(g.position - position)
 	for _, e := range g.extras {
 		if e.position > position {
 			count += e.messages
 		}
 	}
-	return count
+	return uint64(count)
 }
 
 func (g *headGap) replaced(position uint64) bool {
@@ -87,8 +90,16 @@ func (q *Queue) setHeadGapLocked(g *headGap) {
 		g.first, g.extras = previous.first, append(previous.extras, g.extras...)
 	}
 	q.headGap = g
-	q.s.stageLocked(entryTable, NumberKey(q.id, g.position), g.encode())
+	q.stageHeadGapLocked()
 	q.recountHeadGapLocked()
+}
+
+func (q *Queue) stageHeadGapLocked() {
+	e := q.headGap.entry
+	if e.dropped == 0 {
+		e.fate = fateSkipped // There is nothing to tell the receiver.
+	}
+	q.s.stageLocked(entryTable, NumberKey(q.id, q.headGap.position), e.encode())
 }
 
 // recountHeadGapLocked takes the messages that have been acknowledged out of the gap's count.
@@ -97,7 +108,7 @@ func (q *Queue) recountHeadGapLocked() {
 	case g.replaced(q.acked):
 		g.extras = slices.DeleteFunc(g.extras, func(e extra) bool { return e.position <= q.acked })
 		g.first, g.dropped = q.acked, g.countAfter(q.acked)
-		q.s.stageLocked(entryTable, NumberKey(q.id, g.position), g.encode())
+		q.stageHeadGapLocked()
 	case g != nil && q.acked >= g.position:
 		q.headGap = nil
 	}
@@ -106,6 +117,6 @@ func (q *Queue) recountHeadGapLocked() {
 // keepInHeadGapLocked makes the gap go on counting the messages up to a position after they are acknowledged.
 func (q *Queue) keepInHeadGapLocked(position uint64) {
 	if g := q.headGap; g.replaced(position) {
-		g.extras = append(g.extras, extra{g.position, g.dropped - g.countAfter(position)})
+		g.extras = append(g.extras, extra{g.position, int64(g.dropped - g.countAfter(position))})
 	}
 }

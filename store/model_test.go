@@ -116,11 +116,14 @@ func (q *modelQueue) expire(cutoff int64) {
 		if m.position == q.next && m.event == 0 && (len(q.kept) == 1 || q.kept[1].at >= cutoff) {
 			break // Dropping it alone would free nothing.
 		}
-		if m.position >= q.next {
+		if m.position >= q.next && m.skipped {
+			gap.position, gap.at = m.position, m.at
+		} else if m.position >= q.next {
 			gap.absorb(m)
 		}
 	}
-	if gap.dropped > 0 {
+	if gap.position > 0 {
+		gap.skipped = gap.dropped == 0
 		q.kept, q.next = slices.Insert(q.kept, 0, gap), gap.position
 	}
 }

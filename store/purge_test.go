@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -23,7 +24,11 @@ func newQueueFixture(t *testing.T) *queueFixture {
 }
 
 func (f *queueFixture) open() *Store {
-	s, err := Open(f.dir, Options{MaxBytes: 2 << 20, PurgedGap: func(n uint64, _, _ time.Time) []byte { return fmt.Append(nil, "purged:", n) }})
+	s, err := Open(f.dir, Options{
+		MaxBytes:  2 << 20,
+		Gap:       func(n uint64, _, _ time.Time) []byte { return fmt.Append(nil, "dropped:", n) },
+		PurgedGap: func(n uint64, _, _ time.Time) []byte { return fmt.Append(nil, "purged:", n) },
+	})
 	f.check(err)
 	return s
 }
@@ -98,4 +103,25 @@ func TestReplaySendsEachMessageOnce(t *testing.T) {
 	f.Ack(205, 0)
 	f.reopen()
 	f.expect("204 dead:0 a dead b redriven" + strings.Repeat(" x", 200))(f.Replay(time.Time{}))
+}
+
+func TestAGapCountsARedrivenOrPurgedMessageOnce(t *testing.T) {
+	f := newQueueFixture(t)
+	drop := func(positions int) (uint64, error) {
+		err := f.s.Update(func(tx *Tx) { tx.dropOldest(f.Queue, math.MaxUint64, positions) })
+		return f.s.Usage().Dropped, err
+	}
+	f.add("a redriven b")
+	f.AddDeadLetter(2, nil)
+	f.Ack(3, 2)
+	f.check(f.s.Update(func(tx *Tx) { tx.Redrive(f.Queue, 1) }))
+	f.Ack(4, 1)
+	f.add("x x x")
+	f.expect("3 dead:0 purged:3")(f.Purge())
+	f.expect("3 dead:0 a b redriven purged:3")(f.Replay(time.Time{}))
+
+	f.expect("1 dead:0 dropped:1 b redriven purged:3")(drop(2))
+	f.Ack(1, 1) // The request that had the first message has succeeded after all.
+	f.expect("1 dead:0 b redriven purged:3")(drop(0))
+	f.expect("3 dead:0 dropped:5")(drop(100))
 }

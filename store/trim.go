@@ -136,12 +136,16 @@ func (tx *Tx) dropUndelivered(q *Queue, cutoff uint64, budget int) (work int) {
 			}
 			work += tx.release(e)
 		}
-		if e.dropped == 0 {
-			events++
-		} else if e.dropped > 1 && end > st.next {
-			g.extras = append(g.extras, extra{end, e.dropped - 1})
+		var lost gap
+		if e.fate != fateSkipped { // A later entry stands for a skipped one.
+			lost = e.orMessage(e.at)
+			if g.add(lost); e.dropped == 0 {
+				events++
+			}
 		}
-		g.add(e.orMessage(e.at))
+		if lost.dropped != 1 && end > st.next {
+			g.extras = append(g.extras, extra{end, int64(lost.dropped) - 1})
+		}
 		g.at = e.at
 	}
 	if work == 0 {
