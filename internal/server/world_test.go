@@ -6,9 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
-	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -258,12 +258,8 @@ func (s *subscriber) holds(accounts ...*simnet.Account) {
 	s.w.Helper()
 	want, got := simnet.Holdings(accounts...), map[string]string{}
 	if _, err := s.Wait(s.w.ctx, func(events []simnet.Event) bool {
-		seen := map[string]bool{}
-		got = simnet.Fold(slices.DeleteFunc(slices.Clone(events), func(e simnet.Event) bool {
-			defer func() { seen[e.ID] = true }()
-			return seen[e.ID]
-		}))
-		return fmt.Sprint(got) == fmt.Sprint(want)
+		got = simnet.Fold(simnet.FirstArrivals(events))
+		return maps.Equal(got, want)
 	}); err != nil {
 		s.w.Fatalf("the receiver holds %d records and the network %d, or they differ", len(got), len(want))
 	}

@@ -50,13 +50,3 @@ func BenchmarkFill500000(b *testing.B) {
 		n.NewAccount("").Fill(500_000, func(int) Op { return Post("hello") })
 	}
 }
-
-func start(t testing.TB, o Options) *Network {
-	t.Helper()
-	n, err := New(o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(n.Close)
-	return n
-}

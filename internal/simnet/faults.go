@@ -55,6 +55,19 @@ func (f *Faults) Intercept(hook func(http.ResponseWriter, *http.Request) bool) {
 	f.intercept = hook
 }
 
+// Stall makes every request wait until resume is called. It takes the place of Intercept's hook.
+func (f *Faults) Stall() (resume func()) {
+	resumed := make(chan struct{})
+	f.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		select {
+		case <-resumed:
+		case <-r.Context().Done():
+		}
+		return false
+	})
+	return func() { close(resumed) }
+}
+
 // Requests counts the requests for key so far, failed ones too.
 func (f *Faults) Requests(key string) int { return f.requests.get(key) }
 

@@ -14,15 +14,9 @@
 package simnet
 
 import (
-	"cmp"
-	"context"
-	"encoding/json"
-	"fmt"
-	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // Options configure a Network. The zero value suits a test.
@@ -87,124 +81,12 @@ func New(o Options) (*Network, error) {
 // Close ends every connection and waits for the handlers.
 func (n *Network) Close() { n.server.close() }
 
+// ServeHTTP answers a request as the network's port would, for a test that runs in fake time and so cannot use sockets.
+func (n *Network) ServeHTTP(w http.ResponseWriter, r *http.Request) { n.mux.ServeHTTP(w, r) }
+
 // Account finds an account by DID, or returns nil.
 func (n *Network) Account(did string) *Account {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
 	return n.accounts[did]
-}
-
-// server is an HTTP server whose close also ends WebSocket handlers, which http.Server does not track.
-type server struct {
-	url    string
-	http   *http.Server
-	cancel context.CancelFunc
-
-	mu      sync.Mutex
-	closed  bool
-	running sync.WaitGroup
-}
-
-func listen(handler http.Handler) (*server, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("simnet: %w", err)
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	s := &server{url: "http://" + listener.Addr().String(), cancel: cancel}
-	s.http = &http.Server{
-		BaseContext: func(net.Listener) context.Context { return ctx },
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if !s.enter() {
-				w.WriteHeader(http.StatusServiceUnavailable)
-				return
-			}
-			defer s.running.Done()
-			handler.ServeHTTP(w, r)
-		}),
-	}
-	s.running.Go(func() { _ = s.http.Serve(listener) })
-	return s, nil
-}
-
-func (s *server) enter() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.closed {
-		s.running.Add(1)
-	}
-	return !s.closed
-}
-
-func (s *server) close() {
-	s.mu.Lock()
-	s.closed = true
-	s.mu.Unlock()
-	_ = s.http.Close()
-	s.cancel()
-	s.running.Wait()
-}
-
-// object is a JSON or CBOR map to be encoded.
-type object = map[string]any
-
-func writeJSON(w http.ResponseWriter, status int, body object) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body)
-}
-
-func writeError(w http.ResponseWriter, status int, name, message string) {
-	writeJSON(w, status, object{"error": name, "message": cmp.Or(message, name)})
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return true
-	}
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// monitor is a mutex whose holders can wait, with a context, for a change.
-type monitor struct {
-	sync.Mutex
-	changed chan struct{} // nil while nobody waits
-}
-
-// change runs f under the lock and wakes the waiters.
-func (m *monitor) change(f func()) {
-	m.Lock()
-	defer m.Unlock()
-	f()
-	if m.changed != nil {
-		close(m.changed)
-		m.changed = nil
-	}
-}
-
-// await returns once ready, which runs under the lock, is true.
-func (m *monitor) await(ctx context.Context, ready func() bool) error {
-	for {
-		m.Lock()
-		if ready() {
-			m.Unlock()
-			return nil
-		}
-		if m.changed == nil {
-			m.changed = make(chan struct{})
-		}
-		changed := m.changed
-		m.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }

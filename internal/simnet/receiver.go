@@ -136,7 +136,7 @@ func (r *Receiver) serve(w http.ResponseWriter, req *http.Request) {
 		w.WriteHeader(http.StatusBadRequest) // The sender has gone.
 		return
 	}
-	hook := &Webhook{ID: req.Header.Get("webhook-id"), Path: req.URL.Path, Header: req.Header, Body: body, Received: time.Now()}
+	hook := &Webhook{ID: req.Header.Get("webhook-id"), Path: req.URL.Path, Header: req.Header, Body: body}
 	r.mu.Lock()
 	verifier, choose := r.verifier, r.answer
 	r.mu.Unlock()

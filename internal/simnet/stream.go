@@ -182,19 +182,6 @@ func (s *Stream) WaitReaders(ctx context.Context, count int) error {
 	return s.mu.await(ctx, func() bool { return len(s.readers) == count })
 }
 
-// WaitSent waits until there is a reader, and everything has been written to each reader's socket.
-// Calling it now and then keeps a fast writer from outrunning a bounded log.
-func (s *Stream) WaitSent(ctx context.Context) error {
-	return s.mu.await(ctx, func() bool {
-		for r := range s.readers {
-			if r.position < s.endLocked() {
-				return false
-			}
-		}
-		return len(s.readers) > 0
-	})
-}
-
 func (s *Stream) endLocked() int64 { return s.start + int64(len(s.log)) }
 
 func (s *Stream) serve(w http.ResponseWriter, req *http.Request) {

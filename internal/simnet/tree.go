@@ -129,8 +129,8 @@ func merge(left, right *node) *node {
 		return left
 	}
 	last := len(left.leaves)
-	seam := merge(left.children[last], right.children[0])
-	return newNode(left.height, slices.Concat(left.leaves, right.leaves), slices.Concat(left.children[:last], []*node{seam}, right.children[1:]))
+	middle := merge(left.children[last], right.children[0])
+	return newNode(left.height, slices.Concat(left.leaves, right.leaves), slices.Concat(left.children[:last], []*node{middle}, right.children[1:]))
 }
 
 // hash computes the CIDs of the nodes that are new, and passes their blocks to made unless it is nil.

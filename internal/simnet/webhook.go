@@ -2,7 +2,6 @@ package simnet
 
 import (
 	"encoding/json"
-	"maps"
 	"net/http"
 	"time"
 )
@@ -10,12 +9,11 @@ import (
 // Webhook is one request to a Receiver. These types are written from the receiver's side, so
 // that a renamed field in the sender fails a test.
 type Webhook struct {
-	ID       string      `json:"-"` // the webhook-id header
-	Path     string      `json:"-"`
-	Header   http.Header `json:"-"`
-	Body     []byte      `json:"-"`
-	Received time.Time   `json:"-"`
-	Status   int         `json:"-"` // of the answer; 0 before it, or if the sender gave up
+	ID     string      `json:"-"` // the webhook-id header
+	Path   string      `json:"-"`
+	Header http.Header `json:"-"`
+	Body   []byte      `json:"-"`
+	Status int         `json:"-"` // of the answer; 0 before it, or if the sender gave up
 
 	Type         string    `json:"type"`
 	Timestamp    time.Time `json:"timestamp"`
@@ -119,45 +117,16 @@ type LabelEvent struct {
 	Exp string `json:"exp,omitempty"`
 }
 
+// MemberEvent is the part of an Event that says that an account joined or left a set.
+type MemberEvent struct {
+	Set    string `json:"set"`
+	Active bool   `json:"active"`
+}
+
 // GapEvent says that something may be missing.
 type GapEvent struct {
 	Reason  string `json:"reason"`
 	From    string `json:"from,omitempty"`
 	To      string `json:"to,omitempty"`
 	Dropped int    `json:"dropped,omitempty"`
-}
-
-// Fold applies events in order, as a receiver that keeps records would, and returns each
-// remaining record's CID by its URI. Compare it with Holdings.
-func Fold(events []Event) map[string]string {
-	accounts := map[string]map[string]string{}
-	for _, e := range events {
-		switch {
-		case e.Kind == "sync", e.Kind == "account" && e.Account.Status == "deleted":
-			delete(accounts, e.DID)
-		case e.Kind != "commit":
-		case e.Commit.Operation == "delete":
-			delete(accounts[e.DID], e.Commit.URI)
-		case accounts[e.DID] == nil:
-			accounts[e.DID] = map[string]string{e.Commit.URI: e.Commit.CID}
-		default:
-			accounts[e.DID][e.Commit.URI] = e.Commit.CID
-		}
-	}
-	all := map[string]string{}
-	for _, records := range accounts {
-		maps.Copy(all, records)
-	}
-	return all
-}
-
-// Holdings returns the CID, by URI, of every record that the accounts hold now.
-func Holdings(accounts ...*Account) map[string]string {
-	all := map[string]string{}
-	for _, a := range accounts {
-		for _, w := range a.Records() {
-			all[w.URI] = w.CID
-		}
-	}
-	return all
 }

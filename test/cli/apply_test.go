@@ -3,8 +3,6 @@ package cli_test
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,30 +10,18 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-func (m *machine) write(name, format string, args ...any) {
-	check(m.t, os.WriteFile(filepath.Join(m.home, name), fmt.Appendf(nil, format, args...), 0o600))
-}
-
-// tags has the name and the entity tag of every subscription, and so shows any change to them.
-func (m *machine) tags() (tags string) {
-	for _, s := range answer[wire.SubscriptionList](m, "subs", "list").Subscriptions {
-		tags += s.Name + s.ETag
-	}
-	return tags
-}
-
 // takeHandle gives alice's handle to a new account, and waits until hookd has seen that.
 func (m *machine) takeHandle() *simnet.Account {
 	m.alice.SetHandle("moved.test")
-	usurper := m.net.NewAccount("alice.test")
-	usurper.EmitIdentity()
+	newHolder := m.net.NewAccount("alice.test")
+	newHolder.EmitIdentity()
 	until(m.ctx, m.t, "the handle has moved", func() bool {
 		m.ok("sets", "put", "probe", "--empty")
 		m.start("sets", "add", "probe", "alice.test").cmd.Wait() //nolint:errcheck // It fails while the handle leads nowhere.
-		return strings.Contains(m.ok("sets", "members", "probe"), usurper.DID)
+		return strings.Contains(m.ok("sets", "members", "probe"), newHolder.DID)
 	})
 	m.ok("sets", "delete", "probe")
-	return usurper
+	return newHolder
 }
 
 const untidyFile = `# As people write it.
@@ -101,9 +87,7 @@ func TestApplyingAgainChangesNothing(t *testing.T) {
 		for _, secret := range []string{"whsec_", "header-value", "chat-token", "alert-token"} {
 			lacks(t, exported, secret)
 		}
-		p := m.command("apply", "-f", "-", "--prune")
-		p.cmd.Stdin = strings.NewReader(exported)
-		equal(t, "applying "+exported, p.start().exits(0).stdout.String(), fmt.Sprintf(nothing, 6))
+		equal(t, "applying "+exported, m.piped(exported, "apply", "-f", "-", "--prune").exits(0).stdout.String(), fmt.Sprintf(nothing, 6))
 	}
 	contains(t, m.ok("export"), m.alice.DID+" # alice.test")
 	server.interrupt().exits(0)
@@ -182,7 +166,7 @@ func TestAHandleThatChangesHandsIsNotFollowed(t *testing.T) {
 	m.ok("subs", "create", r.URL, "--name", "other", "--did", "alice.test")
 	m.ok(put...)
 
-	usurper := m.takeHandle()
+	newHolder := m.takeHandle()
 	contains(t, m.start("apply", "-f", "hookd.yaml").exits(1).stderr.String(), "line 1: filters[0].dids[0]: the handle alice.test", "line 2: sets.team: the handle")
 	for _, args := range [][]string{replace, update, put, {"apply", "-f", "hookd.yaml"}} {
 		m.fails(1, "--accept-handle-changes", args...)
@@ -191,7 +175,7 @@ func TestAHandleThatChangesHandsIsNotFollowed(t *testing.T) {
 	}
 	exported := m.ok("export")
 	lacks(t, exported, m.alice.DID)
-	equal(t, "mentions of the new account", strings.Count(exported, usurper.DID), 5)
+	equal(t, "mentions of the new account", strings.Count(exported, newHolder.DID), 5)
 }
 
 func TestAGuestAppliesMoreThanItsRateOfCalls(t *testing.T) {
@@ -221,17 +205,10 @@ func TestServeAppliesAFileAtStart(t *testing.T) {
 	m.with("SECRET", "short").fails(1, "hookd.yaml, line 2: secret: ", "serve", "--subscriptions", "hookd.yaml")
 
 	m = m.with("SECRET", r.Secret, "HOOKD_SUBSCRIPTIONS", "hookd.yaml")
-	resolve := make(chan struct{})
-	m.net.Handles.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
-		select {
-		case <-resolve:
-		case <-r.Context().Done():
-		}
-		return false
-	})
+	resume := m.net.Handles.Stall()
 	p, _ := m.serve()
 	m.fails(1, "file is being applied", "health", "--ready")
-	close(resolve)
+	resume()
 	p.await(&p.stderr, `file is applied" changes=2`)
 	post := m.alice.Write(simnet.Post("hello"))
 	equal(t, "event", m.received(r, 1)[0].Commit.URI, post.URI)

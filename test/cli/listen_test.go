@@ -13,13 +13,6 @@ import (
 	"github.com/hookd/hookd/internal/simnet"
 )
 
-func (m *machine) listen(flags ...string) *process {
-	m.t.Helper()
-	p := m.start(append([]string{"listen"}, flags...)...)
-	p.await(&p.stderr, "Ready")
-	return p
-}
-
 func TestListenPrintsVerifiedEvents(t *testing.T) {
 	m := newMachine(t)
 	p := m.listen("--did", "alice.test", "--collection", simnet.Posts)

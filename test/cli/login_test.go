@@ -53,21 +53,7 @@ func (m *machine) hostAlice() *atomic.Int32 {
 }
 
 func (m *machine) login(password string, args ...string) *process {
-	p := m.command(append([]string{"login"}, args...)...)
-	p.cmd.Stdin = strings.NewReader(password)
-	return p.start()
-}
-
-// otherServer is a server that is not hookd, and fails the test if it is shown a credential.
-func (m *machine) otherServer(answer http.HandlerFunc) *httptest.Server {
-	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if given := r.Header.Get("Authorization"); given != "" && given != "Bearer given" {
-			m.t.Errorf("a stranger was sent %s", given)
-		}
-		answer(w, r)
-	}))
-	m.t.Cleanup(s.Close)
-	return s
+	return m.piped(password, append([]string{"login"}, args...)...)
 }
 
 func TestLoginSavesOnlyAKey(t *testing.T) {

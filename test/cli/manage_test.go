@@ -13,12 +13,6 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// remarks runs a command that must succeed, and returns its stderr.
-func (m *machine) remarks(args ...string) string {
-	m.t.Helper()
-	return m.start(args...).exits(0).stderr.String()
-}
-
 func TestAChangeSaysWhyNothingIsSent(t *testing.T) {
 	m := newMachine(t)
 	m.serve()

@@ -31,8 +31,6 @@ func (m *machine) posted(chat *simnet.Chat, count int) string {
 	return messages[count-1].Text
 }
 
-func (p *process) output() string { return p.stdout.String() + p.stderr.String() }
-
 func TestChatSubscription(t *testing.T) {
 	for format := range chats {
 		t.Run(format, func(t *testing.T) {
@@ -70,7 +68,7 @@ func TestOutputFlagsAreSetAndCleared(t *testing.T) {
 	}
 	r := m.subscribe("--did", "alice.test")
 	defaults := settings()
-	check(t, os.WriteFile(filepath.Join(m.home, "body.cel"), []byte("[\n  event.id\n]\n"), 0o600))
+	m.write("body.cel", "[\n  event.id\n]\n")
 	shown := m.ok("subs", "update", "bot", "--include", "Author, links", "--body", "@body.cel", "--concurrency", "8", "--timeout", "1m",
 		"--max-requests-per-second", "0.5", "--success-status", "302,404", "--alert-url", r.URL+"?key=hunter2hunter2")
 	contains(t, shown, "custom", "[ event.id ]", "author, links", "8 requests at a time, timeout 1m0s, at most 0.5 a second, success is 2xx or 302 or 404", "?key=***")
@@ -121,9 +119,9 @@ func TestListenPostsToAChat(t *testing.T) {
 			contains(t, p.exits(0).stdout.String(), `"first"`, `"second"`)
 			equal(t, "lines", strings.Count(p.stdout.String(), "\n"), 2)
 			equal(t, "messages", len(chat.Messages()), 2)
-			asJSON := m.ok("listen", "--did", "alice.test", "--forward", chat.URL, "--format", format, "--snapshot", "--json")
-			contains(t, asJSON, `"second"`)
-			lacks(t, asJSON, `"status"`)
+			printed := m.ok("listen", "--did", "alice.test", "--forward", chat.URL, "--format", format, "--snapshot", "--json")
+			contains(t, printed, `"second"`)
+			lacks(t, printed, `"status"`)
 			lacks(t, p.output(), "secret")
 			isEmpty(t, m.home)
 
@@ -141,7 +139,6 @@ func TestListenShowsContext(t *testing.T) {
 	p := m.listen("--did", "alice.test", "--include", "author,links,refs", "--count", "1")
 	m.alice.Write(simnet.Reply(question, "an answer"))
 	contains(t, p.exits(0).stdout.String(), "author  @alice.test", question.URI+` @bob.test: "a question"`, "https://bsky.app/profile/"+m.alice.DID+"/post/")
-	t.Log(p.output())
 }
 
 func TestListenPrintsWhatABodyMakes(t *testing.T) {

@@ -1,9 +1,11 @@
 package cli_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -71,17 +73,20 @@ func TestBackupRestoresAndCompacts(t *testing.T) {
 func TestASignalThatArrivesTwiceStillStopsCleanly(t *testing.T) {
 	m := newMachine(t)
 	p, _ := m.serve()
-	r, asked, answer := m.subscribe("--collection", simnet.Posts), make(chan struct{}), make(chan struct{})
+	r := m.subscribe("--collection", simnet.Posts)
+	var asked atomic.Bool
+	answering, answer := context.WithCancel(t.Context())
+	defer answer()
 	r.Answer(func(*simnet.Webhook) simnet.Answer {
-		close(asked)
-		<-answer
+		asked.Store(true)
+		<-answering.Done()
 		return simnet.Answer{}
 	})
 	m.net.NewAccount("").Write(simnet.Post("in flight"))
-	<-asked
+	until(m.ctx, t, "a request is in flight", asked.Load)
 	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
 	check(t, p.cmd.Process.Signal(syscall.SIGINT))
 	p.await(&p.stderr, "stopping")
-	close(answer)
+	answer()
 	p.exits(0)
 }

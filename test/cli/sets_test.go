@@ -3,21 +3,12 @@ package cli_test
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
 )
-
-// piped runs a command with this text on its stdin.
-func (m *machine) piped(text string, args ...string) *process {
-	p := m.command(args...)
-	p.cmd.Stdin = strings.NewReader(text)
-	return p.start()
-}
 
 func TestLifeOfASet(t *testing.T) {
 	m := newMachine(t)
@@ -30,7 +21,7 @@ func TestLifeOfASet(t *testing.T) {
 	contains(t, m.ok("sets", "put", "Team", "--empty"), "set:team")
 	r := m.subscribe("--did-in", "set:team", "--collection", simnet.Posts)
 
-	check(t, os.WriteFile(filepath.Join(m.home, "team.txt"), []byte("\ufeff# Team\r\n@Alice.test\r\n"), 0o600))
+	m.write("team.txt", "\ufeff# Team\r\n@Alice.test\r\n")
 	equal(t, "count", answer[wire.Set](m, "sets", "add", "team", "bob.test", "--file", "team.txt").Count, 2)
 	m.piped("bob.test\n", "sets", "remove", "team").exits(0)
 	contains(t, m.piped("bob.test\nalice\n", "sets", "put", "team", "-").exits(1).stderr.String(), "line 2")

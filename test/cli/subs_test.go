@@ -1,21 +1,13 @@
 package cli_test
 
 import (
-	"encoding/json"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
 )
-
-func asJSON(v any) string {
-	encoded, _ := json.Marshal(v)
-	return string(encoded)
-}
 
 func TestASubscriptionsLife(t *testing.T) {
 	m := newMachine(t)
@@ -54,7 +46,7 @@ func TestASubscriptionsLife(t *testing.T) {
 func TestFlagsBecomeFilters(t *testing.T) {
 	m := newMachine(t)
 	m.serve()
-	check(t, os.WriteFile(filepath.Join(m.home, "more.json"), []byte("\ufeff"+`[{"kinds": ["account"]}, {"kinds": ["sync"]}]`), 0o600))
+	m.write("more.json", "\ufeff"+`[{"kinds": ["account"]}, {"kinds": ["sync"]}]`)
 	m.subscribe("--did", "alice.test,https://bsky.app/profile/bob.test/", "--operation", "Create", "--operation", "update", "--kind", "commit",
 		"--subject", "labels.test", "--keyword", "hello, world", "--where", `"a,b" in record.tags`,
 		"--filter", `{"dids": ["bob.test"], "collections": ["app.bsky.*"]}`, "--filter", "@more.json")

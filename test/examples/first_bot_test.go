@@ -58,11 +58,7 @@ func TestFirstBot(t *testing.T) {
 		mentions = append(mentions, b.mention(t, bot))
 	})
 	t.Run("serve", func(t *testing.T) {
-		url := sh.start(t, serve).Await(t, `url=(http://\S+)`)
-		harness.Until(t, "hookd is ready", func() bool {
-			status, _ := harness.Send(t, http.MethodGet, url+"/readyz", nil, nil)
-			return status == http.StatusOK
-		})
+		harness.AwaitReady(t, sh.start(t, serve))
 		sh.run(t, register)
 		b.pds.expireSession()
 		mentions = append(mentions, b.mention(t, bot))

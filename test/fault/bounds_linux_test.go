@@ -31,29 +31,29 @@ func TestBoundOnMemoryWithAnEndpointDown(t *testing.T) {
 	if *full {
 		total, textBytes = 1_000_000, 100
 	}
-	f := newLoad(t, textBytes, "--max-disk", "2GiB")
-	peak := f.watchMemory()
-	down := f.addCounter("down", true)
+	l := newLoad(t, textBytes, "--max-disk", "2GiB")
+	peak := l.watchMemory()
+	down := l.addCounter("down", true)
 
-	for f.sent < total {
-		f.send()
+	for l.sent < total {
+		l.send()
 	}
-	f.await(func() string {
-		queued := f.subscription("down").Stats.Queued
+	l.await(func() string {
+		queued := l.subscription("down").Stats.Queued
 		return unless(queued == uint64(total), "%d of %d events are queued", queued, total)
 	})
-	filling, size := peak.Load(), f.diskUsed()
+	filling, size := peak.Load(), l.diskUsed()
 
-	f.kill()
+	l.kill()
 	began := time.Now()
-	f.start()
-	f.awaitReady()
+	l.start()
+	l.awaitReady()
 	t.Logf("%d events queued in %.0f MiB; ready %v after SIGKILL", total, float64(size)/mebibyte, time.Since(began).Round(time.Millisecond))
 
 	began = time.Now()
 	down.down.Store(false)
-	f.resume("down")
-	f.awaitCounter(down, 0)
+	l.resume("down")
+	l.awaitCounter(down, 0)
 	t.Logf("all arrived in %v; peak anonymous memory %.1f MiB, and %.1f MiB before the restart",
 		time.Since(began).Round(time.Second), float64(peak.Load())/mebibyte, float64(filling)/mebibyte)
 	if peak.Load() == 0 || peak.Load() >= limit {
@@ -68,31 +68,31 @@ func TestBoundOnDiskSparesHealthySubscribers(t *testing.T) {
 	if *full {
 		limit = 64 * mebibyte
 	}
-	f := newLoad(t, textBytes, "--max-disk", fmt.Sprint(limit/mebibyte, "MiB"))
-	healthy, down := []*counter{f.addCounter("first", false), f.addCounter("second", false)}, f.addCounter("down", true)
+	l := newLoad(t, textBytes, "--max-disk", fmt.Sprint(limit/mebibyte, "MiB"))
+	healthy, down := []*counter{l.addCounter("first", false), l.addCounter("second", false)}, l.addCounter("down", true)
 
-	for f.sent*textBytes < 10*limit {
-		f.send()
+	for l.sent*textBytes < 10*limit {
+		l.send()
 		for _, h := range healthy { // A subscriber that fell far behind would not count as healthy.
-			f.awaitCounter(h, limit/8/textBytes)
+			l.awaitCounter(h, limit/8/textBytes)
 		}
 	}
 	for _, h := range healthy {
-		f.awaitCounter(h, 0)
+		l.awaitCounter(h, 0)
 		if h.dropped.Load() > 0 {
 			t.Errorf("%s lost %d events", h.name, h.dropped.Load())
 		}
 	}
 	down.down.Store(false)
-	f.resume("down")
-	f.awaitCounter(down, 0)
+	l.resume("down")
+	l.awaitCounter(down, 0)
 	if down.dropped.Load() == 0 || down.arrived.Load() == 0 {
 		t.Errorf("the endpoint that was down got %d events and gaps for %d, want some of each", down.arrived.Load(), down.dropped.Load())
 	}
 
-	size := f.diskUsed() // The file never shrinks, so this is its peak.
+	size := l.diskUsed() // The file never shrinks, so this is its peak.
 	t.Logf("%d events with %d MiB of text; the file is %.1f MiB, %.2f times the limit; the endpoint that was down got the last %d and a gap for %d",
-		f.sent, f.sent*textBytes/mebibyte, float64(size)/mebibyte, float64(size)/float64(limit), down.arrived.Load(), down.dropped.Load())
+		l.sent, l.sent*textBytes/mebibyte, float64(size)/mebibyte, float64(size)/float64(limit), down.arrived.Load(), down.dropped.Load())
 	if size > int64(limit+limit/4) {
 		t.Errorf("the file is %d bytes, more than 1.25 times %d", size, limit)
 	}
@@ -101,19 +101,19 @@ func TestBoundOnDiskSparesHealthySubscribers(t *testing.T) {
 func TestBoundOnMemoryWithManyReadersOfEvents(t *testing.T) {
 	t.Parallel()
 	const readers, limit = 40, 96 * mebibyte
-	f := newLoad(t, 0)
-	f.addCounter("down", true)
-	f.pause("down")
+	l := newLoad(t, 0)
+	l.addCounter("down", true)
+	l.pause("down")
 	for range 6 {
-		f.accounts[0].Write(simnet.Post(strings.Repeat("x", 900_000)))
+		l.accounts[0].Write(simnet.Post(strings.Repeat("x", 900_000)))
 	}
-	f.await(func() string { return unless(f.subscription("down").Stats.Queued == 6, "the posts are not queued") })
+	l.await(func() string { return unless(l.subscription("down").Stats.Queued == 6, "the posts are not queued") })
 
-	peak := f.watchMemory()
+	peak := l.watchMemory()
 	var reading sync.WaitGroup
 	for range readers {
 		reading.Go(func() {
-			status, body := harness.Send(t, http.MethodGet, f.api().URL+"/v1/subscriptions/down/events", harness.Bearer(adminToken), nil)
+			status, body := harness.Send(t, http.MethodGet, l.api().URL+"/v1/subscriptions/down/events", harness.Bearer(adminToken), nil)
 			if status != http.StatusOK || len(body) < 4*mebibyte {
 				t.Errorf("a reader got status %d and %d bytes", status, len(body))
 			}
@@ -142,16 +142,16 @@ func newLoad(t *testing.T, textBytes int, flags ...string) *load {
 }
 
 // send publishes one commit. It writes over the same keys, which keeps the simulation small.
-func (f *load) send() {
+func (l *load) send() {
 	ops := make([]simnet.Op, opsPerCommit)
 	for i := range ops {
-		ops[i] = simnet.Put(simnet.Posts, fmt.Sprintf("post%09d", i), simnet.Record{"text": fmt.Sprintf("%*d", f.textBytes, f.sent)})
-		f.sent++
+		ops[i] = simnet.Put(simnet.Posts, fmt.Sprintf("post%09d", i), simnet.Record{"text": fmt.Sprintf("%*d", l.textBytes, l.sent)})
+		l.sent++
 	}
-	pick(f.world, f.accounts).Commit(ops...)
-	if seq := f.network.Relay.Seq(); seq%100 == 0 {
-		f.await(func() string {
-			cursor := f.status().Upstreams[0].Cursor
+	pick(l.world, l.accounts).Commit(ops...)
+	if seq := l.network.Relay.Seq(); seq%100 == 0 {
+		l.await(func() string {
+			cursor := l.status().Upstreams[0].Cursor
 			return unless(cursor > seq-200, "hookd has read %d of %d commits", cursor, seq)
 		})
 	}
@@ -164,12 +164,12 @@ type counter struct {
 	arrived, dropped atomic.Int64 // distinct posts, and those that gaps stand for
 }
 
-func (f *load) addCounter(name string, down bool) *counter {
+func (l *load) addCounter(name string, down bool) *counter {
 	c := &counter{name: name}
 	c.down.Store(down)
 	var mu sync.Mutex
 	posts, gaps, revs := map[int]bool{}, map[string]bool{}, map[string]string{}
-	f.subscribe(name, match.Filter{Collections: []string{simnet.Posts}}, nil, func(hook *simnet.Webhook) simnet.Answer {
+	l.subscribe(name, match.Filter{Collections: []string{simnet.Posts}}, nil, func(hook *simnet.Webhook) simnet.Answer {
 		if c.down.Load() {
 			return simnet.Answer{Status: http.StatusServiceUnavailable}
 		}
@@ -181,7 +181,7 @@ func (f *load) addCounter(name string, down bool) *counter {
 				c.dropped.Add(int64(e.Gap.Dropped))
 			} else if n, err := strconv.Atoi(strings.TrimSpace(textOf(e))); err == nil && !posts[n] {
 				if e.Commit.Rev < revs[e.DID] {
-					f.Errorf("%s got post %d out of order", name, n)
+					l.Errorf("%s got post %d out of order", name, n)
 				}
 				posts[n], revs[e.DID] = true, e.Commit.Rev
 				c.arrived.Add(1)
@@ -193,12 +193,12 @@ func (f *load) addCounter(name string, down bool) *counter {
 }
 
 // awaitCounter waits until at most behind of the posts sent have neither arrived nor been counted in a gap.
-func (f *load) awaitCounter(c *counter, behind int) {
-	f.Helper()
-	f.await(func() string {
+func (l *load) awaitCounter(c *counter, behind int) {
+	l.Helper()
+	l.await(func() string {
 		arrived, dropped := int(c.arrived.Load()), int(c.dropped.Load())
-		left := f.sent - arrived - dropped
-		return unless(left >= 0 && left <= behind, "of %d posts, %s has %d and gaps for %d", f.sent, c.name, arrived, dropped)
+		left := l.sent - arrived - dropped
+		return unless(left >= 0 && left <= behind, "of %d posts, %s has %d and gaps for %d", l.sent, c.name, arrived, dropped)
 	})
 }
 

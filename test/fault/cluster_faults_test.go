@@ -33,7 +33,7 @@ func TestClusterLosesNothing(t *testing.T) {
 	c := newCluster(w, "--max-disk", fmt.Sprint(16+*faults/2, "MiB"))
 	s := &clusterScript{script: newScript(w), cluster: c, witnessed: w.network.NewAccount("")}
 	s.addWitnesses()
-	s.subscribe("ballast", s.randomFilter(), nil, nil)
+	s.subscribe("large filter", s.randomFilter(), nil, nil)
 	s.startSnapshot()
 	s.await(func() string {
 		_, log := c.logLeader()
@@ -170,7 +170,7 @@ func (s *clusterScript) startSnapshot() {
 		s.must(err)
 		var request client.Request
 		request.Filters = append(request.Filters, filter)
-		_, err = s.api().Subscription("ballast").Update(s.Context(), request)
+		_, err = s.api().Subscription("large filter").Update(s.Context(), request)
 		s.must(err)
 		return fmt.Sprintf("no snapshot begins, and the log has %d bytes", log.State.Bytes)
 	})
@@ -246,8 +246,8 @@ func (s *clusterScript) begin(kind, target string, fault func() outage) {
 // onNode aims a fault at a node that has none, and more often than not at the reader.
 func (s *clusterScript) onNode(kind string, fault func(*node) outage) func() {
 	return func() {
-		s.await(func() string { return unless(len(s.cluster.soundNodes()) > 0, "every node has a fault") })
-		n, reader := pick(s.world, s.cluster.soundNodes()), s.cluster.reader()
+		s.await(func() string { return unless(len(s.cluster.healthyNodes()) > 0, "every node has a fault") })
+		n, reader := pick(s.world, s.cluster.healthyNodes()), s.cluster.reader()
 		if s.oneIn(2) && reader != nil && !reader.faulty {
 			n = reader
 		}

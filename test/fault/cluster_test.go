@@ -74,13 +74,13 @@ func (c *cluster) supervise() {
 		}
 		return over
 	})
-	for _, n := range c.soundNodes() {
+	for _, n := range c.healthyNodes() {
 		n.checkAlive()
 	}
 }
 
-// soundNodes lists those that have no fault and are listening, or have ended before they could.
-func (c *cluster) soundNodes() []*node {
+// healthyNodes lists those that have no fault and are listening, or have ended before they could.
+func (c *cluster) healthyNodes() []*node {
 	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool { return n.faulty || n.url() == "" && !n.hasExited() })
 }
 
@@ -91,7 +91,7 @@ func (c *cluster) api() *client.Client {
 // RoundTrip stands for a load balancer and a patient client: it tries one node after another until one answers.
 func (c *cluster) RoundTrip(call *http.Request) (answer *http.Response, err error) {
 	c.w.await(func() string {
-		nodes := c.soundNodes()
+		nodes := c.healthyNodes()
 		if len(nodes) == 0 {
 			return "no node is listening"
 		}
@@ -124,7 +124,7 @@ func (c *cluster) answers() bool { return c.members() != nil }
 
 // members asks one node, and returns nil unless that answers at once.
 func (c *cluster) members() []wire.Node {
-	nodes := c.soundNodes()
+	nodes := c.healthyNodes()
 	if len(nodes) == 0 {
 		return nil
 	}

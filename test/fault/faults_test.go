@@ -65,7 +65,7 @@ func (s *script) checkDeliveries() {
 	}
 	var delivered, accepted int
 	for _, sub := range s.subscribers {
-		delivered += len(firstArrivals(sub.receiver.Events()))
+		delivered += len(simnet.FirstArrivals(sub.receiver.Events()))
 		accepted += sub.receiver.Count()
 		dead, err := s.api().Subscription(sub.name).DeadLetters(t.Context(), 0)
 		s.must(err)
@@ -84,7 +84,7 @@ func TestRepairThatOvertakesLiveEventsEndsWithTheLastVersion(t *testing.T) {
 	c := &changingAccounts{world: w, followed: []*simnet.Account{alice}}
 	receiver := w.subscribe("bot", match.Filter{DIDs: []string{alice.DID}}, nil, nil)
 	holdsAll := func() string {
-		got := simnet.Fold(firstArrivals(receiver.Events()))
+		got := simnet.Fold(simnet.FirstArrivals(receiver.Events()))
 		return unless(maps.Equal(got, c.posts()), "the receiver holds %v, want %v", got, c.posts())
 	}
 	alice.Write(simnet.Post("first"))

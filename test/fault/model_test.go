@@ -202,7 +202,7 @@ func (m *model) wrongDeliveries(s *subscriber) (problems []string) {
 	}
 
 	newest, sent, versions := map[string]*fact{}, map[*fact]bool{}, map[string][]*fact{}
-	for _, e := range firstArrivals(s.receiver.Events()) {
+	for _, e := range simnet.FirstArrivals(s.receiver.Events()) {
 		if e.Kind == "gap" {
 			if e.Gap.Reason == "expired" && !s.mayExpire {
 				wrong("got a gap for want of room: %+v", e.Gap)

@@ -8,7 +8,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -231,16 +230,6 @@ func dids(accounts []*simnet.Account) (all []string) {
 		all = append(all, a.DID)
 	}
 	return all
-}
-
-// firstArrivals drops the events whose id came earlier, as a receiver should.
-func firstArrivals(events []simnet.Event) []simnet.Event {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(events, func(e simnet.Event) bool {
-		repeated := seen[e.ID]
-		seen[e.ID] = true
-		return repeated
-	})
 }
 
 // summary shortens a list of problems, and is empty if the list is.

@@ -66,6 +66,11 @@ func (a *account) appPassword(t *testing.T) string {
 	return procedure[struct{ Password string }](t, a, "com.atproto.server.createAppPassword", object{"name": "hookd"}).Password
 }
 
+// repoRef names the whole account as the subject of a label.
+func (a *account) repoRef() object {
+	return object{"$type": "com.atproto.admin.defs#repoRef", "did": a.DID}
+}
+
 func dated(collection string, record object) object {
 	record["$type"], record["createdAt"] = collection, time.Now().UTC().Format(time.RFC3339)
 	return record

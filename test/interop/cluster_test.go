@@ -63,7 +63,7 @@ func (n *network) testCluster(t *testing.T) {
 	for _, in := range inboxes {
 		in.awaitCommit(t, "create", last)
 		events := slices.DeleteFunc(in.Events(), func(e simnet.Event) bool { return e.Kind != "commit" && e.Kind != "gap" })
-		if got := describe(withoutRepeats(events)); !slices.Equal(got, posted) {
+		if got := describe(simnet.FirstArrivals(events)); !slices.Equal(got, posted) {
 			t.Errorf("received %q, want %q", got, posted)
 		}
 		t.Logf("%d posts, %d repeats", len(posted), len(events)-len(posted))

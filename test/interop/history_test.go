@@ -5,7 +5,6 @@ package interop_test
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -15,27 +14,12 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/hookd/hookd/internal/simnet"
-	"github.com/hookd/hookd/test/internal/harness"
 )
 
 func backfilling(a *account) object {
 	request := following(a.DID)
 	request["backfill"] = object{}
 	return request
-}
-
-// mustFoldTo waits until a receiver that keeps records would hold exactly what the account's PDS does.
-func (in *inbox) mustFoldTo(t *testing.T, a *account) []simnet.Event {
-	t.Helper()
-	want := map[string]string{}
-	for _, p := range a.posts(t) {
-		want[p.URI] = p.CID
-	}
-	events, err := in.Wait(harness.Context(t), func(events []simnet.Event) bool { return maps.Equal(simnet.Fold(events), want) })
-	if err != nil {
-		t.Fatalf("the events fold to %d records that are not the PDS's %d: %v\n%q", len(simnet.Fold(events)), len(want), err, describe(events))
-	}
-	return events
 }
 
 func (n *network) testBackfill(t *testing.T) {

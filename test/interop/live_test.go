@@ -95,7 +95,7 @@ func (n *network) testPair(t *testing.T) {
 	if err != nil {
 		t.Fatalf("received %q, want three events from each: %v", describe(events), err)
 	}
-	if got, want := describe(withoutRepeats(events)), []string{"create " + first.URI, "update " + first.URI, "delete " + first.URI}; !slices.Equal(got, want) {
+	if got, want := describe(simnet.FirstArrivals(events)), []string{"create " + first.URI, "update " + first.URI, "delete " + first.URI}; !slices.Equal(got, want) {
 		t.Errorf("without repeated ids, received %q, want %q", got, want)
 	}
 }
@@ -133,13 +133,12 @@ func (n *network) testLabels(t *testing.T) {
 		return slices.ContainsFunc(sub.Stats.Upstreams, func(u wire.Upstream) bool { return u.Kind == "labeler" && u.Connected })
 	})
 
-	whole := func(a *account) object { return object{"$type": "com.atproto.admin.defs#repoRef", "did": a.DID} }
 	rude := bob.post(t, "how rude")
-	n.label(t, whole(bob), []string{"spam"}, []string{})
-	n.label(t, whole(alice), []string{"spam", "unasked"}, []string{})
+	n.label(t, bob.repoRef(), []string{"spam"}, []string{})
+	n.label(t, alice.repoRef(), []string{"spam", "unasked"}, []string{})
 	n.label(t, object{"$type": "com.atproto.repo.strongRef", "uri": rude.URI, "cid": rude.CID}, []string{"rude"}, []string{})
 	in.await(t, "the label", func(e simnet.Event) bool { return e.Label.Val == "spam" }) // Ozone forgets it once it is negated.
-	n.label(t, whole(alice), []string{}, []string{"spam"})
+	n.label(t, alice.repoRef(), []string{}, []string{"spam"})
 	in.await(t, "the negation", func(e simnet.Event) bool { return e.Label.Neg })
 	in.await(t, "the record's label", func(e simnet.Event) bool { return e.Label.Val == "rude" })
 

@@ -36,9 +36,8 @@ func (n *network) testFollows(t *testing.T) {
 
 func (n *network) testLabelledAccounts(t *testing.T) {
 	n.testSet(t, n.newAccount(t, "bot"), "label:trusted@"+n.LabelerHandle, true, func(a *account) func() {
-		whole := object{"$type": "com.atproto.admin.defs#repoRef", "did": a.DID}
-		n.label(t, whole, []string{"trusted"}, []string{})
-		return func() { n.label(t, whole, []string{}, []string{"trusted"}) }
+		n.label(t, a.repoRef(), []string{"trusted"}, []string{})
+		return func() { n.label(t, a.repoRef(), []string{}, []string{"trusted"}) }
 	})
 }
 

@@ -26,15 +26,22 @@ func Serve(t *testing.T, up Upstream, flags ...string) Hookd {
 	args := append([]string{
 		"serve", "--listen", "127.0.0.1:0", "--data", t.TempDir(), "--allow-private",
 		"--relay", up.Relay, "--jetstream", up.Relay, "--plc", up.PLC, "--handle-resolver", up.HandleResolver,
-		"--labeler", up.Labeler,
+		"--default-labeler", up.Labeler,
 	}, flags...)
 	process := Start(t, Command(nil, Binary(t), args...))
-	url := process.Await(t, `url=(http://\S+)`)
+	url := AwaitReady(t, process)
+	return Hookd{URL: url, DID: Call[struct{ ID string }](t, http.MethodGet, url+"/.well-known/did.json", nil, nil).ID, Process: process}
+}
+
+// AwaitReady waits until a `hookd serve` is reading the relay, and returns its URL.
+func AwaitReady(t *testing.T, serve *Process) string {
+	t.Helper()
+	url := serve.Await(t, `url=(http://\S+)`)
 	Until(t, "hookd is ready", func() bool {
 		status, _ := Send(t, http.MethodGet, url+"/readyz", nil, nil)
 		return status == http.StatusOK
 	})
-	return Hookd{URL: url, DID: Call[struct{ ID string }](t, http.MethodGet, url+"/.well-known/did.json", nil, nil).ID, Process: process}
+	return url
 }
 
 // Bearer is the header that carries a token.

@@ -14,6 +14,16 @@ import (
 	"github.com/hookd/hookd/verify"
 )
 
+func start(t testing.TB, o Options) *Network {
+	t.Helper()
+	n, err := New(o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(n.Close)
+	return n
+}
+
 func keyOf(methodType, multibase string) *verify.Key {
 	return must(verify.ParseKey(methodType, multibase))
 }
@@ -127,23 +137,6 @@ func TestGetRepo(t *testing.T) {
 		same := slices.EqualFunc(got, want, func(record []byte, w Written) bool { return bytes.Equal(record, w.Block) })
 		if err != nil || !same || (missing == 0) != (query == "") {
 			t.Errorf("%q: %d records, want %d; %d missing; %v", query, len(got), len(want), missing, err)
-		}
-	}
-}
-
-func TestTokens(t *testing.T) {
-	n := start(t, Options{})
-	for _, curve := range []Curve{K256, P256} {
-		a := n.NewAccount("", WithCurve(curve))
-		for _, highS := range []bool{false, true} {
-			signed := a.Token("did:web:hookd.example", "dev.hookd.getStatus", func(j *JWT) { j.HighS = highS })
-			token, err := verify.ParseToken(signed, "did:web:hookd.example", "dev.hookd.getStatus", time.Now())
-			if err == nil {
-				err = token.Verify(keyOf(a.PublicKey()))
-			}
-			if err != nil {
-				t.Errorf("curve %d, high S %t: %v", curve, highS, err)
-			}
 		}
 	}
 }

@@ -3,16 +3,16 @@ package cli_test
 
 import (
 	"context"
-	"encoding/json"
+	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
-	"regexp"
+	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
-	"unicode"
 
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
@@ -80,10 +80,23 @@ func (m *machine) command(args ...string) *process {
 
 func (m *machine) start(args ...string) *process { return m.command(args...).start() }
 
+// piped runs a command with this text on its stdin.
+func (m *machine) piped(text string, args ...string) *process {
+	p := m.command(args...)
+	p.cmd.Stdin = strings.NewReader(text)
+	return p.start()
+}
+
 // ok runs a command that must succeed, and returns its stdout.
 func (m *machine) ok(args ...string) string {
 	m.t.Helper()
 	return m.start(args...).exits(0).stdout.String()
+}
+
+// remarks runs a command that must succeed, and returns its stderr.
+func (m *machine) remarks(args ...string) string {
+	m.t.Helper()
+	return m.start(args...).exits(0).stderr.String()
 }
 
 // fails runs a command that must exit with this code and say this.
@@ -100,6 +113,13 @@ func (m *machine) serve(flags ...string) (p *process, url string) {
 	m.env["HOOKD_LISTEN"] = strings.TrimPrefix(url, "http://")
 	check(m.t, m.net.Relay.WaitReaders(m.ctx, 1))
 	return p, url
+}
+
+func (m *machine) listen(flags ...string) *process {
+	m.t.Helper()
+	p := m.start(append([]string{"listen"}, flags...)...)
+	p.await(&p.stderr, "Ready")
+	return p
 }
 
 func (m *machine) receiver() *simnet.Receiver {
@@ -135,136 +155,26 @@ func answer[T any](m *machine, args ...string) T {
 	return decode[T](m.t, m.ok(append(args, "--json")...))
 }
 
-func decode[T any](t *testing.T, text string) (v T) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(text), &v); err != nil {
-		t.Fatalf("%v in %q", err, text)
+func (m *machine) write(name, format string, args ...any) {
+	check(m.t, os.WriteFile(filepath.Join(m.home, name), fmt.Appendf(nil, format, args...), 0o600))
+}
+
+// tags has the name and the entity tag of every subscription, and so shows any change to them.
+func (m *machine) tags() (tags string) {
+	for _, s := range answer[wire.SubscriptionList](m, "subs", "list").Subscriptions {
+		tags += s.Name + s.ETag
 	}
-	return v
+	return tags
 }
 
-func decodeLines(t *testing.T, text string) (events []simnet.Event) {
-	t.Helper()
-	for line := range strings.Lines(text) {
-		events = append(events, decode[simnet.Event](t, line))
-	}
-	return events
-}
-
-type process struct {
-	t              *testing.T
-	ctx            context.Context
-	cmd            *exec.Cmd
-	stdout, stderr output
-}
-
-func (p *process) start() *process {
-	check(p.t, p.cmd.Start())
-	p.t.Cleanup(func() {
-		_ = p.cmd.Process.Kill()
-		_ = p.cmd.Wait()
-	})
-	return p
-}
-
-// exits waits for the command and checks its exit code. It also checks that the command printed no control character.
-func (p *process) exits(code int) *process {
-	p.t.Helper()
-	_ = p.cmd.Wait()
-	all := p.stdout.String() + p.stderr.String()
-	if got := p.cmd.ProcessState.ExitCode(); got != code {
-		p.t.Fatalf("%q exited %d, want %d:\n%s", p.cmd.Args[1:], got, code, all)
-	}
-	if strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) }) {
-		p.t.Errorf("%q printed a control character: %q", p.cmd.Args[1:], all)
-	}
-	return p
-}
-
-func (p *process) interrupt() *process {
-	check(p.t, p.cmd.Process.Signal(os.Interrupt))
-	return p
-}
-
-// await returns the pattern's last group, once it is in the output.
-func (p *process) await(in *output, pattern string) string {
-	p.t.Helper()
-	for re := regexp.MustCompile(pattern); ; time.Sleep(5 * time.Millisecond) {
-		if found := re.FindStringSubmatch(in.String()); found != nil {
-			return found[len(found)-1]
+// otherServer is a server that is not hookd, and fails the test if it is shown a credential.
+func (m *machine) otherServer(answer http.HandlerFunc) *httptest.Server {
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if given := r.Header.Get("Authorization"); given != "" && given != "Bearer given" {
+			m.t.Errorf("a stranger was sent %s", given)
 		}
-		if p.ctx.Err() != nil {
-			p.t.Fatalf("%q never printed %s:\n%s%s", p.cmd.Args[1:], pattern, &p.stdout, &p.stderr)
-		}
-	}
-}
-
-type output struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (o *output) Write(b []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(b)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
-}
-
-func until(ctx context.Context, t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for ; !holds(); time.Sleep(20 * time.Millisecond) {
-		if ctx.Err() != nil {
-			t.Fatalf("never: %s", what)
-		}
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text, part string) {
-	t.Helper()
-	if strings.Contains(text, part) {
-		t.Errorf("%q is in:\n%s", part, text)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func isPrivate(t *testing.T, path string) {
-	t.Helper()
-	info, err := os.Stat(path)
-	check(t, err)
-	equal(t, "mode of "+path, info.Mode().Perm(), 0o600)
-}
-
-func isEmpty(t *testing.T, dir string) {
-	t.Helper()
-	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
-		t.Errorf("%s holds %v (%v), want nothing", dir, entries, err)
-	}
+		answer(w, r)
+	}))
+	m.t.Cleanup(s.Close)
+	return s
 }
