@@ -14,37 +14,23 @@ import (
 
 func longPost(int) simnet.Op { return simnet.Post(strings.Repeat("history ", 120)) }
 
-func (w *world) hasNoWorkLeft() {
-	w.Helper()
-	w.eventually("no job or held event is left", func() bool {
-		jobs, _ := w.parts().db.JobsSize()
-		held, _ := w.parts().db.HeldSize()
-		return jobs+held == 0
-	})
-}
-
 func TestHistoryComesBeforeLiveEventsAndDelaysNobodyElse(t *testing.T) {
 	w := newWorld(t)
 	alice := w.net.NewAccount("")
 	alice.Commit(note("a", "x"), note("b", "x"), simnet.Follow(alice.DID))
-	asked, answer := make(chan struct{}), make(chan struct{})
-	w.net.PDS.Intercept(func(http.ResponseWriter, *http.Request) bool {
-		close(asked)
-		<-answer
-		return false
-	})
+	resume := w.net.PDS.Stall()
 	w.start()
 	posts := match.Filter{DIDs: []string{alice.DID}, Collections: []string{simnet.Posts}}
 	app, bot := w.subscribe(fromRepos, posts), w.subscribe(nil, posts)
-	<-asked
+	w.eventually("the download has begun", func() bool { return w.net.PDS.Requests(alice.DID) > 0 })
 	alice.Write(note("c", "x"))
 	bot.next("create c")
-	close(answer)
+	resume()
 	app.next("past create a", "past create b", "past create c")
 	alice.Write(note("d", "x"))
 	app.next("create d")
-	if p := app.backfilled(); p.Done != 1 || p.Total != 1 || p.Records != 3 {
-		t.Errorf("progress %+v", p)
+	if p := app.backfilled(); p.Done != 1 || p.Total != 1 || p.Records != 3 || w.net.PDS.Requests(alice.DID) != 1 {
+		t.Errorf("progress %+v, after %d requests", p, w.net.PDS.Requests(alice.DID))
 	}
 	w.hasNoWorkLeft()
 }
@@ -90,7 +76,7 @@ func TestCancellingABackfillEndsItsDownloadAndReleasesLiveEvents(t *testing.T) {
 	w.start()
 	s := w.subscribe(fromRepos, from(alice))
 	alice.Write(note("a", "x"))
-	w.eventually("the event is held", func() bool { held, _ := w.parts().db.HeldSize(); return held > 0 && open.Load() > 0 })
+	w.eventually("the event is held", func() bool { return w.heldEvents() > 0 && open.Load() > 0 })
 	w.fetch(http.MethodPatch, w.server.URL()+s.path, []byte(`{"backfill": null}`))
 	s.next("create a")
 	w.eventually("the download has ended", func() bool {
@@ -135,12 +121,11 @@ func TestBackfillKeepsToTheReceiversPaceAndResumesAfterARestart(t *testing.T) {
 	alice := w.net.NewAccount("")
 	const records = 4000
 	alice.Fill(records, longPost)
-	answer := make(chan struct{})
-	w.net.PDS.Intercept(func(http.ResponseWriter, *http.Request) bool { <-answer; return false })
+	resume := w.net.PDS.Stall()
 	w.start()
 	s := w.subscribe(fromRepos, from(alice))
 	s.Answer(func(*simnet.Webhook) simnet.Answer { return simnet.Answer{Status: http.StatusServiceUnavailable} })
-	close(answer)
+	resume()
 	w.eventually("history has begun", func() bool { return s.show().Stats.Queued > 500 })
 	alice.Write(note("live", "x"))
 	w.stop()
@@ -225,7 +210,18 @@ func TestDeletingASubscriptionEndsItsBackfill(t *testing.T) {
 	w.start()
 	s := w.subscribe(fromRepos, from(alice))
 	alice.Write(note("a", "x"))
-	w.eventually("the event is held", func() bool { held, _ := w.parts().db.HeldSize(); return held > 0 })
-	call[wire.Ref](w, http.MethodDelete, s.path, nil)
+	w.eventually("the event is held", func() bool { return w.heldEvents() > 0 })
+	s.delete()
 	w.hasNoWorkLeft()
+}
+
+func TestSinceLeavesOutOlderRecordsOfARepository(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	alice.Write(simnet.Post("old"))
+	w.start()
+	since := time.Now()
+	recent := alice.Withhold(simnet.Post("recent"), note("undated", "x")).Writes[0]
+	s := w.subscribe(&wire.BackfillRequest{Since: &since}, from(alice))
+	s.next("past create "+recent.RKey, "past create undated")
 }

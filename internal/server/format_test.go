@@ -99,7 +99,7 @@ func writeDatabase(w *world) []byte {
 	app.act("pause")
 	c.author.Write(note("held", "x"))
 	c.author.Deactivate()
-	w.eventually("events are held", func() bool { held, _ := w.parts().db.HeldSize(); return held > 0 })
+	w.eventually("events are held", func() bool { return w.heldEvents() > 0 })
 
 	w.net.PLC.Fail(simnet.All, http.StatusServiceUnavailable)
 	c.author.EmitIdentity() // so that this world's PDS is not remembered

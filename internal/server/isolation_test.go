@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/subscription"
-	"github.com/hookd/hookd/internal/wire"
 )
 
 func TestALongWaitThatNeedsASecondLookupHoldsUpNobody(t *testing.T) {
@@ -71,48 +67,15 @@ func TestAPausedBackfillLeavesOthersRoomToHoldEvents(t *testing.T) {
 	}
 	w.eventually("its own events overflow", func() bool { return paused.show().Stats.Queued > 0 })
 	w.stop()
-	answer := make(chan struct{})
-	w.net.PDS.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
-		select {
-		case <-answer:
-		case <-r.Context().Done():
-		}
-		return false
-	})
+	resume := w.net.PDS.Stall()
 	w.start()
 	s, bot := w.subscribe(fromRepos, from(alice)), w.subscribe(nil, from(alice))
 	alice.Write(note("between", "x"))
 	bot.next("create between")
-	close(answer)
+	resume()
 	s.next("past create between", "past create old")
-	call[wire.Ref](w, http.MethodDelete, paused.path, nil)
-	w.eventually("nothing is held", func() bool { held, _ := w.parts().db.HeldSize(); return held == 0 })
-}
-
-// hostOnSilentServers moves each account to a PDS of its own that never answers, and counts the requests open there.
-func (w *world) hostOnSilentServers(accounts []*simnet.Account) (open *atomic.Int64) {
-	open = new(atomic.Int64)
-	var documents sync.Map
-	for _, a := range accounts {
-		pds := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-			open.Add(1)
-			defer open.Add(-1)
-			<-r.Context().Done()
-		}))
-		w.Cleanup(pds.Close)
-		methodType, key := a.PublicKey()
-		documents.Store("/"+a.DID, fmt.Sprintf(`{"id": %q,
-			"verificationMethod": [{"id": "#atproto", "type": %q, "controller": %[1]q, "publicKeyMultibase": %[3]q}],
-			"service": [{"id": "#atproto_pds", "type": "AtprotoPersonalDataServer", "serviceEndpoint": %q}]}`, a.DID, methodType, key, pds.URL))
-	}
-	w.net.PLC.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
-		document, moved := documents.Load(r.URL.Path)
-		if moved {
-			_, _ = fmt.Fprint(rw, document)
-		}
-		return moved
-	})
-	return open
+	paused.delete()
+	w.eventually("nothing is held", func() bool { return w.heldEvents() == 0 })
 }
 
 func TestSilentServersDelayNobodyElsesHistory(t *testing.T) {
@@ -128,7 +91,7 @@ func TestSilentServersDelayNobodyElsesHistory(t *testing.T) {
 	w.eventually("all are asked", func() bool { return open.Load() == int64(len(strangers)) })
 	w.subscribe(fromRepos, from(alice)).next("past create a")
 	for _, s := range stuck {
-		call[wire.Ref](w, http.MethodDelete, s.path, nil)
+		s.delete()
 	}
 	w.eventually("their downloads end with the subscriptions", func() bool { return open.Load() == 0 })
 }
@@ -138,8 +101,7 @@ func TestALabelerThatOnlyGuestsNameCannotFloodTheStore(t *testing.T) {
 	mod := w.net.NewLabeler("")
 	w.start()
 	s := w.subscribe(nil, labelsBy(mod))
-	_, err := w.parts().lifecycle.Update(s.show().ID, func(s *subscription.Subscription) error { s.Guest = true; return nil })
-	w.must(err)
+	s.edit(func(s *subscription.Subscription) { s.Guest = true })
 	var flood []simnet.Label
 	for i := range 100 {
 		flood = append(flood, simnet.Label{URI: mod.DID, Val: fmt.Sprint("v", i)})

@@ -71,12 +71,31 @@ func TestALabelerHasOneConnectionWhileAnyoneNeedsIt(t *testing.T) {
 	mod := w.net.NewLabeler("")
 	w.start()
 	first, second := w.subscribe(nil, labelsBy(mod)), w.subscribe(nil, labelsBy(mod))
-	call[wire.Ref](w, http.MethodDelete, first.path, nil)
+	first.delete()
 	mod.Label(simnet.Label{URI: mod.DID, Val: "still"})
 	second.next("label still")
-	call[wire.Ref](w, http.MethodDelete, second.path, nil)
+	second.delete()
 	w.must(mod.Stream.WaitReaders(w.ctx, 0))
 	if connections := len(mod.Stream.Cursors()); connections != 1 {
 		t.Errorf("%d connections", connections)
 	}
+}
+
+func TestPastLabelsComeBeforeLiveOnes(t *testing.T) {
+	w := newWorld(t)
+	mod := w.net.NewLabeler("")
+	mod.Label(simnet.Label{URI: mod.DID, Val: "old"}, simnet.Label{URI: mod.DID, Val: "forged", WrongKey: true})
+	w.start()
+	s := w.subscribe(&wire.BackfillRequest{Labels: new(true)}, labelsBy(mod))
+	s.next("gap unverified", "past label old")
+	w.stop()
+	w.start()
+	mod.Label(simnet.Label{URI: mod.DID, Val: "between"})
+	s.next("past label between")
+	if progress := s.backfilled(); progress.Total != 0 {
+		t.Errorf("a labeler counts as an account: %+v", progress)
+	}
+	mod.Label(simnet.Label{URI: mod.DID, Val: "live"})
+	s.next("label live")
+	w.hasNoWorkLeft()
 }

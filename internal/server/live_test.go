@@ -170,12 +170,30 @@ func TestADeleteFollowsItsCreateWhileTheKeyIsFetched(t *testing.T) {
 	s.next("create a", "update a", "delete a")
 }
 
+func TestPostsMatchedByTheirCardAreUndone(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	w.start()
+	s := w.subscribe(nil, match.Filter{
+		Keywords: []string{"heron"}, KeywordFields: []string{"card"}, Domains: []string{"Example.com"}, Langs: []string{"en"}, Embeds: []string{"link"},
+	})
+	card := func(rkey, uri string) simnet.Op {
+		return simnet.Put(simnet.Posts, rkey, simnet.Record{"text": "", "langs": []string{"en-GB"}, "embed": simnet.Record{
+			"$type": "app.bsky.embed.external", "external": simnet.Record{"uri": uri, "title": "A heron"},
+		}})
+	}
+	alice.Write(card("a", "https://news.example.com/1"))
+	alice.Write(card("b", "https://other.test/1"))
+	alice.Write(remove("b"))
+	alice.Write(note("a", "no card now"))
+	alice.Write(remove("a"))
+	s.next("create a", "update a", "delete a")
+}
+
 func TestTwoInstancesOnTwoRelaysGiveTheSameIDs(t *testing.T) {
 	east := newWorld(t)
 	alice := east.net.NewAccount("alice.test")
-	mirror, err := simnet.New(simnet.Options{})
-	east.must(err)
-	t.Cleanup(mirror.Close)
+	mirror := newNetwork(t)
 	mirror.Relay.Skip(5000)
 	west := worldOn(t, east.net)
 	west.config.Relay = mirror.URL

@@ -88,22 +88,23 @@ func TestPreviewLoadsSetsAndReadsLabelers(t *testing.T) {
 
 func TestPreviewWidensWhatJetstreamSends(t *testing.T) {
 	w := newWorld(t)
-	w.net.EnableJetstream(simnet.JetstreamOptions{})
+	j := w.net.EnableJetstream(simnet.JetstreamOptions{})
 	w.config.FromJetstream = true
 	w.start()
-	alice := w.net.NewAccount("")
+	alice, dials, resume := w.net.NewAccount(""), j.Requests("subscribeEvents"), j.Stall()
 	w.preview(wire.PreviewRequest{Filters: []match.Filter{{Keywords: []string{"cats"}}}}, func() {
-		time.Sleep(20 * time.Millisecond) // An event from the moment of the change may count as earlier than it.
+		// The post comes after hookd has widened its filter, and before the wider socket opens.
+		for j.Requests("subscribeEvents") == dials && w.ctx.Err() == nil {
+			time.Sleep(time.Millisecond)
+		}
 		alice.Write(note("a", "cats"))
+		resume()
 	}, "create a")
 }
 
 func TestAWidePreviewHasFewKeysFetched(t *testing.T) {
 	w := newWorld(t)
-	var authors []*simnet.Account
-	for range 300 {
-		authors = append(authors, w.net.NewAccount(""))
-	}
+	authors := w.net.NewAccounts(300)
 	w.start()
 	w.net.PLC.Delay(time.Second)
 	w.preview(wire.PreviewRequest{Filters: []match.Filter{{Collections: []string{simnet.Posts}}}}, func() {
@@ -114,15 +115,4 @@ func TestAWidePreviewHasFewKeysFetched(t *testing.T) {
 	if lookups := w.parts().resolver.Stats().Lookups; lookups > 200 {
 		t.Errorf("%d keys were fetched for one event", lookups)
 	}
-}
-
-func TestLagGrowsThroughAnOutage(t *testing.T) {
-	w := newWorld(t)
-	w.start()
-	w.net.NewAccount("").Write(note("a", "x"))
-	lag := func() int64 { return w.parts().status().Upstreams[0].LagMs }
-	w.eventually("the frame is read", func() bool { return w.parts().status().Upstreams[0].Cursor > 0 })
-	before := lag()
-	w.net.Relay.Refuse(http.StatusBadGateway)
-	w.eventually("the lag grows", func() bool { return lag() > before+300 })
 }

@@ -109,9 +109,7 @@ func TestAfterAnUpstreamGapAccountsThatMovedAreRepaired(t *testing.T) {
 
 func TestAnotherRelayMeansAGapAndItsOwnCursor(t *testing.T) {
 	w := newWorld(t)
-	other, err := simnet.New(simnet.Options{})
-	w.must(err)
-	t.Cleanup(other.Close)
+	other := newNetwork(t)
 	w.start()
 	s := w.subscribe(nil, allPosts)
 	w.net.NewAccount("").Write(note("a", "x"))
@@ -127,9 +125,7 @@ func TestAnotherRelayMeansAGapAndItsOwnCursor(t *testing.T) {
 
 func TestAnotherRelaysGapLastsUntilItIsReached(t *testing.T) {
 	w := newWorld(t)
-	other, err := simnet.New(simnet.Options{})
-	w.must(err)
-	t.Cleanup(other.Close)
+	other := newNetwork(t)
 	alice := w.net.NewAccount("")
 	w.start()
 	s := w.subscribe(nil, from(alice))

@@ -29,8 +29,8 @@ func TestTheServiceDIDComesFromThePublicURL(t *testing.T) {
 }
 
 func TestTheAdminTokenIsKeptPrivateAndOutOfTheLog(t *testing.T) {
-	w := newWorld(t)
-	w.config.NATS, w.config.AdminToken = "", "" // A cluster generates none.
+	t.Parallel()
+	w := singleWorld(t) // A cluster generates none.
 	var log bytes.Buffer
 	w.config.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	w.start()
@@ -98,4 +98,15 @@ func TestMetricsCountWhatHappenedAndAreAllDocumented(t *testing.T) {
 			t.Errorf("docs/operations.md lacks %s", name[1])
 		}
 	}
+}
+
+func TestLagGrowsThroughAnOutage(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	w.net.NewAccount("").Write(note("a", "x"))
+	lag := func() int64 { return w.parts().status().Upstreams[0].LagMs }
+	w.eventually("the frame is read", func() bool { return w.parts().status().Upstreams[0].Cursor > 0 })
+	before := lag()
+	w.net.Relay.Refuse(http.StatusBadGateway)
+	w.eventually("the lag grows", func() bool { return lag() > before+300 })
 }

@@ -88,33 +88,3 @@ func TestASnapshotOfALargeSetReachesEveryMember(t *testing.T) {
 		t.Errorf("%d events", s.Count())
 	}
 }
-
-func TestSinceLeavesOutOlderRecordsOfARepository(t *testing.T) {
-	w := newWorld(t)
-	alice := w.net.NewAccount("")
-	alice.Write(simnet.Post("old"))
-	w.start()
-	since := time.Now()
-	recent := alice.Withhold(simnet.Post("recent"), note("undated", "x")).Writes[0]
-	s := w.subscribe(&wire.BackfillRequest{Since: &since}, from(alice))
-	s.next("past create "+recent.RKey, "past create undated")
-}
-
-func TestPastLabelsComeBeforeLiveOnes(t *testing.T) {
-	w := newWorld(t)
-	mod := w.net.NewLabeler("")
-	mod.Label(simnet.Label{URI: mod.DID, Val: "old"}, simnet.Label{URI: mod.DID, Val: "forged", WrongKey: true})
-	w.start()
-	s := w.subscribe(&wire.BackfillRequest{Labels: new(true)}, labelsBy(mod))
-	s.next("gap unverified", "past label old")
-	w.stop()
-	w.start()
-	mod.Label(simnet.Label{URI: mod.DID, Val: "between"})
-	s.next("past label between")
-	if progress := s.backfilled(); progress.Total != 0 {
-		t.Errorf("a labeler counts as an account: %+v", progress)
-	}
-	mod.Label(simnet.Label{URI: mod.DID, Val: "live"})
-	s.next("label live")
-	w.hasNoWorkLeft()
-}

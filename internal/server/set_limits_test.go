@@ -161,7 +161,7 @@ func TestAGuestsListGrowsAgainWhenRoomIsMadeElsewhere(t *testing.T) {
 	w.must(err)
 	owner.Write(simnet.ListItem(list, w.net.NewAccount("").DID))
 	s.setIsFull(1)
-	call[wire.Ref](w, http.MethodDelete, other.path, nil)
+	other.delete()
 	s.next("member joined", "gap loading")
 	if stats := s.setIs("ready", 2); stats.Error != "" {
 		t.Errorf("stats %+v", stats)

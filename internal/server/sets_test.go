@@ -27,9 +27,6 @@ func (s *subscriber) setIs(state string, members int64) wire.SetStats {
 	return stats
 }
 
-// skipGaps leaves out of next the gaps that say that a set changed late, which come on their own schedule.
-func (s *subscriber) skipGaps() { s.ignore = "gap loading" }
-
 func (w *world) changeSet(method, path string, body any) {
 	sent, _ := json.Marshal(body)
 	w.fetch(method, w.server.URL()+"/v1/sets/"+path, sent)
@@ -102,9 +99,9 @@ func TestFollowsNarrowAndMatchSubjects(t *testing.T) {
 		if sets := w.parts().registry.Sets.All(); len(sets) != 1 || w.net.PDS.Downloads(bot.DID) != 1 {
 			w.Errorf("%d sets, and %d downloads", len(sets), w.net.PDS.Downloads(bot.DID))
 		}
-		call[wire.Ref](w, http.MethodDelete, others.path, nil)
+		others.delete()
 		fans.setIs("ready", 0)
-		call[wire.Ref](w, http.MethodDelete, fans.path, nil)
+		fans.delete()
 		w.eventually("the set has gone with its last user", func() bool { return w.parts().db.SetsSize() == 0 })
 	})
 }
@@ -117,7 +114,7 @@ func TestAStarterPackFollowsItsList(t *testing.T) {
 	pack := owner.Write(simnet.Create(simnet.StarterPacks, simnet.Record{"list": first.URI}))
 	w.start()
 	s := w.subscribe(nil, postsIn("https://bsky.app/starter-pack/owner.test/"+pack.RKey))
-	s.skipGaps()
+	s.ignore = "gap loading" // Such gaps come on their own schedule.
 	owner.Write(simnet.ListItem(first, alice.DID))
 	s.next("member joined")
 	owner.Write(pack.Update(simnet.Record{"list": second.URI}))
@@ -189,12 +186,17 @@ func TestALabelsSetHasItsPastAndFollowsItsLabeler(t *testing.T) {
 	w.start()
 	s := w.subscribe(nil, postsIn("label:cool@mod.test"))
 	s.setIs("ready", 1)
-	brief := label(1)
-	brief.Exp = time.Now().Add(2 * time.Second)
-	mod.Label(brief)
+	labelFor := func(lifetime time.Duration) {
+		l := label(1)
+		l.Exp = time.Now().Add(lifetime)
+		mod.Label(l)
+	}
+	labelFor(time.Hour)
 	s.next("member joined")
 	accounts[1].Write(note("a", "x"))
-	s.next("create a", "member left")
+	s.next("create a")
+	labelFor(time.Second)
+	s.next("member left")
 
 	mod.Stream.Reset() // The labeler has lost its database.
 	s.next("gap upstream")

@@ -8,10 +8,9 @@ import (
 	"flag"
 	"io"
 	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -48,13 +47,15 @@ func newWorld(t *testing.T) *world {
 }
 
 // singleWorld's hookd runs by itself, whatever -cluster says.
-func singleWorld(t *testing.T) *world {
+func singleWorld(t *testing.T) *world { return worldOn(t, newNetwork(t)) }
+
+func newNetwork(t *testing.T) *simnet.Network {
 	network, err := simnet.New(simnet.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(network.Close)
-	return worldOn(t, network)
+	return network
 }
 
 func worldOn(t *testing.T, network *simnet.Network) *world {
@@ -79,6 +80,13 @@ func (w *world) must(err error) {
 	w.Helper()
 	if err != nil {
 		w.Fatal(err)
+	}
+}
+
+func (w *world) same(what, got, want string) {
+	w.Helper()
+	if got != want {
+		w.Errorf("%s is %q, want %q", what, got, want)
 	}
 }
 
@@ -150,6 +158,19 @@ func (w *world) eventually(what string, holds func() bool) {
 	}
 }
 
+func (w *world) heldEvents() int64 {
+	count, _ := w.parts().db.HeldSize()
+	return count
+}
+
+func (w *world) hasNoWorkLeft() {
+	w.Helper()
+	w.eventually("no job or held event is left", func() bool {
+		jobs, _ := w.parts().db.JobsSize()
+		return jobs+w.heldEvents() == 0
+	})
+}
+
 func (w *world) fetch(method, url string, body []byte) []byte {
 	w.Helper()
 	status, answer := w.send(method, url, body)
@@ -192,92 +213,19 @@ func (w *world) newReceiver() *simnet.Receiver {
 	return r
 }
 
-// A subscriber is a subscription and its receiver.
-type subscriber struct {
-	*simnet.Receiver
-	w      *world
-	path   string
-	read   int    // how many events next has passed
-	ignore string // next leaves out the events that brief writes like this
-}
-
-func (w *world) subscribe(backfill *wire.BackfillRequest, filters ...match.Filter) *subscriber {
-	w.Helper()
-	r := w.newReceiver()
-	request := &wire.SubscriptionRequest{URL: &r.URL, Secret: &r.Secret, Filters: filters, Backfill: backfill}
-	created := call[wire.Subscription](w, http.MethodPost, "/v1/subscriptions", request)
-	return &subscriber{Receiver: r, w: w, path: "/v1/subscriptions/" + created.ID}
-}
-
-func (s *subscriber) show() wire.Subscription {
-	return call[wire.Subscription](s.w, http.MethodGet, s.path, nil)
-}
-
-func (s *subscriber) act(action string) {
-	call[wire.Subscription](s.w, http.MethodPost, s.path+"/"+action, nil)
-}
-
-func (s *subscriber) refilter(filters ...match.Filter) {
-	call[wire.Subscription](s.w, http.MethodPatch, s.path, &wire.SubscriptionRequest{Filters: filters})
-}
-
-func (s *subscriber) backfilled() (progress *wire.BackfillProgress) {
-	s.w.Helper()
-	s.w.eventually("the backfill is done", func() bool {
-		progress = s.show().Stats.Backfill
-		return progress.State == "done"
-	})
-	return progress
-}
-
-// next checks that these events, as brief writes them, are the next to arrive.
-func (s *subscriber) next(want ...string) []simnet.Event {
-	s.w.Helper()
-	events, got := s.take(len(want))
-	if !slices.Equal(got, want) {
-		s.w.Fatalf("got  %q\nwant %q", got, want)
+// hostOnSilentServers moves each account to a PDS of its own that never answers, and counts the requests open there.
+func (w *world) hostOnSilentServers(accounts []*simnet.Account) (open *atomic.Int64) {
+	open = new(atomic.Int64)
+	for _, a := range accounts {
+		pds := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			open.Add(1)
+			defer open.Add(-1)
+			<-r.Context().Done()
+		}))
+		w.Cleanup(pds.Close)
+		a.SetPDS(pds.URL)
 	}
-	return events
-}
-
-// take returns fewer than count events if the test runs out of time.
-func (s *subscriber) take(count int) (events []simnet.Event, briefs []string) {
-	for ; len(events) < count; s.read++ {
-		if _, err := s.WaitEvents(s.w.ctx, s.read+1); err != nil {
-			break
-		}
-		if e := s.Events()[s.read]; brief(e) != s.ignore {
-			events, briefs = append(events, e), append(briefs, brief(e))
-		}
-	}
-	return events, briefs
-}
-
-// holds waits until a receiver that drops repeated ids and folds the rest has exactly these accounts' records.
-func (s *subscriber) holds(accounts ...*simnet.Account) {
-	s.w.Helper()
-	want, got := simnet.Holdings(accounts...), map[string]string{}
-	if _, err := s.Wait(s.w.ctx, func(events []simnet.Event) bool {
-		got = simnet.Fold(simnet.FirstArrivals(events))
-		return maps.Equal(got, want)
-	}); err != nil {
-		s.w.Fatalf("the receiver holds %d records and the network %d, or they differ", len(got), len(want))
-	}
-	s.read = s.Count()
-}
-
-func brief(e simnet.Event) string {
-	words := []string{cmp.Or(e.Commit.Operation, e.Kind), e.Commit.RKey, e.Identity.Handle, e.Account.Status, e.Label.Val, e.Gap.Reason}
-	if e.Label.Neg {
-		words = append(words, "negated")
-	}
-	if e.Kind == "member" {
-		words = append(words, map[bool]string{true: "joined", false: "left"}[e.Member.Active])
-	}
-	if !e.Live {
-		words = slices.Insert(words, 0, "past")
-	}
-	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+	return open
 }
 
 func note(rkey, text string) simnet.Op {
