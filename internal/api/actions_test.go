@@ -14,15 +14,6 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-func (w *world) answerAll(a simnet.Answer) {
-	w.receiver.Answer(func(*simnet.Webhook) simnet.Answer { return a })
-}
-
-func (w *world) waitStats(path, what string, done func(wire.Stats) bool) {
-	w.t.Helper()
-	eventually(w.t, what, func() bool { return done(w.admin.do("GET " + path).sub().Stats) })
-}
-
 func TestPingReturnsTheAttempt(t *testing.T) {
 	w := newWorld(t)
 	path := w.admin.create()
@@ -33,7 +24,7 @@ func TestPingReturnsTheAttempt(t *testing.T) {
 	failed := read[wire.Attempt](w.admin.do("POST " + path + "/test"))
 	equal(t, "attempt", fmt.Sprintln(failed.OK, failed.Status, failed.Response), "false 401 who?\n")
 	eventually(t, "both attempts, newest first", func() bool {
-		return reflect.DeepEqual(read[wire.AttemptList](w.admin.do("GET "+path+"/attempts")).Attempts, []wire.Attempt{failed, ok})
+		return reflect.DeepEqual(w.attempts(path), []wire.Attempt{failed, ok})
 	})
 }
 
@@ -162,4 +153,24 @@ func TestDeadLettersAndRedrive(t *testing.T) {
 	equal(t, "queued", read[wire.Requeued](w.admin.do("POST "+path+"/dead-letters/redrive")).Queued, 1)
 	equal(t, "received", w.received(1), "big")
 	equal(t, "dead", w.admin.do("GET "+path).sub().Stats.Dead, 0)
+}
+
+func TestStatsAndGraceSurviveARestart(t *testing.T) {
+	w := newWorld(t)
+	path := w.admin.create()
+	w.enqueue(path, w.deletions("a")...)
+	w.waitStats(path, "a success", func(s wire.Stats) bool { return s.Delivered == 1 })
+	w.answerAll(simnet.Answer{Status: 503})
+	w.enqueue(path, w.deletions("b")...)
+	w.waitStats(path, "a failure", func(s wire.Stats) bool { return s.LastError != "" })
+	w.admin.do("POST " + path + "/pause").is(200)
+	before := w.admin.do("POST "+path+"/rotate-secret", `{"graceSeconds": 3600}`).sub()
+
+	w.restart()
+	after := w.admin.do("GET " + path).sub()
+	equal(t, "last error and match", fmt.Sprint(after.Stats.LastError, after.Stats.LastMatch), fmt.Sprint(before.Stats.LastError, before.Stats.LastMatch))
+	equal(t, "last success", after.Stats.LastSuccess.Sub(before.Stats.LastSuccess).Abs() < time.Second, true)
+	equal(t, "failing", read[wire.Status](w.admin.do("GET /v1/status")).Failing, 1)
+	equal(t, "grace", time.Until(after.OldSecretUntil).Round(time.Hour), time.Hour)
+	equal(t, "no grace", w.admin.do("POST "+path+"/rotate-secret", `{"graceSeconds": 0}`).sub().OldSecretUntil.IsZero(), true)
 }

@@ -79,12 +79,9 @@ func TestEveryMethodNeedsACredential(t *testing.T) {
 	w.bearer("hk_").do(list).refuses(401, "unknown or was revoked")
 	w.bearer("hk_"+strings.Repeat("a", 40_000)).do(list).refuses(401, "unknown or was revoked")
 
-	typed := w.bearer("")
-	typed.header = http.Header{"Authorization": {"bearer   " + adminToken}}
-	typed.do(list).is(200)
+	w.bearer("").with("Authorization", "bearer   "+adminToken).do(list).is(200)
 	w.restart(func(o *Options) { o.AdminToken = "" })
-	typed.header = http.Header{"Authorization": {"Bearer "}}
-	typed.do(list).refuses(401)
+	w.bearer("").with("Authorization", "Bearer ").do(list).refuses(401)
 }
 
 func TestTokenWorksOnce(t *testing.T) {
@@ -138,10 +135,7 @@ func TestRotatedKeyAndFailingDirectory(t *testing.T) {
 func TestFailedSignInsAreLimitedByAddress(t *testing.T) {
 	w := newWorld(t, func(o *Options) { o.TrustFlyClientIP = true })
 	w.as(w.alice).do(list).is(200)
-	from := func(address string, c client) client {
-		c.header = http.Header{"Fly-Client-Ip": {address}}
-		return c
-	}
+	from := func(address string, c client) client { return c.with("Fly-Client-Ip", address) }
 	wrong := w.as(w.guest, claim("iss", w.bob.DID))
 	failures := 0
 	for failures < 10*failedLoginsPerMinute && from("2001:db8::1", wrong).do(list).status == 401 {

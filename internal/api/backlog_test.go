@@ -41,7 +41,7 @@ func TestEventsSayWhatBecameOfThem(t *testing.T) {
 		w.answerAll(simnet.Answer{Status: status})
 		w.enqueue(path, events[i])
 		eventually(t, "its attempt", func() bool {
-			attempts := read[wire.AttemptList](w.admin.do("GET " + path + "/attempts")).Attempts
+			attempts := w.attempts(path)
 			return len(attempts) > 0 && strings.Join(attempts[0].EventIDs, " ") == events[i].ID()
 		})
 	}
@@ -54,7 +54,7 @@ func TestEventsSayWhatBecameOfThem(t *testing.T) {
 	w.answerAll(simnet.Answer{Status: 200})
 	w.admin.do("POST "+path+"/replay", `{"since": "2000-01-01T00:00:00Z"}`).is(200)
 	w.admin.do("POST " + path + "/resume").is(200)
-	eventually(t, "the replay", func() bool { return w.admin.do("GET "+path).sub().Stats.Queued == 0 })
+	w.waitStats(path, "the replay", func(s wire.Stats) bool { return s.Queued == 0 })
 	equal(t, "after a replay", w.statuses(path, ""), "d:delivered c:delivered b:delivered a:delivered")
 	equal(t, "dead letters", len(read[wire.DeadLetterList](w.admin.do("GET "+path+"/dead-letters")).DeadLetters), 0)
 }
@@ -66,7 +66,7 @@ func TestAnAttemptsEventsAreFoundInALongQueue(t *testing.T) {
 	w.enqueue(path, w.deletions(strings.Fields("a b"+strings.Repeat(" later", 10_050))...)...)
 	var attempts []wire.Attempt
 	eventually(t, "an attempt", func() bool {
-		attempts = read[wire.AttemptList](w.admin.do("GET " + path + "/attempts")).Attempts
+		attempts = w.attempts(path)
 		return len(attempts) > 0
 	})
 	equal(t, "events", w.statuses(path, "&ids="+strings.Join(attempts[0].EventIDs, ",")), "b:queued a:queued")
@@ -76,10 +76,10 @@ func TestPurgeDropsQueuedHeldAndFailingEvents(t *testing.T) {
 	w := newWorld(t)
 	path := w.admin.create()
 	w.enqueue(path, w.deletions("sent")...)
-	eventually(t, "a delivery", func() bool { return w.admin.do("GET "+path).sub().Stats.Delivered == 1 })
+	w.waitStats(path, "a delivery", func(s wire.Stats) bool { return s.Delivered == 1 })
 	w.answerAll(simnet.Answer{Status: 503})
 	w.enqueue(path, w.deletions("a", "b")...)
-	eventually(t, "a failure", func() bool { return w.admin.do("GET "+path).sub().Stats.LastError != "" })
+	w.waitStats(path, "a failure", func(s wire.Stats) bool { return s.LastError != "" })
 	equal(t, "holding", w.options.DB.Update(func(c *state.Change) {
 		for _, did := range []string{"", w.alice.DID, state.Deferred} {
 			c.Hold(state.Scope{Subscription: w.stored(path).Number, DID: did}, w.deletions("held")[0])

@@ -12,15 +12,6 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 )
 
-// numbered makes count quoted values for a JSON list.
-func numbered(format string, count int) string {
-	values := make([]string, count)
-	for i := range values {
-		values[i] = `"` + fmt.Sprintf(format, i) + `"`
-	}
-	return strings.Join(values, ",")
-}
-
 func TestAccountsAreStoredAsDIDs(t *testing.T) {
 	w := newWorld(t)
 	names := strings.NewReplacer("ALICE", w.alice.DID, "BOB", w.bob.DID, "LABELER", w.labeler.DID)
@@ -83,6 +74,21 @@ func TestFaultyFiltersCostNoLookup(t *testing.T) {
 
 	most := w.admin.post(`{"dids": [` + numbered("https://bsky.app/profile/did:plc:%024d", 10_000) + `]}`).sub()
 	equal(t, "accounts", len(most.Filters[0].DIDs), 10_000)
+}
+
+func TestErrorsNameTheirFieldAndGiveSafeAdvice(t *testing.T) {
+	w := newWorld(t)
+	for filter, field := range map[string]string{
+		`{"dids": []}`: "filters[0].dids", `{"dids": null}`: "filters[0].dids", `{"keywords": []}`: "filters[0].keywords",
+		`{"where": " "}`: "filters[0].where", `{"dids": ["nobody.test"]}`: "filters[0].dids[0]",
+	} {
+		e := w.admin.post(filter).refuses(400)
+		if e.Field != field || strings.Contains(e.Message, "leave") { // A filter without the field would match everyone.
+			t.Errorf("%s: got %+v", filter, e)
+		}
+	}
+	w.admin.do("POST /v1/subscriptions", `{"url": "localhost:3000/hook"}`).refuses(400, "url: the URL has no scheme; begin it with http://")
+	equal(t, "field", w.admin.do("GET /v1/subscriptions/none").refuses(404).Field, "")
 }
 
 func TestBackfill(t *testing.T) {

@@ -55,27 +55,6 @@ func TestPathsAsTyped(t *testing.T) {
 	equal(t, "error", w.admin.do("GET /xrpc/dev.hookd.other").refuses(501).Name, "MethodNotImplemented")
 }
 
-func TestStatusHidesOthersLabelers(t *testing.T) {
-	w := newWorld(t)
-	status := w.options.Status()
-	status.Upstreams = []wire.Upstream{{Kind: "labeler", DID: w.labeler.DID}, {Kind: "firehose"}}
-	w.restart(func(o *Options) { o.Status = func() wire.Status { return status } })
-	w.as(w.alice).post(`{"labels": ["spam"]}`).is(201)
-	upstreams := func(c client) int { return len(read[wire.Status](c.do("GET /v1/status")).Upstreams) }
-	equal(t, "upstreams", fmt.Sprint(upstreams(w.as(w.bob)), upstreams(w.as(w.alice)), upstreams(w.admin)), "1 2 2")
-}
-
-func TestXRPCStatusHasNoFloats(t *testing.T) {
-	w := newWorld(t)
-	status, sample := w.options.Status(), wire.Sample{FramesPerSec: 354.6, MatchedPerSec: 0.2, DeliveredPerSec: 1.5}
-	status.Rates, status.History = sample, []wire.Sample{sample}
-	w.restart(func(o *Options) { o.Status = func() wire.Status { return status } })
-	whole := wire.Sample{FramesPerSec: 355, MatchedPerSec: 1, DeliveredPerSec: 2}
-	got := read[wire.Status](w.admin.do("GET /xrpc/dev.hookd.getStatus"))
-	equal(t, "XRPC", [2]wire.Sample{got.Rates, got.History[0]}, [2]wire.Sample{whole, whole})
-	equal(t, "REST", read[wire.Status](w.admin.do("GET /v1/status")).History[0], sample)
-}
-
 func TestBackupRestores(t *testing.T) {
 	w := newWorld(t)
 	key := w.bearer(w.as(w.alice).newKey().Key)

@@ -107,7 +107,7 @@ func TestSignInByOAuth(t *testing.T) {
 	}
 	w.stop()
 	for _, secret := range []string{pdsAccessToken, session.Token, callback.Get("code")} {
-		if bytes.Contains(backup.Body.Bytes(), []byte(secret)) || strings.Contains(w.log.text.String(), secret) {
+		if bytes.Contains(backup.Body.Bytes(), []byte(secret)) || strings.Contains(w.log.String(), secret) {
 			t.Errorf("the database or the log holds %s", secret)
 		}
 	}
@@ -244,8 +244,7 @@ func TestSignInBelongsToOneBrowser(t *testing.T) {
 	b.finish(url.Values{"state": {"stray"}, "error": {"x"}, "error_description": {"call this number"}}).refuses(400, "not the sign-in")
 	b.finish(callback).is(200)
 
-	otherSite := w.bearer("")
-	otherSite.header = http.Header{"Sec-Fetch-Site": {"cross-site"}}
+	otherSite := w.bearer("").with("Sec-Fetch-Site", "cross-site")
 	otherSite.do("POST /oauth/start", `{"account": "alice.test", "origin": "https://hookd.test"}`).refuses(403, "own dashboard")
 }
 
@@ -293,8 +292,7 @@ func TestSignInIsBounded(t *testing.T) {
 	w := newWorld(t, func(o *Options) { o.TrustFlyClientIP = true })
 	server := newAuthServer(t, w.alice)
 	start := func(address int, account string) reply {
-		c := w.bearer("")
-		c.header = http.Header{"Fly-Client-Ip": {fmt.Sprintf("192.0.2.%d", address)}} // This is only counted, and never dialled.
+		c := w.bearer("").with("Fly-Client-Ip", fmt.Sprintf("192.0.2.%d", address)) // This is only counted, and never dialled.
 		return c.do("POST /oauth/start", `{"account": %q, "origin": "https://hookd.test"}`, account)
 	}
 	start(0, strings.Repeat("a", maxSignInBodyBytes)).refuses(400, "8 KiB")

@@ -1,9 +1,9 @@
 package api
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -11,8 +11,6 @@ import (
 	"github.com/hookd/hookd/internal/guard"
 	"github.com/hookd/hookd/internal/wire"
 )
-
-func asJSON(v any) string { return string(must(json.Marshal(v))) }
 
 func TestSubscriptionLifecycle(t *testing.T) {
 	w := newWorld(t)
@@ -45,10 +43,8 @@ func TestSubscriptionLifecycle(t *testing.T) {
 	alice.post("", `"name": "my bot/1"`).is(201)
 
 	key := alice.newKey().Key
-	w.log.Lock()
-	defer w.log.Unlock()
 	for _, secret := range []string{"whsec_", "hush", key, adminToken} {
-		if bytes.Contains(w.log.text.Bytes(), []byte(secret)) {
+		if strings.Contains(w.log.String(), secret) {
 			t.Errorf("the log holds %s", secret)
 		}
 	}
@@ -80,6 +76,23 @@ func TestPutCanRunTwice(t *testing.T) {
 	w.admin.do("PUT /v1/subscriptions/sub_none", "%s", w.spec("")).refuses(404)
 }
 
+func TestPutTakesBackWhatGetGave(t *testing.T) {
+	w := newWorld(t)
+	path := w.admin.post(`{"dids": ["alice.test", "did:plc:cut"]}, {"labels": ["spam"], "dids": ["bob.test"]}`,
+		`"name": "bot"`, `"headers": {"X-Key": "one"}`, `"backfill": {"since": "2026-01-02T15:04:05.000001Z"}`, `"body": "event.id"`).sub().ID
+	path = "/v1/subscriptions/" + path
+	w.admin.do("POST " + path + "/rotate-secret").is(200)
+	got := w.admin.do("GET " + path)
+	for _, call := range []string{"PUT " + path, "PUT /v1/subscriptions/bot", "POST /xrpc/dev.hookd.putSubscription", "POST /xrpc/dev.hookd.putSubscription?id=bot"} {
+		equal(t, call, w.admin.do(call, "%s", got.body).is(200).sub().ETag, got.sub().ETag)
+	}
+	equal(t, "header", w.stored(path).Headers["X-Key"], "one")
+
+	paused := w.admin.do("PUT "+path, "%s", strings.Replace(string(got.body), `"state":"active"`, `"state":"paused"`, 1)).sub()
+	equal(t, "state and warnings", fmt.Sprint(paused.State, fieldsOf(paused.Warnings)), "active[filters[0].dids[1] state]")
+	w.admin.do("PUT "+path, `{"stat": 1}`).refuses(400, "stat: unknown field; the known ones are name, url")
+}
+
 func TestConcurrentChangesAreAllKept(t *testing.T) {
 	w := newWorld(t, func(o *Options) { o.Guests.Subscriptions = 1 })
 	for _, c := range []client{w.admin, w.as(w.guest)} {
@@ -109,20 +122,6 @@ func TestPatchMerges(t *testing.T) {
 	got = w.admin.do("PATCH "+path, `{"name": null, "batch": null, "headers": null, "filters": [{"subjects": ["bob.test"]}]}`).sub()
 	equal(t, "cleared", fmt.Sprint(got.Name, got.Batch, got.Headers), "{100 98304 0} map[]")
 	equal(t, "filters", asJSON(got.Filters), `[{"subjects":["`+w.bob.DID+`"]}]`)
-}
-
-func TestListPages(t *testing.T) {
-	w := newWorld(t)
-	for i := range 3 {
-		w.admin.create(fmt.Sprintf(`"name": "n%d"`, i))
-	}
-	first := read[wire.SubscriptionList](w.admin.do(list + "?limit=2"))
-	last := read[wire.SubscriptionList](w.admin.do(list + "?limit=2&cursor=" + first.Cursor))
-	equal(t, "pages", fmt.Sprint(len(first.Subscriptions), len(last.Subscriptions), last.Subscriptions[0].Name, last.Cursor), "2 1n2")
-	for _, query := range []string{"limit=0", "limit=1001", "limit=many", "cursor=x", "cursor=-1"} {
-		name, _, _ := strings.Cut(query, "=")
-		w.admin.do(list+"?"+query).refuses(400, name+": must")
-	}
 }
 
 func TestFieldsAreChecked(t *testing.T) {
@@ -178,4 +177,17 @@ func TestGuardJudgesURLsAtRegistration(t *testing.T) {
 		w.admin.do("PATCH "+path, `{"url": %q}`, url).refuses(400, "url: ", says)
 	}
 	w.admin.do("PATCH "+path, `{"filters": [{"labels": ["spam"]}]}`).refuses(400, "will not dial", "--allow-private")
+}
+
+func TestOddNamesFindTheirSubscription(t *testing.T) {
+	w := newWorld(t)
+	names := []string{"bot", "bot.prod", "bot.json", "bot/test", "bot/../bot", "bot%2Eprod", "bot?x#y", "bot:1", "bot+ 1", "bot*", "bót", "...", "100%"}
+	for _, name := range names {
+		w.admin.create(`"name": ` + string(must(json.Marshal(name))))
+	}
+	w.admin.nonCanonical = true // The checker's router unescapes a slash.
+	for _, name := range names {
+		equal(t, "REST", w.admin.do("GET /v1/subscriptions/"+url.PathEscape(name)).sub().Name, name)
+		equal(t, "XRPC", w.admin.do("GET /xrpc/dev.hookd.getSubscription?id="+url.QueryEscape(name)).sub().Name, name)
+	}
 }

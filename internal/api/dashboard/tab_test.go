@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	patience = time.Minute
-	desktop  = 1280
-	phone    = 320
+	waitTimeout = time.Minute
+	desktop     = 1280
+	phone       = 320
 
 	// front is the part of the page that a user can reach.
 	front = `(document.querySelector("dialog[open]") ?? document.body)`
@@ -99,7 +99,7 @@ func (b *tab) tolerates(m chromedp.ConsoleMessage) bool {
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience) // Leaving a page that has unsaved work would wait for ever.
+	ctx, cancel := context.WithTimeout(b.ctx, waitTimeout) // Leaving a page that has unsaved work would wait for ever.
 	defer cancel()
 	must(b.t, chromedp.Do(ctx, steps...))
 }
@@ -209,6 +209,11 @@ func (b *tab) seeNote(name, text string) {
 func (b *tab) seeValue(name, value string) {
 	b.t.Helper()
 	b.wait(control(name) + `?.value === ` + quote(value))
+}
+
+func (b *tab) seeRow(mark, text string) {
+	b.t.Helper()
+	b.wait(`[...document.querySelectorAll(".rows summary")].some((e) => e.innerText.startsWith(` + quote(mark) + `) && e.innerText.includes(` + quote(text) + `))`)
 }
 
 func (b *tab) seeNo(text string) {

@@ -3,13 +3,10 @@
 package dashboard_test
 
 import (
-	"bytes"
 	"fmt"
 	"net/http"
 	"reflect"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp/kb"
 
@@ -17,19 +14,6 @@ import (
 	"github.com/hookd/hookd/internal/wire"
 	"github.com/hookd/hookd/match"
 )
-
-const markup = `<img id=injected src=x onerror=alert(1)></pre><script>alert(1)</script>`
-
-// takeSecret gives the receiver the secret that is showing, and puts it away.
-func (w *world) takeSecret() string {
-	w.t.Helper()
-	w.see("whsec_")
-	secret := eval[string](w.tab, `document.querySelector(".secret code").textContent`)
-	must(w.t, w.receiver.SetSecret(secret))
-	w.click("I have saved it")
-	w.wait(`!(document.documentElement.outerHTML + JSON.stringify(sessionStorage)).includes("whsec_")`)
-	return secret
-}
 
 func TestLifeOfASubscription(t *testing.T) {
 	w := newWorld(t)
@@ -122,37 +106,6 @@ func TestEditChangesOnlyWhatWasEdited(t *testing.T) {
 	}
 }
 
-func TestSetsAreEditedAndShown(t *testing.T) {
-	w := newWorld(t)
-	bob := w.network.NewAccount("bob.test")
-	list := w.alice.Write(simnet.List("friends"))
-	filter := match.Filter{DIDsIn: []string{list.URI}, DIDsNotIn: []string{"blocks:" + bob.DID}, Kinds: []string{"commit", "member"}}
-	id := w.subscribe("bot", filter, match.Filter{Labels: []string{"spam"}}).ID
-	before := call[wire.Subscription](w, adminToken, http.MethodPatch, "subscriptions/"+id,
-		&wire.SubscriptionRequest{Backfill: &wire.BackfillRequest{Labels: new(true), Since: new(time.Unix(1e9, 0))}})
-	w.alice.Write(simnet.ListItem(list, bob.DID))
-	w.signIn(adminToken)
-	w.click("bot")
-	w.click("Events")
-	w.see("member joined", "bob.test · ", "at://alice.test/app.bsky.graph.list/", "blocks:bob.test", "Except members of", "Ready", "1 member", "Past labels")
-	w.inspect("sets")
-
-	w.click("Edit")
-	w.click("Stop at the end of history")
-	w.click("Add a filter")
-	w.fill("Accounts", "alice.test")
-	w.inspect("edit-sets")
-	w.click("Save")
-	w.awaitToast("Saved")
-	after := w.subscription(id)
-	if before.Backfill.Snapshot = true; !reflect.DeepEqual(after.Filters[:2], before.Filters) || *after.Backfill != *before.Backfill {
-		t.Errorf("got %+v and %+v, want %+v and %+v", after.Filters, after.Backfill, before.Filters, before.Backfill)
-	}
-
-	w.alice.Write(list.Delete())
-	w.see("The list does not exist", "Failed")
-}
-
 func TestKeyboardAlone(t *testing.T) {
 	w := newWorld(t)
 	w.alice.Fill(3, func(int) simnet.Op { return simnet.Post("history") })
@@ -198,59 +151,6 @@ func TestKeyboardAlone(t *testing.T) {
 	w.press(kb.Enter)
 	w.see(`"proof": "complete"`)
 	w.inspect("backfill")
-}
-
-func TestMarkupStaysTextAndDeadLettersAreRedriven(t *testing.T) {
-	unbroken := strings.Repeat("W", 400)
-	w := newWorld(t)
-	bob := w.network.NewAccount("bob.test")
-	w.receiver.Answer(func(hook *simnet.Webhook) simnet.Answer {
-		if hook.Type == "ping" || bytes.Contains(hook.Body, []byte("poison")) {
-			return simnet.Answer{Status: http.StatusRequestEntityTooLarge, Body: "answer" + markup + unbroken}
-		}
-		return simnet.Answer{}
-	})
-	id := w.subscribe("name"+markup, match.Filter{DIDs: []string{w.alice.DID, bob.DID}}, match.Filter{Where: `event.did == "filter` + markup + `"`}).ID
-	post := simnet.Post("poison" + markup + unbroken)
-	post.Record["big"] = int64(1<<53 + 1)
-	w.alice.Write(post)
-	bob.Write(simnet.Create(simnet.Posts, simnet.Record{"text": simnet.Record{"onclick": "alert(1)"}, "subject": []int{1}}))
-	w.await(id, func(s wire.Stats) bool { return s.Dead == 1 && s.Delivered == 1 })
-
-	w.signIn(adminToken)
-	w.see("name" + markup)
-	w.inspect("markup-overview")
-	w.click("name<img")
-	w.click("413")
-	w.see("name"+markup, "answer"+markup, "filter"+markup)
-	w.inspect("markup-attempts")
-	w.click("Send test")
-	w.see("did not accept", "answer"+markup)
-	w.inspect("markup-test")
-	w.click("Done")
-	w.click("Events")
-	w.click("poison")
-	w.see(`"text": "poison`+markup, `"big": 9007199254740993`, "bob.test")
-	w.inspect("markup-events")
-	w.click("Dead letters")
-	w.see("Redrive all")
-	w.click("poison")
-	w.see(`"text": "poison`+markup, "answer"+markup)
-	w.inspect("markup-dead-letters")
-
-	w.click("Edit")
-	w.wait(`document.querySelector("[name=name]")?.value === ` + quote("name"+markup))
-	w.inspect("markup-edit")
-	w.click("Cancel")
-	w.click("Delete")
-	w.see("name" + markup + " and its history")
-	w.inspect("markup-delete")
-	w.click("Cancel")
-
-	w.receiver.Answer(nil)
-	w.click("Redrive all")
-	w.see("No dead letters")
-	w.awaitEvents(2)
 }
 
 func TestEveryKindOfEventIsListed(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/chromedp/chromedp/kb"
+
 	"github.com/chromedp/chromedp"
 
 	"github.com/hookd/hookd/internal/simnet"
@@ -13,9 +15,41 @@ import (
 	"github.com/hookd/hookd/match"
 )
 
-func (b *tab) seeRow(mark, text string) {
-	b.t.Helper()
-	b.wait(`[...document.querySelectorAll(".rows summary")].some((e) => e.innerText.startsWith(` + quote(mark) + `) && e.innerText.includes(` + quote(text) + `))`)
+func TestTroubleIsExplained(t *testing.T) {
+	w := newWorld(t)
+	w.subscribe("bot")
+	w.receiver.Answer(func(*simnet.Webhook) simnet.Answer {
+		return simnet.Answer{Status: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {"600"}}}
+	})
+	w.alice.Forge(simnet.WrongKey, simnet.Post("forged"))
+	w.alice.Write(simnet.Post("genuine"))
+	w.await("bot", func(s wire.Stats) bool { return s.LastError != "" })
+	w.network.Relay.Refuse(http.StatusBadGateway)
+	w.signIn(adminToken)
+	w.see("The firehose is not connected", "Disconnected", "bad_signature", "Failing")
+
+	w.wait(`document.querySelectorAll(".trace").length === 4`)
+	w.do(chromedp.Focus(chromedp.CSS(".plot")))
+	w.press(kb.Home)
+	w.wait(`document.activeElement.ariaValueNow === "0" && document.querySelector(".marker")`)
+	w.inspect("trouble-overview")
+
+	w.click("bot")
+	w.see("The endpoint is failing", "503", "The next attempt is in")
+	w.inspect("trouble")
+	w.receiver.Answer(nil)
+	w.click("Retry now")
+	w.awaitEvents(1)
+
+	w.tolerate("404")
+	w.open(w.hookd.URL() + "/#/subscriptions/sub_missing")
+	w.see("No such subscription")
+	w.click("Overview")
+	w.see("Upstreams")
+	w.tolerate("net::ERR_")
+	w.stop()
+	w.see("hookd is not answering", "bot")
+	w.inspect("offline")
 }
 
 func TestAFailedAttemptShowsWhatWasSent(t *testing.T) {

@@ -199,15 +199,15 @@ func TestAHandleThatChangedHandsIsToldAtItsField(t *testing.T) {
 	w.tolerate("409")
 	w.subscribe("bot", match.Filter{DIDs: []string{"alice.test"}})
 	w.alice.SetHandle("moved.test")
-	usurper := w.network.NewAccount("alice.test")
-	usurper.EmitIdentity()
+	newHolder := w.network.NewAccount("alice.test")
+	newHolder.EmitIdentity()
 	w.await(w.subscribe("probe", match.Filter{Kinds: []string{"commit"}}).ID, func(s wire.Stats) bool {
-		usurper.Write(simnet.Post("This follows both changes of handle."))
+		newHolder.Write(simnet.Post("This follows both changes of handle."))
 		return s.Delivered > 0
 	})
 	w.signIn(adminToken)
 	w.visit("#/subscriptions/bot/edit")
 	w.fill("Accounts", "@alice.test")
 	w.click("Save")
-	w.seeNote("filters[0].dids", usurper.DID+"; write the DID of the one that you mean.")
+	w.seeNote("filters[0].dids", newHolder.DID+"; write the DID of the one that you mean.")
 }

@@ -88,7 +88,7 @@ func (w *world) start(t *testing.T) {
 
 func awaitReader(t *testing.T, stream *simnet.Stream) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	must(t, stream.WaitReaders(ctx, 1))
 }
@@ -97,6 +97,22 @@ func (w *world) signIn(token string) {
 	w.t.Helper()
 	w.open(w.hookd.URL() + "/#token=" + token)
 	w.see("Upstreams")
+}
+
+func (w *world) guestKey() wire.Key {
+	w.t.Helper()
+	return call[wire.Key](w, w.alice.Token(w.hookd.ServiceDID(), "dev.hookd.createKey"), http.MethodPost, "keys", &wire.KeyRequest{})
+}
+
+// takeSecret gives the receiver the secret that is showing, and puts it away.
+func (w *world) takeSecret() string {
+	w.t.Helper()
+	w.see("whsec_")
+	secret := eval[string](w.tab, `document.querySelector(".secret code").textContent`)
+	must(w.t, w.receiver.SetSecret(secret))
+	w.click("I have saved it")
+	w.wait(`!(document.documentElement.outerHTML + JSON.stringify(sessionStorage)).includes("whsec_")`)
+	return secret
 }
 
 func call[Answer, Body any](w *world, token, method, path string, body *Body) Answer {
@@ -174,7 +190,7 @@ func (w *world) awaitEvents(count int) {
 }
 
 func eventually(done func() bool) bool {
-	deadline := time.After(patience)
+	deadline := time.After(waitTimeout)
 	for !done() {
 		select {
 		case <-deadline:
