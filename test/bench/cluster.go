@@ -4,17 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"syscall"
-	"time"
 
-	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/natstest"
 	"github.com/hookd/hookd/internal/simnet"
 	"github.com/hookd/hookd/internal/wire"
@@ -36,19 +32,12 @@ type node struct {
 }
 
 // withCluster calls use once the nodes are ready. With no nodes it starts a single hookd, and no NATS.
-func withCluster(ctx context.Context, o options, network simnet.Options, nodes int, use func(context.Context, *cluster) error) (err error) {
-	c := &cluster{measurement: &measurement{result: &result{}, program: hookd{o.hookd}, scale: o.scale, receiver: newReceiver()}}
-	if c.dir, err = os.MkdirTemp("", "hookd-bench-"); err != nil {
-		return err
-	}
-	defer os.RemoveAll(c.dir)
-	if c.network, err = simnet.New(network); err != nil {
-		return err
-	}
-	defer c.network.Close()
-	server := httptest.NewServer(c.receiver)
-	defer server.Close()
-	c.receiverURL, c.flags = server.URL, []string{"--max-disk", "4GiB"}
+func withCluster(ctx context.Context, o options, network simnet.Options, nodes int, use func(context.Context, *cluster) error) error {
+	c := &cluster{measurement: &measurement{result: &result{}, program: hookd{o.hookd}, scale: o.scale, flags: []string{"--max-disk", "4GiB"}}}
+	return c.open(ctx, network, func(ctx context.Context) error { return c.withNodes(ctx, nodes, use) })
+}
+
+func (c *cluster) withNodes(ctx context.Context, nodes int, use func(context.Context, *cluster) error) (err error) {
 	if nodes > 0 {
 		if c.nats, err = natstest.Start(c.dir, natsServers, "sync_interval: always"); err != nil {
 			return err
@@ -57,8 +46,6 @@ func withCluster(ctx context.Context, o options, network simnet.Options, nodes i
 		c.flags = append(c.flags, "--nats", c.nats.URL(), "--nats-replicas", strconv.Itoa(natsServers))
 	}
 
-	ctx, c.exited = context.WithCancelCause(ctx)
-	defer c.exited(nil)
 	for i := 0; i < max(nodes, 1) && err == nil; i++ {
 		err = c.addNode(ctx)
 	}
@@ -75,16 +62,15 @@ func withCluster(ctx context.Context, o options, network simnet.Options, nodes i
 
 // addNode starts one on an empty folder, and returns when it is ready.
 func (c *cluster) addNode(ctx context.Context) error {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	metrics, err := freeAddress()
 	if err != nil {
 		return err
 	}
-	n, own := &node{metricsURL: "http://" + free.Addr().String()}, *c.measurement
-	free.Close()
+	n, own := &node{metricsURL: "http://" + metrics}, *c.measurement
 	if own.dir, err = os.MkdirTemp(c.dir, "node"); err != nil {
 		return err
 	}
-	own.flags = append(slices.Clone(c.flags), "--metrics-listen", free.Addr().String())
+	own.flags = append(slices.Clone(c.flags), "--metrics-listen", metrics)
 	n.ended = make(chan struct{})
 	own.exited = func(error) { close(n.ended) }
 	if n.process, err = start(ctx, &own); err != nil {
@@ -151,16 +137,5 @@ func (c *cluster) awaitShares(ctx context.Context, subscriptions int) error {
 			left -= min(n.Subscriptions, due)
 		}
 		return left
-	})
-}
-
-// awaitSlowly is await for a count that takes an API call, which must stay a small part of what the nodes do.
-func awaitSlowly(ctx context.Context, what string, left func() int) error {
-	return await(ctx, what, func() int {
-		n := left()
-		if n > 0 {
-			_ = backoff.Sleep(ctx, 50*time.Millisecond) // await sees that ctx has ended.
-		}
-		return n
 	})
 }

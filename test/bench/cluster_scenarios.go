@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-
-	"github.com/hookd/hookd/internal/simnet"
 )
 
 // A clusterScenario has figures of its own, so it is printed in a table of another shape than a scenario's.
@@ -26,10 +24,6 @@ var clusterScenarios = []clusterScenario{
 		handover{live: 10_000}.kill},
 	{"takeover-queued", "the same with 1,000,000 events queued for 1,000 more, whose receiver takes 10 s; this takes minutes",
 		handover{live: 10_000, behind: 1000, queued: 1030}.kill},
-}
-
-func hundredEach(accounts []*simnet.Account) []subscription {
-	return slices.Repeat(oneEach(accounts), 100)
 }
 
 type figure struct {

@@ -6,21 +6,6 @@ import (
 	"github.com/hookd/hookd/internal/simnet"
 )
 
-// withContext is everything, with the author and links of each event.
-func withContext(count int) func([]*simnet.Account) []subscription {
-	return func(accounts []*simnet.Account) []subscription {
-		subs := everything(count)(accounts)
-		for i := range subs {
-			subs[i].include = []string{"author", "links"}
-		}
-		return subs
-	}
-}
-
-func inParallel(concurrency int) func([]*simnet.Account) []subscription {
-	return func([]*simnet.Account) []subscription { return []subscription{{concurrency: concurrency}} }
-}
-
 // newAccounts gives the accounts handles and profiles if the load has them. The handles are under one domain and the
 // profiles on one PDS, which is the worst case for a limit on each host.
 func (f firehose) newAccounts(m *measurement) []*simnet.Account {

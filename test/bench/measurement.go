@@ -7,11 +7,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/simnet"
 )
-
-const progressTimeout = time.Minute // how long a wait may see no progress
 
 // A load is work for a program.
 type load interface {
@@ -34,36 +31,44 @@ type measurement struct {
 	exited      func(error) // It ends the run if the program ends by itself.
 }
 
-func runOnce(ctx context.Context, l load, p program, scale float64, r *result) (err error) {
-	m := &measurement{result: r, program: p, scale: scale, receiver: newReceiver()}
-	if large, ok := l.(interface{ maxDisk() string }); ok && large.maxDisk() != "" {
-		m.flags = []string{"--max-disk", large.maxDisk()}
-	}
+// open gives the measurement its folder, network and receiver, for as long as use runs.
+func (m *measurement) open(ctx context.Context, network simnet.Options, use func(context.Context) error) (err error) {
 	if m.dir, err = os.MkdirTemp("", "hookd-bench-"); err != nil {
 		return err
 	}
 	defer os.RemoveAll(m.dir)
-	if m.network, err = simnet.New(l.network()); err != nil {
+	if m.network, err = simnet.New(network); err != nil {
 		return err
 	}
 	defer m.network.Close()
+	m.receiver = newReceiver()
 	server := httptest.NewServer(m.receiver)
 	defer server.Close()
 	m.receiverURL = server.URL
 
 	ctx, m.exited = context.WithCancelCause(ctx)
 	defer m.exited(nil)
-	if m.process, err = start(ctx, m); err != nil {
-		return err
+	return use(ctx)
+}
+
+func runOnce(ctx context.Context, l load, p program, scale float64, r *result) error {
+	m := &measurement{result: r, program: p, scale: scale}
+	if large, ok := l.(interface{ maxDisk() string }); ok && large.maxDisk() != "" {
+		m.flags = []string{"--max-disk", large.maxDisk()}
 	}
-	defer func() { m.process.stop() }()
-	if err = m.process.awaitListening(ctx); err == nil {
-		err = l.apply(ctx, m)
-	}
-	if err != nil {
-		return fmt.Errorf("%w\n%s", err, m.process.logTail())
-	}
-	return nil
+	return m.open(ctx, l.network(), func(ctx context.Context) (err error) {
+		if m.process, err = start(ctx, m); err != nil {
+			return err
+		}
+		defer func() { m.process.stop() }()
+		if err = m.process.awaitListening(ctx); err == nil {
+			err = l.apply(ctx, m)
+		}
+		if err != nil {
+			return fmt.Errorf("%w\n%s", err, m.process.logTail())
+		}
+		return nil
+	})
 }
 
 // subscribeAndConnect returns once the program is reading the relay for the subscriptions.
@@ -124,30 +129,4 @@ func (m *measurement) measure(events int, work func() error) error {
 	m.peakMemory, m.database = m.process.peakMemory.Load(), m.process.databaseSize()
 	m.tally, err = m.receiver.received()
 	return err
-}
-
-// await polls until left returns 0 or less, and gives up if it stops changing.
-func await(ctx context.Context, what string, left func() int) error {
-	last, changed := 0, time.Now()
-	for n := left(); n > 0; n = left() {
-		if n != last {
-			last, changed = n, time.Now()
-		} else if time.Since(changed) > progressTimeout {
-			return fmt.Errorf("gave up waiting for %s (%d to go)", what, n)
-		}
-		if backoff.Sleep(ctx, 2*time.Millisecond) != nil {
-			return context.Cause(ctx)
-		}
-	}
-	return nil
-}
-
-// awaitTrue is await for what has no count.
-func awaitTrue(ctx context.Context, what string, done func() bool) error {
-	return await(ctx, what, func() int {
-		if done() {
-			return 0
-		}
-		return 1
-	})
 }

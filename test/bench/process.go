@@ -31,15 +31,22 @@ type process struct {
 	running sync.WaitGroup
 }
 
+func freeAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
+
 // start runs the measurement's program.
 func start(ctx context.Context, m *measurement) (*process, error) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := freeAddress()
 	if err != nil {
 		return nil, err
 	}
-	free.Close()
 	p := &process{
-		address: free.Addr().String(), data: filepath.Join(m.dir, "data"), log: filepath.Join(m.dir, "log"),
+		address: address, data: filepath.Join(m.dir, "data"), log: filepath.Join(m.dir, "log"),
 		client: &http.Client{Timeout: progressTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: parallelCalls}},
 	}
 	if err := os.MkdirAll(p.data, 0o700); err != nil {

@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
-	"strconv"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hookd/hookd/internal/simnet"
-	"github.com/hookd/hookd/internal/wire"
-	"github.com/hookd/hookd/match"
 )
 
 const (
@@ -26,20 +23,6 @@ type program interface {
 	name() string
 	command(m *measurement, address, data string) []string
 	subscribe(ctx context.Context, m *measurement, subs []subscription, everyone []*simnet.Account) error
-}
-
-type subscription struct {
-	dids      []string // nil is every commit
-	set       string   // If this is given, it stands in place of dids, and only commits are asked for.
-	stuck     bool     // its endpoint never answers
-	maxEvents int
-	source    string // of a snapshot, or empty for live events
-
-	labeler    string // If this is given, only its labels are asked for.
-	pastLabels bool
-
-	include     []string
-	concurrency int
 }
 
 type hookd struct{ binary string }
@@ -65,39 +48,6 @@ func (hookd) subscribe(ctx context.Context, m *measurement, subs []subscription,
 		})
 	}
 	return group.Wait()
-}
-
-func (s subscription) request(receiver string, i int) object {
-	filter := match.Filter{DIDs: s.dids}
-	if s.set != "" {
-		filter = match.Filter{DIDsIn: []string{s.set}}
-	}
-	if filter.DIDs == nil {
-		filter.Kinds = []string{"commit"}
-	}
-	if s.labeler != "" {
-		filter = match.Filter{Kinds: []string{"label"}, Labelers: []string{s.labeler}}
-	}
-	if s.stuck {
-		receiver += stuckPath
-	}
-	request := object{"url": receiver + "/" + strconv.Itoa(i), "filters": []match.Filter{filter}}
-	if s.maxEvents > 0 {
-		request["batch"] = object{"maxEvents": s.maxEvents}
-	}
-	if s.include != nil {
-		request["include"] = s.include
-	}
-	if s.concurrency > 0 {
-		request["delivery"] = object{"concurrency": s.concurrency}
-	}
-	if s.source != "" {
-		request["backfill"] = wire.Backfill{Source: s.source, Snapshot: true}
-	}
-	if s.pastLabels {
-		request["backfill"] = wire.Backfill{Labels: true}
-	}
-	return request
 }
 
 // oldHookd is a second build, to compare the first with.

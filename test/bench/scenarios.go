@@ -2,8 +2,6 @@ package main
 
 import (
 	"time"
-
-	"github.com/hookd/hookd/internal/simnet"
 )
 
 const networkRate = 400 // commits a second
@@ -36,8 +34,8 @@ var scenarios = []scenario{
 	{"subs-100k", "the same work over 100,000", subscribers(100_000), false},
 	{"subs-1m", "the same work over 1,000,000, after a kill; they take minutes to register",
 		firehose{accounts: 1_000_000, commits: 24_000, rate: networkRate, subscribe: oneEach, restart: true, disk: "4GiB"}, false},
-	{"accounts-100k", "look up, verify and deliver one small commit from each of 100,000 accounts", newAccounts(100_000), false},
-	{"accounts-1m", "the same for 1,000,000, which takes minutes", newAccounts(1_000_000), false},
+	{"accounts-100k", "look up, verify and deliver one small commit from each of 100,000 accounts", unknownAccounts(100_000), false},
+	{"accounts-1m", "the same for 1,000,000, which takes minutes", unknownAccounts(1_000_000), false},
 	{"deliveries", "100 subscriptions to every commit, at full speed",
 		firehose{accounts: 2000, commits: 20_000, subscribe: everything(100)}, false},
 	{"requests", "the same, with one event to a request",
@@ -71,38 +69,6 @@ func subscribers(count int) firehose {
 	return firehose{accounts: count, commits: 6000, rate: networkRate, subscribe: oneEach}
 }
 
-func newAccounts(count int) firehose {
+func unknownAccounts(count int) firehose {
 	return firehose{accounts: count, commits: count, cold: true, signedAsSent: true, subscribe: everything(1)}
-}
-
-func everything(count int) func([]*simnet.Account) []subscription {
-	return func([]*simnet.Account) []subscription { return make([]subscription, count) }
-}
-
-func fewAccounts(accounts []*simnet.Account) []subscription {
-	return []subscription{{dids: didsOf(accounts[:max(len(accounts)/200, 1)]...)}}
-}
-
-func oneEach(accounts []*simnet.Account) (subs []subscription) {
-	for _, a := range accounts {
-		subs = append(subs, subscription{dids: didsOf(a)})
-	}
-	return subs
-}
-
-func fanout(accounts []*simnet.Account) (subs []subscription) {
-	for round := 1; round <= 5; round++ {
-		distance := max(len(accounts)*round/11, round) // Accounts take turns, so the commits of near ones would share a request.
-		for i, a := range accounts {
-			subs = append(subs, subscription{dids: didsOf(a, accounts[(i+distance)%len(accounts)]), stuck: (i+round)%10 == 0})
-		}
-	}
-	return subs
-}
-
-func didsOf(accounts ...*simnet.Account) (dids []string) {
-	for _, a := range accounts {
-		dids = append(dids, a.DID)
-	}
-	return dids
 }
