@@ -100,7 +100,7 @@ func (f Filter) normalize() (Filter, error) {
 		}
 		empty = empty && l.values == &f.DIDsNotIn
 		if err := l.normalizeAll(); err != nil {
-			return f, err
+			return f, fmt.Errorf("%s%w", "."+l.name, err) // Passing l.name itself would move every f to the heap.
 		}
 	}
 	if empty && f.DIDsNotIn != nil {
@@ -117,20 +117,21 @@ func (f Filter) normalize() (Filter, error) {
 	return f, nil
 }
 
+// normalizeAll's errors are written to follow the list's name.
 func (l list) normalizeAll() error {
 	given := *l.values
 	if len(given) == 0 {
-		return fmt.Errorf(".%s: an empty list matches nothing; add a value, or remove the whole filter", l.name)
+		return errors.New(": an empty list matches nothing; add a value, or remove the whole filter")
 	}
 	if len(given) > l.limit {
-		return fmt.Errorf(".%s: %d values, and a filter takes at most %d", l.name, len(given), l.limit)
+		return fmt.Errorf(": %d values, and a filter takes at most %d", len(given), l.limit)
 	}
 	kept := make([]string, 0, len(given))
 	seen := make(map[string]bool, len(given))
 	for i, typed := range given {
 		value, err := l.normalize(strings.TrimSpace(typed))
 		if err != nil {
-			return fmt.Errorf(".%s[%d]: %w", l.name, i, err)
+			return fmt.Errorf("[%d]: %w", i, err)
 		}
 		if !seen[value] {
 			seen[value] = true

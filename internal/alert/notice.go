@@ -58,18 +58,18 @@ func (w *watcher) loadTroubled() error {
 			troubled = append(troubled, s.Number)
 		}
 	}
-	for number, subState := range w.Registry.States() {
-		gaps, deadLetters := w.DB.Troubles(number)
-		isTroubled := subState == wire.Disabled || gaps > 0 || deadLetters > 0
+	for s := range w.Registry.AllWithoutFilters() {
+		gaps, deadLetters := w.DB.Troubles(s.Number)
+		isTroubled := s.State == wire.Disabled || gaps > 0 || deadLetters > 0
 		if !isTroubled && !w.hasLooked { // It may have recovered from what was told before a restart.
-			a, err := w.DB.Alerts(number)
+			a, err := w.DB.Alerts(s.Number)
 			if err != nil {
 				return err
 			}
 			isTroubled = a.Failing || a.Disabled
 		}
 		if isTroubled {
-			troubled = append(troubled, number)
+			troubled = append(troubled, s.Number)
 		}
 	}
 	for _, number := range troubled {

@@ -54,7 +54,7 @@ func (s *single) drainWebhooks(ctx context.Context) {
 	<-ctx.Done()
 	s.server.config.Log.Info("stopping; webhooks in flight may finish")
 	var wait time.Duration
-	for sub := range s.registry.All() {
+	for sub := range s.registry.AllWithoutFilters() {
 		wait = max(wait, sub.StopWait())
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(wait, subscription.DefaultTimeout))

@@ -57,9 +57,17 @@ func (p *packed) unpack(number uint64) *Subscription {
 	if p.compiled == nil {
 		return p.rest
 	}
-	s := *p.rest
-	s.Number, s.ID, s.Name, s.URL, s.Secret = number, p.id, p.name, p.url, p.secret
-	s.CreatedAt, s.FiltersAt = time.Unix(0, p.createdAt).UTC(), time.Unix(0, p.filtersAt).UTC()
-	s.Filters, s.Compiled, s.Accounts = p.compiled.Filters(), p.compiled, p.accounts
+	s := p.withoutFilters(number)
+	s.Filters = p.compiled.Filters()
 	return &s
+}
+
+func (p *packed) withoutFilters(number uint64) Subscription {
+	s := *p.rest
+	if s.Filters = nil; p.compiled != nil {
+		s.Number, s.ID, s.Name, s.URL, s.Secret = number, p.id, p.name, p.url, p.secret
+		s.CreatedAt, s.FiltersAt = time.Unix(0, p.createdAt).UTC(), time.Unix(0, p.filtersAt).UTC()
+		s.Compiled, s.Accounts = p.compiled, p.accounts
+	}
+	return s
 }

@@ -277,14 +277,14 @@ func (r *Registry) Visible(owner string) iter.Seq[*Subscription] {
 	}
 }
 
-// States yields the number and the state of every subscription, as All would but far sooner, since it unpacks none.
-func (r *Registry) States() iter.Seq2[uint64, wire.State] {
-	return func(yield func(uint64, wire.State) bool) {
+// AllWithoutFilters is like All but far quicker, since it leaves out Filters and yields copies that need no allocation.
+func (r *Registry) AllWithoutFilters() iter.Seq[Subscription] {
+	return func(yield func(Subscription) bool) {
 		r.mu.RLock()
 		numbers, packed := slices.Clone(r.all), slices.Clone(r.packed)
 		r.mu.RUnlock()
 		for i, number := range numbers {
-			if !yield(number, packed[i].rest.State) {
+			if !yield(packed[i].withoutFilters(number)) {
 				return
 			}
 		}

@@ -62,6 +62,11 @@ func TestTheRegistryGivesBackWhatItWasGiven(t *testing.T) {
 	if !reflect.DeepEqual(slices.Collect(r.All()), want) {
 		t.Error("All gives other subscriptions")
 	}
+	for i, got := range slices.Collect(r.AllWithoutFilters()) {
+		if got.Filters = want[i].Filters; !reflect.DeepEqual(&got, want[i]) {
+			t.Fatalf("AllWithoutFilters gives %+v, want %+v", got, want[i])
+		}
+	}
 	for _, s := range want {
 		for _, got := range []*Subscription{r.ByNumber(s.Number), r.ByID(s.ID), r.ByName(s.Owner, s.Name)} {
 			if !reflect.DeepEqual(got, s) || got.Compiled != s.Compiled {

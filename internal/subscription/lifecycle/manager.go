@@ -62,8 +62,8 @@ func New(o Options) *Manager {
 	m := &Manager{opts: o}
 	m.changing.Lock() // A delivery may disable its subscription at once.
 	defer m.changing.Unlock()
-	for s := range o.Registry.All() {
-		m.dispatch(s, o.DB.Queue(s.Number).Saved())
+	for s := range o.Registry.AllWithoutFilters() {
+		m.dispatch(&s, o.DB.Queue(s.Number).Saved())
 	}
 	return m
 }
