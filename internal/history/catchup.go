@@ -90,14 +90,56 @@ func (j *jetstreamReader) pickGoal(ctx context.Context) (goal *jetstream.Event, 
 	return goal, syntax.TIDTime(revs[len(revs)/2]), nil
 }
 
-// readSocket queues the rows up to the goal, and goes on until it is between two commits. With no goal, it reads
-// until the socket is silent.
+// readSocket queues the rows up to the goal, and goes on until it is between two commits. With no goal, it reads to
+// the socket's end. It may stop short of that only when the round is already too slow to count.
 func (j *jetstreamReader) readSocket(ctx context.Context, goal *jetstream.Event) error {
 	filter, goalSeq := j.filter, j.through
 	if goal != nil {
 		filter, goalSeq = filter.Including(goal), goal.Seq
 	}
-	var silence *time.Timer
+	passes := filter.Matcher()
+	var last jetstream.Event
+	var lastSyncAt time.Time
+	visit := func(row *jetstream.Event) error {
+		betweenCommits := (row.DID != last.DID || row.Rev != last.Rev) && row.Witnessed.Sub(lastSyncAt) > restatingTime
+		if goal != nil && j.through >= goalSeq && betweenCommits {
+			return errEnoughRead
+		}
+		if goal == nil && time.Since(row.Witnessed) < silenceAtEnd {
+			goal = row // The network is no longer silent, and this row is as new as any.
+		}
+		if !passes(row) {
+			j.through = row.Seq
+			return nil
+		}
+		last = *row
+		if row.Kind == event.KindSync {
+			lastSyncAt = row.Witnessed
+		}
+		return j.add(ctx, row)
+	}
+	err := j.readUntilSilent(ctx, filter, goalSeq, visit)
+	if errors.Is(err, errSilent) { // That proves nothing, since the socket may have stalled.
+		start := time.Now()
+		err = j.client.TailToEnd(ctx, j.through, silenceAtEnd, func(row *jetstream.Event) error {
+			if time.Since(start) > quickRound {
+				return errEnoughRead // The next round goes on with the filter, which saves traffic.
+			}
+			return visit(row)
+		})
+	}
+	if errors.Is(err, errEnoughRead) {
+		err = nil
+	}
+	return errors.Join(err, j.queue(ctx))
+}
+
+// readUntilSilent returns errSilent, unless visit or the socket fails first.
+func (j *jetstreamReader) readUntilSilent(ctx context.Context, filter jetstream.Filter, goalSeq int64, visit func(*jetstream.Event) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(time.Hour, func() { cancel(errSilent) })
+	defer silence.Stop()
 	restartSilence := func() {
 		if j.through >= goalSeq {
 			silence.Reset(silenceAtEnd)
@@ -105,35 +147,9 @@ func (j *jetstreamReader) readSocket(ctx context.Context, goal *jetstream.Event)
 			silence.Reset(5 * time.Minute) // Compaction may have removed the goal. A round this slow is repeated.
 		}
 	}
-	var last jetstream.Event
-	var lastSyncAt time.Time
-	visit := func(row *jetstream.Event) error {
+	return j.client.Tail(ctx, filter, j.through, restartSilence, func(row *jetstream.Event) error {
 		silence.Stop()
 		defer restartSilence()
-		betweenCommits := (row.DID != last.DID || row.Rev != last.Rev) && row.Witnessed.Sub(lastSyncAt) > restatingTime
-		if goal != nil && j.through >= goalSeq && betweenCommits {
-			return errEnoughRead
-		}
-		last = *row
-		if row.Kind == event.KindSync {
-			lastSyncAt = row.Witnessed
-		}
-		if goal == nil && time.Since(row.Witnessed) < silenceAtEnd {
-			goal = row // The network is no longer silent, and this row is as new as any.
-		}
-		return j.add(ctx, row)
-	}
-	// A connection that has stalled in the middle of a commit is silent too, so a new one must confirm the end.
-	err := errSilent
-	for from := int64(-1); errors.Is(err, errSilent) && j.through > from; {
-		reading, cancel := context.WithCancelCause(ctx)
-		from, silence = j.through, time.AfterFunc(time.Hour, func() { cancel(errSilent) })
-		err = j.client.Tail(reading, filter, from, restartSilence, visit)
-		silence.Stop()
-		cancel(nil)
-	}
-	if errors.Is(err, errEnoughRead) || errors.Is(err, errSilent) {
-		err = nil
-	}
-	return errors.Join(err, j.queue(ctx))
+		return visit(row)
+	})
 }

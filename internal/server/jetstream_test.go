@@ -2,10 +2,7 @@ package server
 
 import (
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"slices"
 	"strings"
@@ -55,46 +52,6 @@ func TestHistoryMeetsLiveEventsWithNoLossOrRepeatOnABusyNetwork(t *testing.T) {
 	s.holds(accounts...)
 	if events, records := s.Count(), len(simnet.Holdings(accounts...)); events != records {
 		t.Errorf("%d events for %d records", events, records)
-	}
-}
-
-// A stallingSocket brings nothing more after some bytes.
-type stallingSocket struct {
-	io.ReadWriteCloser
-	left int
-	done <-chan struct{}
-}
-
-func (s *stallingSocket) Read(b []byte) (int, error) {
-	if s.left <= 0 {
-		<-s.done
-	}
-	size, err := s.ReadWriteCloser.Read(b[:min(len(b), 1024)])
-	s.left -= size
-	return size, err
-}
-
-func TestHistoryDoesNotTakeAStalledSocketForItsEnd(t *testing.T) {
-	w := newWorld(t)
-	alice := w.net.NewAccount("")
-	w.net.EnableJetstream(simnet.JetstreamOptions{})
-	alice.Fill(60, func(int) simnet.Op { return simnet.Post("x") })
-	target, err := url.Parse(w.net.URL)
-	w.must(err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ModifyResponse = func(answer *http.Response) error {
-		if socket, ok := answer.Body.(io.ReadWriteCloser); ok {
-			answer.Body = &stallingSocket{socket, 16 << 10, answer.Request.Context().Done()}
-		}
-		return nil
-	}
-	server := httptest.NewServer(proxy)
-	t.Cleanup(server.Close)
-	w.config.Jetstream = server.URL
-	w.start()
-	s := w.subscribe(fromJetstream, from(alice))
-	if records := s.backfilled().Records; records != 60 {
-		t.Errorf("history brought %d records of 60", records)
 	}
 }
 

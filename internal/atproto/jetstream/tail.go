@@ -14,6 +14,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/hookd/hookd/internal/backoff"
 	"github.com/hookd/hookd/internal/guard"
 )
 
@@ -25,12 +26,44 @@ const (
 	maxParameters = 10_000
 )
 
+var errAtEnd = errors.New("the server has no more events")
+
 // Tail visits, in order, the events that pass f and come after a seq, or after now if it is
 // negative. It uses one connection, calls onOpen (unless nil) once that is made, and returns why it ended.
 //
 // The error wraps ErrCursorTooOld if the seq has left the socket's window, or if the server's
 // numbering has fallen behind it. An error from visit is returned as it is.
 func (c *Client) Tail(ctx context.Context, f Filter, after int64, onOpen func(), visit func(*Event) error) error {
+	return c.read(ctx, f, after, onOpen, visit, c.keepAlive)
+}
+
+// TailToEnd visits all the events after a seq, and returns nil once the server has had no more for a time.
+// Its errors are those of Tail.
+//
+// It takes no filter, because a server that is searching for a match is silent too. So is a connection that has
+// stalled, and therefore the server must answer a ping. That answer cannot overtake an event.
+func (c *Client) TailToEnd(ctx context.Context, after int64, silence time.Duration, visit func(*Event) error) error {
+	awaitEnd := func(ctx context.Context, conn *websocket.Conn, reads *atomic.Uint64) error {
+		return cmp.Or(c.pingAfterSilence(ctx, conn, reads, silence), errAtEnd)
+	}
+	for {
+		var visitedAt time.Time
+		err := c.read(ctx, Filter{}, after, nil, func(e *Event) error {
+			defer func() { after, visitedAt = e.Seq, time.Now() }()
+			return visit(e)
+		}, awaitEnd)
+		if !errors.Is(err, errAtEnd) {
+			return err
+		} else if time.Since(visitedAt) >= silence { // Otherwise an event came just as the connection was being ended.
+			return nil
+		}
+	}
+}
+
+// A watcher ends a connection by returning. reads counts up, and is odd while the connection waits for the server.
+type watcher func(ctx context.Context, conn *websocket.Conn, reads *atomic.Uint64) error
+
+func (c *Client) read(ctx context.Context, f Filter, after int64, onOpen func(), visit func(*Event) error, watch watcher) error {
 	conn, err := c.connect(ctx, f, after)
 	if err != nil {
 		return err
@@ -45,8 +78,8 @@ func (c *Client) Tail(ctx context.Context, f Filter, after int64, onOpen func(),
 	defer running.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	var reads atomic.Uint64 // odd while waiting for the server
-	running.Go(func() { cancel(c.keepAlive(ctx, conn, &reads)) })
+	var reads atomic.Uint64
+	running.Go(func() { cancel(watch(ctx, conn, &reads)) })
 
 	matcher := newMatcher(f)
 	for first := true; ; {
@@ -152,26 +185,33 @@ func (c *Client) dial(ctx context.Context, query url.Values) (*websocket.Conn, e
 	return nil, fmt.Errorf("subscribeEvents: %w", err)
 }
 
-// keepAlive returns when the connection is dead. A filtered stream can be quiet for days, so it uses
-// pings. Pongs are seen only during a read, so a ping counts only if one read lasted through it.
-func (c *Client) keepAlive(ctx context.Context, conn *websocket.Conn, reads *atomic.Uint64) error {
-	ticker := time.NewTicker(c.timeout())
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		read := reads.Load()
-		if read%2 == 0 {
+// keepAlive returns when the connection is dead. A filtered stream can be quiet for days, so it uses pings.
+func (c *Client) keepAlive(ctx context.Context, conn *websocket.Conn, reads *atomic.Uint64) (err error) {
+	for err == nil {
+		err = c.pingAfterSilence(ctx, conn, reads, c.timeout())
+	}
+	return err
+}
+
+// pingAfterSilence returns once a single read has lasted through a silence and a ping, with nil if the server answered.
+// Pongs are seen only during a read, so no other ping counts.
+func (c *Client) pingAfterSilence(ctx context.Context, conn *websocket.Conn, reads *atomic.Uint64, silence time.Duration) error {
+	for read, since := reads.Load(), time.Now(); backoff.Sleep(ctx, silence/10) == nil; {
+		if now := reads.Load(); now != read || now%2 == 0 {
+			read, since = now, time.Now()
+			continue
+		} else if time.Since(since) < silence {
 			continue
 		}
 		pingCtx, cancel := context.WithTimeout(ctx, c.timeout())
 		err := conn.Ping(pingCtx)
 		cancel()
-		if err != nil && reads.Load() == read {
+		if reads.Load() != read {
+			continue
+		} else if err != nil {
 			return errSilent
 		}
+		return nil
 	}
+	return ctx.Err()
 }

@@ -134,3 +134,21 @@ func TestDeadSocketIsNoticed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestOnlyASilentServerThatAnswersAPingIsAtItsEnd(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simnet.JetstreamOptions{})
+	var events []*Event
+	toEnd := func() error {
+		return w.client.TailToEnd(w.ctx, 0, 10*time.Millisecond, func(e *Event) error { events = append(events, e); return nil })
+	}
+	if err := toEnd(); err != nil {
+		t.Errorf("a server with no events gave %v", err)
+	}
+	w.script(createMessage)
+	w.client.testTimeout = 2 * time.Second
+	if err := toEnd(); !errors.Is(err, errSilent) {
+		t.Errorf("a server that stalls gave %v", err)
+	}
+	wantSeqs(t, events, 7)
+}
