@@ -1,8 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -16,8 +17,6 @@ import (
 // labelSilence is how long a labeler must send nothing for its past labels to have ended.
 const labelSilence = 3 * time.Second
 
-var errLabelerDown = errors.New("the labeler's live stream is not connected yet")
-
 // sendPastLabels does the job that sends one labeler's past labels.
 func (r *runner) sendPastLabels(ctx context.Context, j *state.Job) error {
 	s, labeler := r.Registry.ByNumber(r.number), strings.TrimPrefix(j.DID, state.LabelsOf)
@@ -26,8 +25,8 @@ func (r *runner) sendPastLabels(ctx context.Context, j *state.Job) error {
 	}
 	// Labels made between the end of the replay and the start of the live stream would be lost.
 	r.Labelers.WaitUntilConnected(s)
-	if _, connected := r.Labelers.Connected(labeler); !connected && s.Live() {
-		return errLabelerDown
+	if live := r.Labelers.StatusOf(labeler); !live.Connected && s.Live() {
+		return fmt.Errorf("the labeler's live stream is not connected: %s", cmp.Or(live.LastError, "it has not answered yet"))
 	}
 	replay := source.Replay{Labeler: labeler, After: parseSeq(j.After), Silence: labelSilence, Guest: s.Guest}
 	_, err := r.Labelers.Replay(ctx, replay, func(past source.PastLabels) error {

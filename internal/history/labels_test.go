@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -30,6 +32,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 type labelJob struct {
 	*runner
 	job       *state.Job
+	loseKey   func()                 // It takes the labeler's key out of its DID document.
 	onConnect atomic.Pointer[func()] // It is called as a connection to the labeler is made.
 }
 
@@ -48,6 +51,13 @@ func newLabelJob(t *testing.T) *labelJob {
 	must(0, errors.Join(s.Compile(), p.Engine.Save(nil, s)))
 
 	j := &labelJob{job: must(p.DB.Job(state.Scope{Subscription: s.Number, DID: state.LabelsOf + mod.DID}))}
+	j.loseKey = func() {
+		network.PLC.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+			fmt.Fprintf(w, `{"id": %q, "service": [{"id": "#atproto_labeler", "type": "AtprotoLabeler", "serviceEndpoint": %q}]}`, mod.DID, mod.URL)
+			return true
+		})
+		all.resolver.Invalidate(mod.DID)
+	}
 	labelers := source.NewLabelers(p, &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
 		if call := j.onConnect.Swap(nil); call != nil {
 			(*call)()
@@ -64,8 +74,8 @@ func newLabelJob(t *testing.T) *labelJob {
 		running.Wait()
 		_ = p.DB.Close()
 	})
-	for tick, connected := time.Tick(time.Millisecond), false; !connected; <-tick {
-		_, connected = labelers.Connected(mod.DID)
+	for tick := time.Tick(time.Millisecond); !labelers.StatusOf(mod.DID).Connected; {
+		<-tick
 	}
 	return j
 }
@@ -113,5 +123,30 @@ func TestPastLabelsFollowFiltersThatChangeDuringTheReplay(t *testing.T) {
 	})
 	if !slices.Equal(values, []string{"rude"}) {
 		t.Errorf("the labels %q were queued", values)
+	}
+}
+
+// The API refuses a labeler that has no key, but one can lose it later.
+func TestPastLabelsSayThatTheirLabelerHasLostItsKey(t *testing.T) {
+	for name, lose := range map[string]func(*labelJob){
+		"before the replay": func(j *labelJob) { j.loseKey() },
+		"during the replay": func(j *labelJob) { j.onConnect.Store(&j.loseKey) },
+		"before the live stream": func(j *labelJob) {
+			j.loseKey()
+			s := j.Registry.ByNumber(j.number)
+			j.Labelers.Update(s, nil)
+			j.Labelers.Update(nil, s)
+			for tick := time.Tick(time.Millisecond); j.Labelers.StatusFor(s)[0].LastError == ""; {
+				<-tick
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			j := newLabelJob(t)
+			lose(j)
+			if err := j.sendPastLabels(t.Context(), j.job); !strings.Contains(fmt.Sprint(err), "#atproto_label key") {
+				t.Errorf("the job ended with %v", err)
+			}
+		})
 	}
 }

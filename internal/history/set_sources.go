@@ -151,7 +151,7 @@ func (l *setLoader) loadLabels(ctx context.Context, set *sets.Set) error {
 	}
 	// The live stream is opened when a subscription is saved. The rest of the replay must overlap it.
 	for waits := 1; ; waits++ {
-		if _, connected := l.Labelers.Connected(set.Name.Account); connected {
+		if l.Labelers.StatusOf(set.Name.Account).Connected {
 			break
 		}
 		if err := backoff.Sleep(ctx, backoff.Wait(waits, 10*time.Millisecond, time.Second)); err != nil {

@@ -40,26 +40,13 @@ type PastLabels struct {
 	Seq        int64 // The replay can go on after this.
 }
 
-// Connected reports whether a labeler's live stream is being read, and how far it has been.
-func (l *Labelers) Connected(labeler string) (seq int64, connected bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if r := l.readers[labeler]; r != nil {
-		status := r.statusLocked()
-		return status.Cursor, status.Connected
-	}
-	return 0, false
-}
-
 // Replay visits a labeler's past labels in order. It reports whether it is sure to have met the live stream.
 func (l *Labelers) Replay(ctx context.Context, replay Replay, visit func(PastLabels) error) (metLive bool, err error) {
-	id, err := l.Resolver.Resolve(ctx, replay.Labeler, true)
+	id, err := l.findLabeler(ctx, replay.Labeler)
 	if err != nil {
 		return false, err
-	} else if id.Labeler == "" {
-		return false, errNoLabeler
 	}
-	goal, _ := l.Connected(replay.Labeler)
+	goal := l.StatusOf(replay.Labeler).Cursor
 	frames := make(chan *labelFrame, 8)
 	ctx, cancel := context.WithCancel(ctx)
 	stream := l.replayStream(ctx, id.Labeler, replay, frames)
@@ -137,7 +124,7 @@ func (l *Labelers) replayStream(ctx context.Context, endpoint string, replay Rep
 
 // verifyPast asks the directory for a newer key if any signature fails.
 func (l *Labelers) verifyPast(ctx context.Context, labeler string, labels []*signedLabel) (past PastLabels, err error) {
-	id, err := l.Resolver.Resolve(ctx, labeler, true)
+	id, err := l.findLabeler(ctx, labeler)
 	if err != nil {
 		return past, err
 	}
@@ -145,6 +132,8 @@ func (l *Labelers) verifyPast(ctx context.Context, labeler string, labels []*sig
 	if failed := slices.DeleteFunc(slices.Clone(labels), func(s *signedLabel) bool { return !s.badSignature() }); len(failed) > 0 {
 		if id, err = l.Resolver.RefreshIfDue(ctx, labeler); err != nil {
 			return past, err
+		} else if id.LabelKey == nil {
+			return past, errNoLabeler
 		}
 		verifyLabels(failed, labeler, id.LabelKey)
 	}

@@ -22,7 +22,7 @@ const guestLabelRate = 200
 
 var (
 	errLabelerMoved = errors.New("the labeler's endpoint changed")
-	errNoLabeler    = errors.New("its DID document has no labeler service and #atproto_label key")
+	errNoLabeler    = errors.New("its DID document lacks a labeler service or an #atproto_label key")
 )
 
 // A labelReader reads one labeler's stream. It has goroutines of its own, so waiting for its key delays nothing else.
@@ -73,14 +73,20 @@ func (r *labelReader) run(ctx context.Context) {
 	}
 }
 
+// findLabeler returns an identity that has both an endpoint and a key.
+func (l *Labelers) findLabeler(ctx context.Context, did string) (*identity.Identity, error) {
+	id, err := l.Resolver.Resolve(ctx, did, true)
+	if err == nil && (id.Labeler == "" || id.LabelKey == nil) {
+		l.Resolver.Invalidate(did) // The next attempt must not get the same document from the cache.
+		return nil, errNoLabeler
+	}
+	return id, err
+}
+
 // resolve tries until the labeler has an endpoint and a key, or ctx ends.
 func (r *labelReader) resolve(ctx context.Context) (*identity.Identity, error) {
 	for failures := 1; ; failures++ {
-		id, err := r.Resolver.Resolve(ctx, r.did, true)
-		if err == nil && (id.Labeler == "" || id.LabelKey == nil) {
-			err = errNoLabeler
-			r.Resolver.Invalidate(r.did)
-		}
+		id, err := r.findLabeler(ctx, r.did)
 		r.setProblem(err)
 		if err == nil {
 			return id, nil

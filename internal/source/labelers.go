@@ -112,6 +112,16 @@ func (l *Labelers) WaitUntilConnected(s *subscription.Subscription) {
 	}
 }
 
+// StatusOf describes one labeler's live stream. It returns the zero value if there is none.
+func (l *Labelers) StatusOf(labeler string) wire.Upstream {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if r := l.readers[labeler]; r != nil {
+		return r.statusLocked()
+	}
+	return wire.Upstream{}
+}
+
 // StatusFor describes the streams of a subscription's labelers.
 func (l *Labelers) StatusFor(s *subscription.Subscription) (streams []wire.Upstream) {
 	l.mu.Lock()
