@@ -28,12 +28,14 @@ const (
 
 // ServeHTTP has the reader answer, whichever node that is. Only /healthz is about this node alone.
 func (n *Node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	s := n.session.Load()
+	conn, s := n.conn.Load(), n.session.Load()
 	switch {
 	case path.Clean(r.URL.Path) == "/healthz":
 		answer(w, http.StatusOK, map[string]string{"status": "ok"})
+	case conn == nil || !conn.IsConnected():
+		unavailable(w, r, "this node cannot reach NATS, which holds its cluster's data; its log says why")
 	case s == nil || !s.connected():
-		unavailable(w, "this node is not in its cluster, because NATS is away or it is starting or stopping; its log says why")
+		unavailable(w, r, "this node has reached NATS but is not in its cluster, because it is starting or stopping or NATS is failing; its log says why")
 	default:
 		if reader := s.reader.Load(); reader != nil && reader.serving() {
 			reader.api.ServeHTTP(w, r)
@@ -55,8 +57,14 @@ func answer[T any](w http.ResponseWriter, status int, body T) {
 	_ = json.NewEncoder(w).Encode(body) // It fails only if the caller has gone.
 }
 
-func unavailable(w http.ResponseWriter, message string) {
+// unavailable answers anyone, so the message must not quote an error, which may name NATS's servers.
+func unavailable(w http.ResponseWriter, r *http.Request, message string) {
 	w.Header().Set("Retry-After", "5")
+	if r.URL.Path == "/" { // A person has opened the dashboard.
+		w.Header().Set("Cache-Control", "no-store")
+		http.Error(w, "hookd is unavailable: "+message+".\n\nReload this page to try again.", http.StatusServiceUnavailable)
+		return
+	}
 	answer(w, http.StatusServiceUnavailable, wire.Error{Name: "Unavailable", Message: message})
 }
 
@@ -79,7 +87,7 @@ func (s *session) forward(w http.ResponseWriter, r *http.Request) {
 			r.Out.Header.Set(callerHeader, r.In.RemoteAddr)
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
-			unavailable(w, "the cluster's reader did not answer, and another node is taking over; a change may or may not have been made")
+			unavailable(w, r, "the cluster's reader did not answer, and another node is taking over; a change may or may not have been made")
 		},
 	}
 	proxy.ServeHTTP(w, r)

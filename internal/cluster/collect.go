@@ -71,9 +71,9 @@ func collectReports(ctx context.Context, arrived <-chan stream.Message, apply fu
 	}
 }
 
-// followReports passes on those that are not in the database yet, until ctx ends.
-func (r *Reader) followReports(ctx context.Context, arrived chan<- stream.Message) {
-	_ = r.session.reports.Follow(ctx, r.session.subject(reportsSubject), r.read.Load().Seq, func(messages []stream.Message) error {
+// followReports passes on those that are not in the database yet. It returns nil when ctx ends.
+func (r *Reader) followReports(ctx context.Context, arrived chan<- stream.Message) error {
+	err := r.session.reports.Follow(ctx, r.session.subject(reportsSubject), r.read.Load().Seq, func(messages []stream.Message) error {
 		for _, m := range messages {
 			select {
 			case arrived <- m:
@@ -83,4 +83,8 @@ func (r *Reader) followReports(ctx context.Context, arrived chan<- stream.Messag
 		}
 		return nil
 	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
 }

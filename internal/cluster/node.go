@@ -56,7 +56,8 @@ type Node struct {
 	Options
 	budgets *subscription.Budgets
 	changes *changeReceiver
-	session atomic.Pointer[session] // nil unless it has joined
+	conn    atomic.Pointer[stream.Conn] // nil until it has first reached NATS
+	session atomic.Pointer[session]     // nil unless it has joined
 
 	mu         sync.Mutex
 	dispatcher *deliver.Dispatcher // the running session's, or nil
@@ -97,6 +98,7 @@ func (n *Node) Run(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
+	n.conn.Store(conn)
 	if err := n.changes.listen(conn, n.subject(changesSubject)); err != nil {
 		return err
 	}

@@ -107,7 +107,7 @@ func (r *Reader) Run(ctx context.Context, api http.Handler, disable func(id, rea
 	g.Go(func() error { r.expireNodes(ctx); return nil })
 	g.Go(func() error { r.changes.run(ctx); return nil })
 	arrived := make(chan stream.Message)
-	g.Go(func() error { r.followReports(ctx, arrived); return nil })
+	g.Go(func() error { return r.followReports(ctx, arrived) })
 	g.Go(func() error {
 		return collectReports(ctx, arrived, func(c *collection) error { return r.applyReports(c, disable) })
 	})

@@ -39,8 +39,7 @@ type Options struct {
 // A Conn is a connection to NATS, which reconnects by itself.
 type Conn struct {
 	*nats.Conn
-	js  jetstream.JetStream
-	log *slog.Logger
+	js jetstream.JetStream
 }
 
 // ParseURLs reads a list of servers with commas between them. Its errors leave out the URL, which may hold a password.
@@ -90,7 +89,7 @@ func Connect(o Options) (*Conn, error) {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
 	js, err := jetstream.New(conn)
-	c := &Conn{conn, js, o.Log}
+	c := &Conn{conn, js}
 	if err == nil {
 		err = checkServer(conn.ConnectedServerVersion(), conn.MaxPayload())
 	}

@@ -1,8 +1,10 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -13,15 +15,19 @@ import (
 const (
 	// checkEvery is how often a silent consumer is compared with its stream. One whose server has died is only silent.
 	checkEvery = time.Second
-	maxBatch   = 4 << 20 // bytes
+	// maxStuck is longer than NATS takes to choose new leaders.
+	maxStuck = 12 * time.Second
+	maxBatch = 4 << 20 // bytes
 )
 
 // ErrStop ends Follow, which then returns nil.
 var ErrStop = errors.New("stop following")
 
+var errSilentConsumer = errors.New("its consumers bring no messages")
+
 // Follow passes a subject's messages after a number to handle, in order and as many at a time as have arrived. While
-// there are none it calls handle with none, about once a second. It outlasts any trouble with NATS, and returns when
-// ctx ends or handle fails.
+// there are none it calls handle with none, about once a second. It returns when ctx ends or handle fails, or when
+// NATS has given it no working consumer for maxStuck, so that the node can leave its work to others.
 func (s *Stream) Follow(ctx context.Context, subject string, after uint64, handle func([]Message) error) error {
 	f := &follower{Stream: s, subject: subject, after: after, handle: handle}
 	for {
@@ -33,6 +39,11 @@ func (s *Stream) Follow(ctx context.Context, subject string, after uint64, handl
 		if err := backoff.Sleep(ctx, retryWait); err != nil {
 			return context.Cause(ctx)
 		}
+		if f.stuckSince.IsZero() {
+			f.stuckSince = time.Now()
+		} else if time.Since(f.stuckSince) > maxStuck {
+			return fmt.Errorf("NATS passes on nothing of %s: %w", subject, cmp.Or(f.refusal, errSilentConsumer))
+		}
 	}
 }
 
@@ -42,7 +53,8 @@ type follower struct {
 	after   uint64
 	handle  func([]Message) error
 
-	failures int // how often in a row NATS has made no consumer
+	stuckSince time.Time // when a consumer failed, unless one has worked since
+	refusal    error     // why NATS did not make the last consumer, or nil
 }
 
 // consume uses one consumer until it fails, and returns only handle's errors.
@@ -50,13 +62,9 @@ func (f *follower) consume(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	arrived, err := f.subscribe(ctx, cancel)
-	if err != nil {
-		if f.failures++; f.failures%100 == 5 { // A few are usual while NATS chooses leaders.
-			f.conn.log.Warn("NATS makes no consumer, so this node is falling behind", "subject", f.subject, "error", err)
-		}
+	if f.refusal = err; err != nil {
 		return f.handle(nil)
 	}
-	f.failures = 0
 	check := time.NewTicker(checkEvery)
 	defer check.Stop()
 	for behind := false; ; {
@@ -71,14 +79,16 @@ func (f *follower) consume(ctx context.Context) error {
 			if err := f.handle(batch); err != nil {
 				return err
 			}
-			f.after, behind = batch[len(batch)-1].Seq, false
+			f.after, f.stuckSince, behind = batch[len(batch)-1].Seq, time.Time{}, false
 			check.Reset(checkEvery)
 		case <-check.C:
 			if err := f.handle(nil); err != nil || behind && len(arrived) == 0 {
 				return err
 			}
 			last, _ := f.Last(ctx, f.subject) // While NATS does not answer, a new consumer would not help.
-			behind = last.Seq > f.after
+			if behind = last.Seq > f.after; !behind {
+				f.stuckSince = time.Time{}
+			}
 		}
 	}
 }

@@ -5,7 +5,6 @@ package stream
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -18,8 +17,8 @@ func open(ctx context.Context, conn *Conn) (*Stream, error) {
 	return conn.Open(ctx, Config{Name: "s", Subjects: []string{"s"}, Replicas: 1}, func(map[string]string) error { return nil })
 }
 
-func connect(t *testing.T, nats natstest.Deployment, log slog.Handler) (*Conn, *Stream) {
-	conn, err := Connect(Options{URLs: []string{nats.URL()}, Log: slog.New(log)})
+func connect(t *testing.T, nats natstest.Deployment) (*Conn, *Stream) {
+	conn, err := Connect(Options{URLs: []string{nats.URL()}, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -31,32 +30,13 @@ func connect(t *testing.T, nats natstest.Deployment, log slog.Handler) (*Conn, *
 	return conn, s
 }
 
-func TestAFollowerThatIsRefusedSaysWhy(t *testing.T) {
-	t.Parallel()
-	var log strings.Builder
-	conn, s := connect(t, natstest.ForTest(t, 1, ""), slog.NewTextHandler(&log, nil))
-	if err := conn.js.DeleteStream(t.Context(), "s"); err != nil {
-		t.Fatal(err)
-	}
-	var tries int
-	err := s.Follow(t.Context(), "s", 0, func([]Message) error {
-		if tries++; tries < 10 {
-			return nil
-		}
-		return ErrStop
-	})
-	if err != nil || strings.Count(log.String(), "stream not found") != 1 {
-		t.Errorf("Follow gave %v, and logged %q", err, log.String())
-	}
-}
-
 // NATS drops requests while it chooses leaders, so one that waited for the caller's deadline would hold a node up.
 func TestAnUnansweredRequestEndsLongBeforeTheCallersDeadline(t *testing.T) {
 	t.Parallel()
 	nats := natstest.ForTest(t, 1, "")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	conn, s := connect(t, nats, slog.DiscardHandler)
+	conn, s := connect(t, nats)
 	if err := syscall.Kill(nats[0].PID(), syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
