@@ -29,6 +29,7 @@ const (
 var (
 	errEnoughRead = errors.New("enough has been read")
 	errSilent     = errors.New("the socket is silent")
+	errStopped    = errors.New("the relay is busy and Jetstream is not, so it has probably stopped reading the network")
 )
 
 // catchUp reads the socket in rounds, until history has met the live events that are held.
@@ -57,8 +58,12 @@ func (j *jetstreamReader) pickGoal(ctx context.Context) (goal *jetstream.Event, 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var sample []*jetstream.Event
+	var framesBefore uint64
 	err = j.client.Tail(ctx, jetstream.Filter{}, -1,
-		func() { time.AfterFunc(silenceAtEnd, func() { cancel(errEnoughRead) }) },
+		func() {
+			framesBefore = j.Repos.FramesRead()
+			time.AfterFunc(silenceAtEnd, func() { cancel(errEnoughRead) })
+		},
 		func(row *jetstream.Event) error {
 			row.Record = nil
 			sample = append(sample, row)
@@ -84,6 +89,9 @@ func (j *jetstreamReader) pickGoal(ctx context.Context) (goal *jetstream.Event, 
 		}
 	}
 	if len(revs) < sampleSize/2 { // So few could all come from one server with a wrong clock.
+		if frames := j.Repos.FramesRead() - framesBefore; frames >= sampleSize/2+2*uint64(len(sample)) {
+			return nil, upTo, errStopped // On a network that is really quiet, the live source would be quiet too.
+		}
 		return goal, time.Now(), nil
 	}
 	slices.Sort(revs)

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/hookd/hookd/internal/simnet"
+	"github.com/hookd/hookd/internal/wire"
 )
 
 // A stallingSocket brings nothing more after some bytes, until the stall has ended.
@@ -55,6 +57,17 @@ func (w *world) stallJetstream(after ...int) {
 	w.config.Jetstream = server.URL
 }
 
+// answerOnlyPings reports whether the request was for a socket.
+func answerOnlyPings(w http.ResponseWriter, r *http.Request) bool {
+	if r.Header.Get("Upgrade") == "" {
+		return false
+	}
+	if conn, err := websocket.Accept(w, r, nil); err == nil {
+		<-conn.CloseRead(r.Context()).Done()
+	}
+	return true
+}
+
 func TestHistoryDoesNotTakeAStalledSocketForItsEnd(t *testing.T) {
 	t.Parallel()
 	// The first socket is the one that looks for a goal.
@@ -64,13 +77,7 @@ func TestHistoryDoesNotTakeAStalledSocketForItsEnd(t *testing.T) {
 		"mute from the start":    func(w *world, _ *simnet.Jetstream) { w.stallJetstream(0, 0, 0) },
 		"searching for a match": func(_ *world, j *simnet.Jetstream) {
 			j.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
-				if !r.URL.Query().Has("dids") {
-					return false
-				}
-				if conn, err := websocket.Accept(rw, r, nil); err == nil {
-					<-conn.CloseRead(r.Context()).Done() // This answers pings.
-				}
-				return true
+				return r.URL.Query().Has("dids") && answerOnlyPings(rw, r)
 			})
 		},
 	} {
@@ -86,5 +93,30 @@ func TestHistoryDoesNotTakeAStalledSocketForItsEnd(t *testing.T) {
 				t.Errorf("history brought %d records of 60", records)
 			}
 		})
+	}
+}
+
+func TestHistoryWaitsForAJetstreamThatHasStoppedReadingTheNetwork(t *testing.T) {
+	w := newWorld(t)
+	alice := w.net.NewAccount("")
+	var resumed atomic.Bool
+	w.net.EnableJetstream(simnet.JetstreamOptions{}).Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		return !resumed.Load() && answerOnlyPings(rw, r)
+	})
+	alice.Write(simnet.Post("written while Jetstream was not reading"))
+	w.net.NewAccount("").Write(simnet.Post("unwanted"))
+	w.start()
+	s := w.subscribe(fromJetstream, from(alice))
+	w.eventually("the backfill says why it waits", func() bool {
+		w.net.Relay.Repeat(200)
+		progress := s.show().Stats.Backfill
+		if progress.State == wire.BackfillDone {
+			t.Fatalf("the backfill ended with %d records", progress.Records)
+		}
+		return strings.Contains(progress.Error, "stopped reading")
+	})
+	resumed.Store(true)
+	if records := s.backfilled().Records; records != 1 {
+		t.Errorf("history brought %d records, want 1", records)
 	}
 }
