@@ -11,16 +11,16 @@ import (
 )
 
 // tuneGC gives garbage room for about two seconds of allocation, unless GOGC is set. Go's default lets the heap double
-// whatever the load, which wastes memory when hookd is quiet, and collects a small heap too often when it is busy.
+// whatever the load, which wastes memory when hookd is quiet or its heap is large.
 //
 // A cluster's nodes get more. Each has nearly the whole heap of a single hookd to search, but only a share of its work.
 func tuneGC(ctx context.Context, inCluster bool) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	seconds, maxRoom := uint64(2), uint64(32<<20)
+	seconds, maxRoom, maxPercent := uint64(2), uint64(32<<20), 100
 	if inCluster {
-		seconds, maxRoom = 4, 128<<20
+		seconds, maxRoom, maxPercent = 4, 128<<20, 150
 	}
 	const looksPerSecond, looksToMaxRoom = 5, 20
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
@@ -33,7 +33,7 @@ func tuneGC(ctx context.Context, inCluster bool) {
 		// It falls slowly, since a wait for the disk is not the end of the work.
 		wanted := max(seconds*allocated*looksPerSecond, room*3/4)
 		total, room = total+allocated, min(wanted, room+maxRoom/looksToMaxRoom, maxRoom)
-		next := gcPercent(room, samples[1].Value.Uint64()+samples[2].Value.Uint64())
+		next := min(gcPercent(room, samples[1].Value.Uint64()+samples[2].Value.Uint64()), maxPercent)
 		if next != percent { // Setting it stops every goroutine for a moment.
 			percent = next
 			debug.SetGCPercent(percent)
@@ -46,6 +46,6 @@ func tuneGC(ctx context.Context, inCluster bool) {
 
 // gcPercent returns the GOGC that comes nearest to leaving room for some garbage beside the live bytes.
 func gcPercent(garbage, live uint64) int {
-	const minPercent, maxPercent = 25, 150
-	return int(min(max(100*garbage/(live+1), minPercent), maxPercent))
+	const minPercent = 25
+	return int(max(100*garbage/(live+1), minPercent))
 }
