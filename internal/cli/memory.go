@@ -8,16 +8,28 @@ import (
 	"time"
 
 	"github.com/hookd/hookd/internal/backoff"
+	"github.com/hookd/hookd/internal/server"
 )
 
-// tuneGC gives garbage room for about two seconds of allocation, unless GOGC is set. Go's default lets the heap double
+// startServer is [server.Start], with the garbage collector tuned unless GOGC is set.
+func startServer(ctx context.Context, config server.Config) (*server.Server, error) {
+	debug.FreeOSMemory() // Libraries leave garbage as they load, above all indigo's regular expressions, and an idle hookd would keep it.
+	if os.Getenv("GOGC") != "" {
+		return server.Start(ctx, config)
+	}
+	debug.SetGCPercent(50) // With less, collecting is half the work of loading many subscriptions.
+	service, err := server.Start(ctx, config)
+	if err == nil {
+		go tuneGC(ctx, config.NATS != "")
+	}
+	return service, err
+}
+
+// tuneGC gives garbage room for about two seconds of allocation. Go's default lets the heap double
 // whatever the load, which wastes memory when hookd is quiet or its heap is large.
 //
 // A cluster's nodes get more. Each has nearly the whole heap of a single hookd to search, but only a share of its work.
 func tuneGC(ctx context.Context, inCluster bool) {
-	if os.Getenv("GOGC") != "" {
-		return
-	}
 	seconds, maxRoom, maxPercent := uint64(2), uint64(32<<20), 100
 	if inCluster {
 		seconds, maxRoom, maxPercent = 4, 128<<20, 150

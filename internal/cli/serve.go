@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"os"
-	"runtime/debug"
 	"slices"
 
 	"github.com/urfave/cli/v3"
@@ -66,12 +65,10 @@ func serve(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	config.Cores = setUpCores()
-	debug.FreeOSMemory() // Libraries leave garbage as they load, above all indigo's regular expressions, and an idle hookd would keep it.
-	go tuneGC(ctx, config.NATS != "")
 	if cmd.String("subscriptions") != "" {
 		return serveWithFile(ctx, cmd, config)
 	}
-	service, err := server.Start(ctx, config)
+	service, err := startServer(ctx, config)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func serveWithFile(ctx context.Context, cmd *cli.Command, config server.Config) 
 	defer stop()
 	tried := make(chan struct{})
 	config.FileApplied = tried
-	service, err := server.Start(ctx, config)
+	service, err := startServer(ctx, config)
 	if err != nil {
 		return err
 	}
