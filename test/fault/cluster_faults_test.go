@@ -91,17 +91,20 @@ type clusterScript struct {
 	*script
 	cluster *cluster
 
-	witnesses  []*simnet.Receiver
-	witnessed  *simnet.Account // the one that they follow
-	throttling atomic.Bool     // whether they ask for a retry
+	witnesses []*simnet.Receiver
+	witnessed *simnet.Account // the one that they follow
+	// They ask for a retry of posts after this rev, unless it is nil. They must accept older events, because a batch
+	// is retried as it is, and would keep the new post waiting for ever.
+	throttleAfter atomic.Pointer[string]
 }
 
 // addWitnesses adds subscribers that show what a woken node sends. Their numbers are consecutive, so each node has one.
 func (s *clusterScript) addWitnesses() {
 	for i := range s.cluster.nodes {
 		sub := s.addSubscriber(fmt.Sprint("witness ", i), match.Filter{DIDs: []string{s.witnessed.DID}}, nil)
-		sub.receiver.Answer(func(*simnet.Webhook) simnet.Answer {
-			if s.throttling.Load() {
+		sub.receiver.Answer(func(hook *simnet.Webhook) simnet.Answer {
+			rev := s.throttleAfter.Load()
+			if rev != nil && slices.ContainsFunc(hook.Events, func(e simnet.Event) bool { return e.Commit.Rev > *rev }) {
 				return simnet.Answer{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"2"}}}
 			}
 			return simnet.Answer{}
@@ -289,10 +292,10 @@ func (s *clusterScript) freezeNode(n *node, over func() bool) outage {
 // freezeUntilReplaced freezes a node that has a retry to make, and wakes it when another has sent later events.
 func (s *clusterScript) freezeUntilReplaced() {
 	s.network.Relay.Stall(false)
-	s.throttling.Store(true)
+	s.throttleAfter.Store(new(s.witnessed.Rev()))
 	s.awaitWitnesses()
 	s.onNode("node frozen past its lease", func(n *node) outage {
-		s.throttling.Store(false)
+		s.throttleAfter.Store(nil)
 		var overtaken func() bool
 		leaseEnded, tooLong := after(lease), after(3*lease) // Another fault may stall the relay, or lose the post.
 		o := s.freezeNode(n, func() bool { return leaseEnded() && (overtaken() || tooLong()) })
