@@ -50,7 +50,7 @@ func TestANodeThatIsRefusedTheLogGivesUpItsShare(t *testing.T) {
 
 func TestAReaderThatIsRefusedTheReportsStepsDown(t *testing.T) {
 	w, nats := newCluster(t, "")
-	out := &phraseCounter{phrase: "NATS passes on nothing of hookd.reports"}
+	out := &phraseCounter{phrase: "NATS passes on nothing of hookd.reports: nats: API error: code=400 err_code=10153 description=consumer inactive threshold exceeds"}
 	w.config.Log = slog.New(slog.NewMultiHandler(w.config.Log.Handler(), slog.NewTextHandler(out, nil)))
 	w.startNode()
 	s, reader := w.subscribe(nil, allPosts), w.parts()
