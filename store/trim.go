@@ -139,7 +139,8 @@ func (tx *Tx) dropUndelivered(q *Queue, cutoff uint64, budget int) (work int) {
 		var lost gap
 		if e.fate != fateSkipped { // A later entry stands for a skipped one.
 			lost = e.orMessage(e.at)
-			if g.add(lost); e.dropped == 0 {
+			g.add(lost)
+			if e.dropped == 0 {
 				events++
 			}
 		}

@@ -90,7 +90,7 @@ func (s *server) lookUp(ctx context.Context, name lookupName) (string, error) {
 
 func (s *server) checkLabeler(ctx context.Context, account, did string) error {
 	id, err := s.Resolver.Resolve(ctx, did, true)
-	if err == nil && (id.Labeler == "" || id.LabelKey == nil) { // It may just have become a labeler.
+	if err == nil && !id.IsLabeler() { // It may just have become a labeler.
 		id, err = s.Resolver.RefreshIfDue(ctx, did)
 	}
 	switch {

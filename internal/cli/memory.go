@@ -30,7 +30,7 @@ func startServer(ctx context.Context, config server.Config) (*server.Server, err
 //
 // A cluster's nodes get more. Each has nearly the whole heap of a single hookd to search, but only a share of its work.
 func tuneGC(ctx context.Context, inCluster bool) {
-	seconds, maxRoom, maxPercent := uint64(2), uint64(32<<20), 100
+	seconds, maxRoom, maxPercent := uint64(2), uint64(32<<20), uint64(100)
 	if inCluster {
 		seconds, maxRoom, maxPercent = 4, 128<<20, 150
 	}
@@ -45,7 +45,7 @@ func tuneGC(ctx context.Context, inCluster bool) {
 		// It falls slowly, since a wait for the disk is not the end of the work.
 		wanted := max(seconds*allocated*looksPerSecond, room*3/4)
 		total, room = total+allocated, min(wanted, room+maxRoom/looksToMaxRoom, maxRoom)
-		next := min(gcPercent(room, samples[1].Value.Uint64()+samples[2].Value.Uint64()), maxPercent)
+		next := gcPercent(room, samples[1].Value.Uint64()+samples[2].Value.Uint64(), maxPercent)
 		if next != percent { // Setting it stops every goroutine for a moment.
 			percent = next
 			debug.SetGCPercent(percent)
@@ -57,7 +57,7 @@ func tuneGC(ctx context.Context, inCluster bool) {
 }
 
 // gcPercent returns the GOGC that comes nearest to leaving room for some garbage beside the live bytes.
-func gcPercent(garbage, live uint64) int {
+func gcPercent(garbage, live, maxPercent uint64) int {
 	const minPercent = 25
-	return int(max(100*garbage/(live+1), minPercent))
+	return int(min(max(100*garbage/(live+1), minPercent), maxPercent))
 }

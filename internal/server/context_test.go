@@ -74,9 +74,7 @@ func TestContextFollowsChangesInTheStream(t *testing.T) {
 func TestContextFollowsChangesThatJetstreamShows(t *testing.T) {
 	w := newWorld(t)
 	ana := w.net.NewAccount("ana.test")
-	w.net.EnableJetstream(simnet.JetstreamOptions{})
-	w.config.FromJetstream = true
-	w.start()
+	w.startFromJetstream()
 	s := w.subscribe(nil, from(ana))
 	s.edit(including("author"))
 	ana.Write(note("a", "x"))

@@ -119,9 +119,7 @@ func TestAResetOfAnUnnamedAccountReachesSubscriptionsWithABackfill(t *testing.T)
 func TestJetstreamAsTheSourceFollowsTheSubscriptions(t *testing.T) {
 	w := newWorld(t)
 	alice, bob := w.net.NewAccount(""), w.net.NewAccount("")
-	j := w.net.EnableJetstream(simnet.JetstreamOptions{})
-	w.config.FromJetstream = true
-	w.start()
+	j := w.startFromJetstream()
 	alice.Write(note("too-early", "x"))
 	s := w.subscribe(nil, from(alice))
 	alice.Write(note("a", "x"))
@@ -149,9 +147,7 @@ func TestJetstreamAsTheSourceFollowsTheSubscriptions(t *testing.T) {
 func TestJetstreamAsTheSourceReportsACursorThatIsGone(t *testing.T) {
 	w := newWorld(t)
 	alice := w.net.NewAccount("")
-	j := w.net.EnableJetstream(simnet.JetstreamOptions{})
-	w.config.FromJetstream = true
-	w.start()
+	j := w.startFromJetstream()
 	s := w.subscribe(nil, from(alice))
 	alice.Write(note("a", "x"))
 	s.next("create a")
@@ -165,9 +161,7 @@ func TestJetstreamAsTheSourceReportsACursorThatIsGone(t *testing.T) {
 func TestJetstreamAsTheSourceKeepsARestatedRepositoryFromBots(t *testing.T) {
 	w := newWorld(t)
 	alice := w.net.NewAccount("")
-	w.net.EnableJetstream(simnet.JetstreamOptions{})
-	w.config.FromJetstream = true
-	w.start()
+	w.startFromJetstream()
 	s := w.subscribe(nil, allPosts)
 	alice.Write(note("a", "x"))
 	alice.Reset(note("old", "x"))
@@ -178,9 +172,7 @@ func TestJetstreamAsTheSourceKeepsARestatedRepositoryFromBots(t *testing.T) {
 func TestJetstreamAsTheSourceRepairsWhatWasCompactedBeforeADelete(t *testing.T) {
 	w := newWorld(t)
 	alice := w.net.NewAccount("")
-	j := w.net.EnableJetstream(simnet.JetstreamOptions{})
-	w.config.FromJetstream = true
-	w.start()
+	j := w.startFromJetstream()
 	bot, mirror := w.subscribe(nil, from(alice)), w.subscribe(fromRepos, from(alice))
 	mirror.backfilled()
 	first := alice.Write(note("a", "x"))
@@ -214,9 +206,7 @@ func TestHistoryFromJetstreamKeepsItsBoundsAtAnAccountsFirstCommit(t *testing.T)
 func TestJetstreamAsTheSourceRepairsNothingFromBeforeTheSubscription(t *testing.T) {
 	w := newWorld(t)
 	alice := w.net.NewAccount("")
-	w.net.EnableJetstream(simnet.JetstreamOptions{})
-	w.config.FromJetstream = true
-	w.start()
+	w.startFromJetstream()
 	posts := w.subscribe(nil, match.Filter{DIDs: []string{alice.DID}, Collections: []string{simnet.Posts}})
 	alice.Write(note("a", "x"))
 	posts.next("create a")

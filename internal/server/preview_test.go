@@ -88,9 +88,7 @@ func TestPreviewLoadsSetsAndReadsLabelers(t *testing.T) {
 
 func TestPreviewWidensWhatJetstreamSends(t *testing.T) {
 	w := newWorld(t)
-	j := w.net.EnableJetstream(simnet.JetstreamOptions{})
-	w.config.FromJetstream = true
-	w.start()
+	j := w.startFromJetstream()
 	alice, dials, resume := w.net.NewAccount(""), j.Requests("subscribeEvents"), j.Stall()
 	w.preview(wire.PreviewRequest{Filters: []match.Filter{{Keywords: []string{"cats"}}}}, func() {
 		// The post comes after hookd has widened its filter, and before the wider socket opens.

@@ -158,6 +158,14 @@ func (w *world) eventually(what string, holds func() bool) {
 	}
 }
 
+// startFromJetstream starts hookd with Jetstream as its live source.
+func (w *world) startFromJetstream() *simnet.Jetstream {
+	j := w.net.EnableJetstream(simnet.JetstreamOptions{})
+	w.config.FromJetstream = true
+	w.start()
+	return j
+}
+
 func (w *world) heldEvents() int64 {
 	count, _ := w.parts().db.HeldSize()
 	return count

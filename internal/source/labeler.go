@@ -76,7 +76,7 @@ func (r *labelReader) run(ctx context.Context) {
 // findLabeler returns an identity that has both an endpoint and a key.
 func (l *Labelers) findLabeler(ctx context.Context, did string) (*identity.Identity, error) {
 	id, err := l.Resolver.Resolve(ctx, did, true)
-	if err == nil && (id.Labeler == "" || id.LabelKey == nil) {
+	if err == nil && !id.IsLabeler() {
 		l.Resolver.Invalidate(did) // The next attempt must not get the same document from the cache.
 		return nil, errNoLabeler
 	}

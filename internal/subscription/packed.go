@@ -64,7 +64,8 @@ func (p *packed) unpack(number uint64) *Subscription {
 
 func (p *packed) withoutFilters(number uint64) Subscription {
 	s := *p.rest
-	if s.Filters = nil; p.compiled != nil {
+	s.Filters = nil
+	if p.compiled != nil {
 		s.Number, s.ID, s.Name, s.URL, s.Secret = number, p.id, p.name, p.url, p.secret
 		s.CreatedAt, s.FiltersAt = time.Unix(0, p.createdAt).UTC(), time.Unix(0, p.filtersAt).UTC()
 		s.Compiled, s.Accounts = p.compiled, p.accounts

@@ -47,6 +47,9 @@ type Identity struct {
 	Fetched  time.Time   // when the look-up that made this value began
 }
 
+// IsLabeler reports whether it has both a labeler service and a key for labels.
+func (id *Identity) IsLabeler() bool { return id.Labeler != "" && id.LabelKey != nil }
+
 // A Cache keeps identities across restarts. It may drop any of them, and must be safe for
 // concurrent use and never wait for the disk. It is called with the resolver's lock held.
 type Cache interface {
